@@ -1,0 +1,56 @@
+/* Times, all in nanoseconds. */
+#ifndef COMMON_CLOCK_H
+#define COMMON_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+
+static inline int64_t clock_read(clockid_t clock)
+{
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t clock_monotonic(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline int64_t clock_wall(void)
+{
+    return clock_read(CLOCK_REALTIME);
+}
+
+/* Rounds up, so that a wait of this length never ends early. */
+static inline int clock_milliseconds_until(int64_t monotonic_ns)
+{
+    int64_t left_ns = monotonic_ns - clock_monotonic();
+    if (left_ns <= 0)
+        return 0;
+    return (int)(((left_ns < HOUR ? left_ns : HOUR) + MILLISECOND - 1) / MILLISECOND);
+}
+
+struct event_rate {
+    uint32_t second;
+    uint32_t count;
+};
+
+/* Counts an event, and says whether this second has had too many. */
+static inline bool event_rate_exceeds(struct event_rate *rate, uint32_t per_second)
+{
+    uint32_t second = (uint32_t)(clock_monotonic() / SECOND);
+    if (rate->second != second)
+        *rate = (struct event_rate){.second = second};
+    return ++rate->count > per_second;
+}
+
+#endif

@@ -1,0 +1,49 @@
+#include "common/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+int file_read(const char *path, size_t limit, struct text *content)
+{
+    return file_read_at(AT_FDCWD, path, limit, content);
+}
+
+int file_read_at(int directory_fd, const char *path, size_t limit, struct text *content)
+{
+    text_truncate(content, 0);
+    int fd = openat(directory_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+
+    int status = 0;
+    while (content->length < limit) {
+        char block[8192];
+        size_t room = limit - content->length;
+        ssize_t length = read(fd, block, room < sizeof block ? room : sizeof block);
+        if (length < 0)
+            status = -errno;
+        if (length <= 0)
+            break;
+        text_append_bytes(content, block, (size_t)length);
+    }
+    close(fd);
+    return status;
+}
+
+int file_write_all(int fd, const struct text *content)
+{
+    for (size_t done = 0; done < content->length;) {
+        ssize_t length = write(fd, content->data + done, content->length - done);
+        if (length < 0 && errno != EINTR)
+            return -errno;
+        if (length > 0)
+            done += (size_t)length;
+    }
+    return 0;
+}
+
+bool file_has_vanished(int error)
+{
+    return error == -ENOENT || error == -ENODEV || error == -ESRCH || error == -ENOTDIR;
+}

@@ -1,0 +1,17 @@
+/* Whole small files. Errors are negative errno values. */
+#ifndef COMMON_FILE_H
+#define COMMON_FILE_H
+
+#include "common/text.h"
+
+#include <stdbool.h>
+
+/* Replaces `content` with the first `limit` bytes at most. A FIFO reads as empty. */
+int file_read(const char *path, size_t limit, struct text *content);
+int file_read_at(int directory_fd, const char *path, size_t limit, struct text *content);
+int file_write_all(int fd, const struct text *content);
+
+/* Whether the error says no more than that a cgroup or a process has gone. */
+bool file_has_vanished(int error);
+
+#endif

@@ -1,0 +1,41 @@
+/* Threads for look-ups that can block. They share nothing with the main loop but their errand. */
+#ifndef COMMON_WORKERS_H
+#define COMMON_WORKERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* The first member of a message that holds both the question and the answer. */
+struct errand {
+    void (*run)(struct errand *errand); /* on a worker */
+    /* On the main thread, and frees the errand. At shutdown, on any thread with no context. */
+    void (*finish)(struct errand *errand, void *context);
+    /* A lane gets only a few threads, so that one user's hung files cannot take them all. */
+    uint64_t lane;
+
+    struct workers *workers;
+    int64_t sent_ns;
+    int64_t started_ns;
+    TAILQ_ENTRY(errand) link;
+};
+
+struct workers;
+
+/* Null, with errno set, if there is no descriptor to be had. */
+struct workers *workers_new(void);
+/* Does not wait for a worker that is stuck. */
+void workers_free(struct workers *workers);
+
+/* Readable when an errand is ready for workers_collect. */
+int workers_fd(const struct workers *workers);
+void workers_send(struct workers *workers, struct errand *errand);
+
+/* Gets what was sent under way. Call it again at the monotonic time that it returns. */
+int64_t workers_dispatch(struct workers *workers);
+void workers_collect(struct workers *workers, void *context);
+
+/* When the newest errand that has not been collected was sent; 0 if there is none. */
+int64_t workers_newest_unanswered(struct workers *workers);
+
+#endif
