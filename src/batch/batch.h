@@ -1,0 +1,79 @@
+/* What a cgroup is to a batch scheduler, from its parent's place and its own name. No I/O. */
+#ifndef BATCH_BATCH_H
+#define BATCH_BATCH_H
+
+#include "batch/details.h"
+
+enum batch_role {
+    ROLE_OUTSIDE, /* no scheduler's, though one's tree may start beneath it */
+    ROLE_FOREIGN, /* under a user's control, so whatever it holds is no job */
+    ROLE_TREE,    /* the scheduler's, above its jobs */
+    ROLE_JOB,
+    ROLE_STEP,
+    ROLE_PAYLOAD, /* the user's half of a step */
+    ROLE_DAEMON,  /* the scheduler's half of a step */
+    ROLE_TASK,
+    ROLE_INSIDE, /* anything else within a job */
+};
+
+enum { BATCH_ID_SIZE = 256 };
+#define BATCH_NO_UID UINT32_MAX
+
+struct scheduler;
+
+/* All zeros is the root of a hierarchy. */
+struct batch_place {
+    const struct scheduler *scheduler;
+    uint32_t uid;   /* from the path, or BATCH_NO_UID */
+    uint8_t role;   /* enum batch_role */
+    uint8_t layout; /* the scheduler's own */
+};
+
+struct batch_id {
+    char text[BATCH_ID_SIZE]; /* of a job or a step, as the scheduler spells it */
+    bool provisional;         /* a daemon's title has the real job id */
+    bool housekeeping;        /* a step where root's processes are not the job's */
+    bool primary;             /* the step whose environment is the job's own */
+    bool leftover;            /* a job's directory, renamed to await clean-up */
+};
+
+struct scheduler {
+    const char *name;
+    const char *daemon; /* the command of its own process within a job, or null */
+    /* Fills in the role and the layout, and for a job or a step the id. False: not one of its. */
+    bool (*classify)(const struct batch_place *parent, const char *name, struct batch_place *place,
+                     struct batch_id *id);
+    bool has_steps;
+
+    /* Any of these may be null. */
+    bool (*job_id_from_title)(const char *title, struct batch_id *id);
+    void (*details_from_cgroup)(const char *parent_name, const char *id, struct details *details);
+    void (*details_from_task)(const struct environment *environment, struct details *details);
+    void (*details_from_hook)(const struct environment *environment, struct details *details);
+};
+
+extern const struct scheduler slurm_scheduler, lsf_scheduler, pbs_scheduler, torque_scheduler;
+
+/* For the schedulers' files. The first is always true, to end a condition with. */
+bool batch_assign(struct batch_place *place, enum batch_role role, uint32_t layout);
+void batch_set_id(struct batch_id *id, const char *text, size_t length);
+/* "771", or an array's element, "771[12]". */
+bool batch_scan_job_number(const char **cursor);
+void batch_note_array(const char *id, struct details *details);
+
+/* `by_root`: root owns the directory. A tree that anyone else made is a forgery. */
+struct batch_place batch_classify(const struct batch_place *parent, const char *name, bool by_root,
+                                  struct batch_id *id);
+
+static inline bool batch_is_in_job(const struct batch_place *place)
+{
+    return place->role >= ROLE_JOB;
+}
+
+/* Only root can make such a directory, so no limit applies to it. */
+static inline bool batch_is_structural(const struct batch_place *place)
+{
+    return place->role >= ROLE_TREE && place->role <= ROLE_DAEMON;
+}
+
+#endif

@@ -1,0 +1,83 @@
+#include "procfs/process.h"
+
+#include "common/clock.h"
+#include "common/scan.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+const char *process_status_value(const char *text, const char *key)
+{
+    for (; *text != '\0'; text = scan_next_line(text)) {
+        if (scan_literal(&text, key) && scan_literal(&text, ":")) {
+            scan_spaces(&text);
+            return text;
+        }
+    }
+    return NULL;
+}
+
+bool process_parse_status(const char *text, struct process_status *status)
+{
+    const char *name = process_status_value(text, "Name");
+    const char *state = process_status_value(text, "State");
+    const char *uids = process_status_value(text, "Uid");
+    *status = (struct process_status){
+        .is_zombie = state != NULL && (*state == 'Z' || *state == 'X'), .is_plain = true};
+    if (name != NULL)
+        snprintf(status->command, sizeof status->command, "%.*s", (int)strcspn(name, "\n"), name);
+    if (uids == NULL || !scan_number32(&uids, &status->uid) || *uids == '\0')
+        return false;
+    uint32_t other = 0;
+    for (scan_spaces(&uids); scan_number32(&uids, &other); scan_spaces(&uids))
+        status->is_plain = status->is_plain && other == status->uid;
+    return true;
+}
+
+bool process_parse_stat(const char *text, struct process_stat *stat)
+{
+    enum { STATE = 3, PARENT = 4, USER = 14, SYSTEM = 15, START = 22 };
+    /* The command can hold anything, parentheses too. */
+    const char *open = strchr(text, '(');
+    const char *at = strrchr(text, ')');
+    if (open == NULL || at == NULL || at < open)
+        return false;
+    snprintf(stat->command, sizeof stat->command, "%.*s", (int)(at - open - 1), open + 1);
+
+    uint64_t numbers[START + 1] = {0};
+    at++;
+    for (size_t field = STATE; field <= START; field++) {
+        bool needed = field == PARENT || field == USER || field == SYSTEM || field == START;
+        if (!scan_literal(&at, " ") || (needed && !scan_number(&at, &numbers[field])))
+            return false;
+        at += strcspn(at, " \n");
+    }
+    uint64_t tick_ns = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    stat->parent = (uint32_t)numbers[PARENT];
+    stat->start_ticks = numbers[START];
+    return !__builtin_mul_overflow(numbers[USER], tick_ns, &stat->user_ns) &&
+           !__builtin_mul_overflow(numbers[SYSTEM], tick_ns, &stat->system_ns);
+}
+
+bool process_parse_io(const char *text, struct process_io *io)
+{
+    /* read_bytes and write_bytes count only what reaches a block device. */
+    const char *read = process_status_value(text, "rchar");
+    const char *written = process_status_value(text, "wchar");
+    return read != NULL && written != NULL && scan_number(&read, &io->read_bytes) &&
+           scan_number(&written, &io->write_bytes);
+}
+
+const char *process_next_cgroup(char **cursor, bool *unified)
+{
+    while (*cursor != NULL) {
+        const char *line = strsep(cursor, "\n");
+        const char *controllers = strchr(line, ':');
+        const char *path = controllers != NULL ? strchr(controllers + 1, ':') : NULL;
+        if (path != NULL && path[1] == '/') {
+            *unified = path == controllers + 1;
+            return path + 1;
+        }
+    }
+    return NULL;
+}

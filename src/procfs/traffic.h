@@ -1,0 +1,45 @@
+/*
+ * The bytes that a changing set of processes has read and written. A parent inherits the counters
+ * of each child that it waits for, so a process that has gone must be counted exactly once.
+ */
+#ifndef PROCFS_TRAFFIC_H
+#define PROCFS_TRAFFIC_H
+
+#include "procfs/process.h"
+
+struct traffic_row {
+    uint32_t pid;
+    uint32_t parent;
+    uint64_t start_ticks;
+    struct process_io io;
+    bool is_open;
+    int io_fd; /* fails once this very process has gone, so it also saves reading stat */
+};
+
+struct traffic_rows {
+    struct traffic_row *items; /* by pid */
+    size_t count;
+    size_t capacity;
+};
+
+/* All zeros has seen nothing. */
+struct traffic {
+    struct traffic_rows rows;
+    size_t allowed_files;       /* that it may keep open */
+    struct process_io departed; /* of processes that went, and that no member inherited */
+};
+
+/* Takes over `rows`, the members as they are now. No I/O. */
+void traffic_advance(struct traffic *traffic, struct traffic_rows *rows);
+struct process_io traffic_total(const struct traffic *traffic);
+
+/*
+ * Reads the pids in `pids`, one to a line, and the members so far, leaving out root's `daemon`.
+ * Can block: for workers. False, with nothing changed, if a process may not be read.
+ */
+bool traffic_sample(struct traffic *traffic, const char *root, const char *pids,
+                    const char *daemon);
+void traffic_close_files(struct traffic *traffic);
+void traffic_free(struct traffic *traffic);
+
+#endif

@@ -1,0 +1,110 @@
+/* Every cgroup on the host, as one tree of paths over all hierarchies, kept current by inotify. */
+#ifndef WATCH_TREE_H
+#define WATCH_TREE_H
+
+#include "cgroup/cgroup.h"
+#include "common/clock.h"
+
+#include <sys/queue.h>
+
+enum {
+    WATCH_MAX_DEPTH = 32,
+    WATCH_MAX_PATH = 3072,
+    WATCH_MAX_PER_USER = 10000,
+    WATCH_MAX_OF_ROOT = 200000,
+    WATCH_MAX_EVENTS_PER_SECOND = 4096,
+};
+
+struct watch_policy {
+    bool structural;    /* no limit applies, and it takes the watch of one that is not */
+    bool user_writable; /* muted if it floods us with events; polled seldom when unwatched */
+    bool notice_writes; /* report writes, which move processes in and set limits */
+};
+
+/* Where notice_writes holds: not on v1's memory, where anyone may write to cgroup.event_control. */
+static inline hierarchy_set watch_hears_writes(const struct hierarchies *hierarchies)
+{
+    hierarchy_set cpu = hierarchies->with[CONTROLLER_CPU] | hierarchies->with[CONTROLLER_CPUACCT];
+    return hierarchies->unified | (cpu & ~hierarchies->with[CONTROLLER_MEMORY]);
+}
+
+struct watch_node {
+    struct cgroup cgroup;
+    const char *name;
+    struct watch_node *parent;
+    TAILQ_HEAD(watch_children, watch_node) children; /* oldest first */
+    TAILQ_ENTRY(watch_node) sibling;
+    int64_t created_ns; /* wall clock, as the directories tell it */
+    struct watch_policy policy;
+
+    /* The rest is private to watch/. */
+    bool anchor;  /* at or above a mount's top, so it stays with no directory */
+    bool crowded; /* a child was refused for want of room */
+    bool refusal_logged;
+    bool polled;
+    uint8_t depth;
+    hierarchy_set watched;
+    struct event_rate rate;
+    void *children_by_name;
+    struct watch_quota *quota;
+    LIST_HEAD(, watch) watches;
+    LIST_ENTRY(watch_node) polled_link;
+};
+
+/* A hook must not change the tree. */
+struct watch_hooks {
+    size_t node_size; /* a node is the first member of the caller's own zeroed structure */
+    struct watch_policy (*judge)(void *context, const struct watch_node *parent, const char *name,
+                                 bool by_root);
+    void (*born)(void *context, struct watch_node *node, bool by_root);
+    void (*joined)(void *context, struct watch_node *node, size_t hierarchy);
+    void (*left)(void *context, struct watch_node *node, size_t hierarchy);
+    void (*died)(void *context, struct watch_node *node);
+    void (*file_changed)(void *context, struct watch_node *node, size_t hierarchy,
+                         const char *name);
+};
+
+struct watch_tree {
+    const struct hierarchies *hierarchies;
+    const struct watch_hooks *hooks;
+    void *context;
+    struct watch_node *root;
+    int events_fd;   /* negative if inotify is refused; everything is then polled */
+    bool witnessing; /* what is being added was announced by an event, not found by a scan */
+    uint64_t gaps;   /* grows whenever a structural directory may have come and gone unseen */
+    size_t node_count;
+    size_t watch_count;
+
+    void *watches_by_descriptor;
+    void *quotas_by_owner;
+    LIST_HEAD(, watch) expendable_watches;
+    LIST_HEAD(watch_polled, watch_node) polled_nodes;
+};
+
+/* Starts with a root that has no directory: watch_rescan finds the rest. */
+void watch_tree_init(struct watch_tree *tree, const struct hierarchies *hierarchies,
+                     const struct watch_hooks *hooks, void *context);
+void watch_tree_free(struct watch_tree *tree);
+
+struct watch_node *watch_child(const struct watch_node *parent, const char *name);
+
+/* Steps through a subtree, parents first, and ends with null. */
+struct watch_node *watch_next(const struct watch_node *node, const struct watch_node *top);
+
+/* The node at a mount's top, made with its ancestors if need be. */
+struct watch_node *watch_anchor(struct watch_tree *tree, const char *path);
+
+/* Null if a limit refuses it. `status` is null for a directory that has already gone. */
+struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *parent,
+                                   size_t hierarchy, const char *name,
+                                   const struct cgroup_status *status);
+void watch_add_directory(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
+                         const struct cgroup_status *status);
+
+/* With all beneath it. Returns false if the node had no other directory, and is now freed. */
+bool watch_remove_directory(struct watch_tree *tree, struct watch_node *node, size_t hierarchy);
+
+/* Counts an event in a user's directory, and says whether there are too many. */
+bool watch_is_flooding(struct watch_node *node);
+
+#endif
