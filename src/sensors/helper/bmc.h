@@ -1,0 +1,21 @@
+/* A connection to the BMC, through libfreeipmi. */
+#ifndef HELPER_BMC_H
+#define HELPER_BMC_H
+
+#include "sensors/helper/source.h"
+
+#include <freeipmi/freeipmi.h>
+
+/* These three serve as a source's open, prepare and close. */
+enum outcome bmc_open(const struct orders *orders);
+enum outcome bmc_log_in(const struct orders *orders);
+void bmc_close(void);
+
+ipmi_ctx_t bmc_context(void);
+
+/* Whether the last call got no answer at all. */
+bool bmc_is_silent(void);
+/* Fails with the cause of the last call's failure. */
+enum outcome bmc_failed(const char *what);
+
+#endif
