@@ -1,0 +1,25 @@
+/* The agent as pmcd sees it: the methods that answer its requests. One to a process. */
+#ifndef PMDA_AGENT_H
+#define PMDA_AGENT_H
+
+#include "common/config.h"
+#include "pmda/compat.h"
+
+void agent_install_methods(pmdaInterface *dispatch);
+
+/*
+ * Becomes `user`, unless that is null, and scans the node, so call it after pmdaConnect. Errors are
+ * negative PCP codes.
+ */
+int agent_start(int pmda_domain, const struct config *config, const char *user);
+void agent_stop(void);
+
+/*
+ * Call agent_run after each request, when either of these is readable, and at the monotonic time
+ * that the last call returned.
+ */
+int agent_tracker_fd(void);
+int agent_sensors_fd(void);
+int64_t agent_run(bool tracker_is_readable, bool sensors_are_readable);
+
+#endif

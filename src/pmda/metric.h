@@ -1,0 +1,66 @@
+/* The metric table. Item numbers are in every archive: never change or reuse one. */
+#ifndef PMDA_METRIC_H
+#define PMDA_METRIC_H
+
+#include "pmda/values.h"
+
+enum { CLUSTER_NODE = FAMILY_COUNT, CLUSTER_AGENT, CLUSTER_PROC, CLUSTER_COUNT };
+
+/* Besides fields, a metric of a job or a step may need these. One of a process needs census parts.
+ */
+#define NEEDS_STATE FIELD_BIT(63)
+#define NEEDS_OWNER FIELD_BIT(62)
+#define NEEDS_DETAILS FIELD_BIT(61)
+#define NEEDS_ENERGY FIELD_BIT(60)
+_Static_assert(FIELD_COUNT <= 60, "the fields must leave room for the other needs");
+
+struct metric_kind {
+    int type;
+    int semantics;
+    pmUnits units;
+    const char *units_label; /* for what pmUnits cannot say */
+};
+
+struct metric {
+    const char *name; /* beneath the cluster's */
+    uint32_t item;
+    const struct metric_kind *kind;
+    value_getter *get;
+    uint32_t argument;
+    field_set needs; /* in node with no instances: of every job */
+    const char *summary;
+    const char *help; /* null if the summary says it all */
+    enum shape shape;
+    bool units_only; /* jobs and steps have it, groups do not */
+    bool jobs_only;
+    uint32_t serial; /* in node: its instance domain, or 0 for none */
+};
+
+extern const struct metric_kind kind_nanoseconds, kind_microseconds, kind_events, kind_byte_counter,
+    kind_bytes, kind_byte_limit, kind_count, kind_nanosecond_gap, kind_number, kind_fraction,
+    kind_seconds, kind_identity, kind_text, kind_microjoules, kind_watts, kind_megahertz,
+    kind_celsius;
+
+/* Each ends with a null name. */
+extern const struct metric cgroup_metrics[];
+extern const struct metric node_metrics[];
+extern const struct metric agent_metrics[];
+extern const struct metric proc_metrics[];
+
+const char *metric_cluster_name(uint32_t cluster);
+
+/* Steps through a cluster's metrics, from null to null. */
+const struct metric *metric_next(uint32_t cluster, const struct metric *previous);
+const struct metric *metric_find(pmID pmid);
+
+/* Of the metric's instance domain, or SERIAL_NONE. */
+uint32_t metric_serial(uint32_t cluster, const struct metric *metric);
+
+struct domain_help {
+    const char *summary;
+    const char *help;
+};
+/* Empty for a serial that no metric has. */
+extern const struct domain_help domain_helps[SERIAL_COUNT];
+
+#endif

@@ -1,0 +1,47 @@
+/* Names and numbers what the tracker finds, for as long as it is listed. */
+#ifndef PMDA_REGISTRY_H
+#define PMDA_REGISTRY_H
+
+#include "pmda/indom.h"
+#include "pmda/journal.h"
+
+struct registry {
+    struct tracker *tracker;
+    struct domain domains[SERIAL_COUNT];
+    struct journal journal;
+    int32_t id_ceiling; /* on record as above every id */
+    int64_t rewritten_ns;
+    uint64_t listed_group_births;
+
+    /* Until the journal has been read, units wait here. */
+    bool restored;
+    struct unit **early_units;
+    size_t early_count;
+    size_t early_capacity;
+};
+
+void registry_init(struct registry *registry, struct tracker *tracker, int pmda_domain,
+                   const char *root);
+void registry_free(struct registry *registry);
+struct tracker_listener registry_listener(struct registry *registry);
+
+void registry_list_unit(struct registry *registry, struct unit *unit);
+
+/* Groups, mounts, sensors and parts are listed only when a client asks for them. */
+void registry_list_groups(struct registry *registry);
+void registry_list_mounts(struct registry *registry);
+void registry_list_sensors(struct registry *registry);
+void registry_list_sources(struct registry *registry);
+void registry_list_parts(struct registry *registry, struct instance *whole, enum shape shape);
+void registry_attach_part(struct instance *whole, struct instance *part);
+
+/* Null if the instance has gone, or has not been read. */
+const struct figures *instance_figures(const struct instance *instance);
+
+/* The instance's labels as a JSON object, or nothing if it has none. */
+void registry_labels(struct registry *registry, const struct instance *instance, struct text *json);
+
+/* Between requests: frees what is gone, and writes the journal out. */
+void registry_tidy(struct registry *registry);
+
+#endif

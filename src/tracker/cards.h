@@ -1,0 +1,18 @@
+/* Books each sample of a GPU to the jobs that had it. */
+#ifndef TRACKER_CARDS_H
+#define TRACKER_CARDS_H
+
+#include "tracker/tenants.h"
+
+/* What has been booked of one GPU. All zeros is nothing. */
+struct card {
+    int64_t sampled_ns;
+    int64_t measured_ns;
+    int64_t counters[GPU_COUNTER_COUNT];
+};
+
+/* Books the growth since `card`, of the GPU at `position`. Returns the energy in that. */
+uint64_t cards_book(struct tracker *tracker, const struct tenants *tenants, struct card *card,
+                    size_t position, int64_t patience_ns);
+
+#endif

@@ -1,0 +1,60 @@
+/* The node's processes, as one client may see them. */
+#ifndef TRACKER_CENSUS_H
+#define TRACKER_CENSUS_H
+
+#include "procfs/process.h"
+#include "tracker/model.h"
+
+enum { MAX_ENVIRONMENT_BYTES = 65536 };
+
+enum census_part {
+    CENSUS_STATUS = 1, /* beyond the owner and the command */
+    CENSUS_CGROUP = 2, /* for placement_fill */
+    CENSUS_TIMES = 4,
+    CENSUS_ENVIRONMENT = 8,
+};
+
+struct viewer {
+    bool known; /* false sees nothing */
+    uid_t uid;
+    bool sees_all;
+    uid_t lowest_uid;       /* of the processes that it cares for */
+    bool sees_environments; /* its own, or with uid 0 everyone's */
+};
+
+/* Null or false for what was not asked for, or could not be read. */
+struct census_row {
+    uint32_t pid;
+    struct process_status status;
+    char *cpus_allowed;
+    bool has_resident;
+    uint64_t resident_bytes;
+    char *cgroup;
+    struct unit *unit; /* valid until units can next be dropped */
+    bool has_times;
+    uint64_t user_ns;
+    uint64_t system_ns;
+    char *environment; /* printable, one variable to a line */
+};
+
+/* Nothing in it outlives its request, so a reused pid inherits nothing. */
+struct census {
+    struct census_row *rows; /* by pid */
+    size_t count;
+    size_t capacity;
+    LIST_HEAD(, census_errand) errands;
+};
+
+/* Every process that there is now, ascending. The caller frees the array. */
+uint32_t *census_list_pids(const char *root, size_t *count);
+
+/* Adds the process if the viewer may see it, with the parts that can be read without blocking. */
+struct census_row *census_add(struct tracker *tracker, struct census *census, uint32_t pid,
+                              const struct viewer *viewer, uint32_t parts);
+
+/* Has workers read the times and environments. Answers count until census_clear. */
+void census_inquire(struct tracker *tracker, struct census *census, const struct viewer *viewer,
+                    uint32_t parts);
+void census_clear(struct census *census);
+
+#endif

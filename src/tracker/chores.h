@@ -1,0 +1,19 @@
+/* The life of a unit in the listener's eyes: listed, closed, lingering, dropped. */
+#ifndef TRACKER_CHORES_H
+#define TRACKER_CHORES_H
+
+#include "tracker/model.h"
+
+/* Of jobs, and again of steps. Beyond it the oldest go early. */
+enum { MAX_LINGERING = 10000 };
+
+/* Does the chores of the first job on the agenda, and of its steps. False if there is none. */
+bool chores_do_next(struct tracker *tracker);
+
+/* Makes a closed job's energy final, if the sensors have been booked up to its end. */
+void chores_finish_energy(struct tracker *tracker, struct unit *job);
+
+/* Drops the ended units whose time is up. Returns when the next one's is, or INT64_MAX. */
+int64_t chores_expire(struct tracker *tracker, int64_t now_ns);
+
+#endif

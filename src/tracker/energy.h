@@ -1,0 +1,102 @@
+/* What the table holds of energy and GPUs. docs/energy.md has the rules. */
+#ifndef TRACKER_ENERGY_H
+#define TRACKER_ENERGY_H
+
+#include "sensors/sensors.h"
+#include "tracker/division.h"
+
+static inline bool node_answers(const struct node_power *node)
+{
+    return node->source != NULL && node->energy_uj != NO_READING;
+}
+
+enum gpu_counter {
+    GPU_BUSY,
+    GPU_MEASURED,
+    GPU_THROTTLED,
+    GPU_ENERGY,
+    GPU_ECC_CORRECTED,
+    GPU_ECC_UNCORRECTED,
+    GPU_COUNTER_COUNT
+};
+
+/* How much of a card's figures is a job's. */
+enum tenure {
+    TENURE_NONE,
+    TENURE_SHARED,   /* the memory of its processes */
+    TENURE_DISPUTED, /* all but the energy, which an older job with as good a claim has */
+    TENURE_SOLE,
+};
+
+/* How a job is known to have a card, the most trusted last. */
+enum gpu_source { GPU_FROM_ENVIRONMENT, GPU_FROM_PROCESS, GPU_FROM_HOOK, GPU_SOURCE_COUNT };
+
+#define NO_CARD SIZE_MAX
+
+/* One GPU of one job. */
+struct holding {
+    char uuid[GPU_UUID_SIZE];
+    uint32_t key;       /* a hash of that */
+    size_t card;        /* its position in the readings; NO_CARD for a while after a restart */
+    enum tenure tenure; /* at the latest sample */
+    enum gpu_source source;
+    bool was_used;
+    bool was_found_unlisted;
+    bool was_shared;
+    int64_t counters[GPU_COUNTER_COUNT]; /* any of these figures may be NO_READING */
+    int64_t memory_bytes;
+    int64_t memory_peak_bytes;
+    int64_t memory_total_bytes;
+};
+
+/* What was last seen of a job, for its share. Times are monotonic. */
+struct presence {
+    int64_t looked_ns;
+    bool is_empty;
+    bool is_stale;
+    int64_t cpu_set_due_ns;
+    bool is_given_all; /* the scheduler has put every CPU in its set */
+    int64_t read_ns;
+    uint64_t read_usage_ns;
+    bool has_rate;
+    double busy_cpus; /* up to that read */
+    int64_t counted_ns;
+    uint64_t counted_usage_ns;
+};
+
+struct job_energy {
+    uint64_t number;  /* no other job of this run has it; never 0 */
+    struct span life; /* monotonic; until INT64_MAX while its cgroup exists */
+    struct presence presence;
+    uint64_t total_uj;
+    uint64_t measured_ns;
+    uint64_t waiting_uj;     /* from its GPUs, for the node's next sample */
+    uint64_t waiting_own_uj; /* the part of that from GPUs that it had to itself */
+    bool is_estimate;
+    bool is_final;
+
+    struct text asserted_gpus; /* all that its tasks' environments have named */
+    struct holding *holdings;
+    size_t holding_count;
+    size_t holding_capacity;
+};
+
+/* The jobs that are listed hold the rest of the total. */
+struct node_energy {
+    uint64_t total_uj;
+    uint64_t unattributed_uj;
+    uint64_t departed_uj;
+    uint64_t waiting_uj; /* from the GPUs that no job had */
+    int64_t booked_ns;   /* every source that answers has been booked up to this time */
+};
+
+/* Puts in the totals what the job's GPUs have used since this was last done. */
+static inline void energy_release(struct node_energy *node, struct job_energy *job)
+{
+    node->total_uj += job->waiting_uj;
+    job->total_uj += job->waiting_uj;
+    job->waiting_uj = 0;
+    job->waiting_own_uj = 0;
+}
+
+#endif
