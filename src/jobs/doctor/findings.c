@@ -1,0 +1,122 @@
+#include "jobs/doctor/findings.h"
+
+#include "common/alloc.h"
+#include "jobs/display.h"
+#include "jobs/record.h"
+#include "jobs/terminal.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { VERDICT_WIDTH = 8, CHECK_WIDTH = 12, INDENT = VERDICT_WIDTH + CHECK_WIDTH };
+
+static const char *const verdict_names[] = {
+    [VERDICT_OK] = "ok", [VERDICT_ADVICE] = "advice", [VERDICT_PROBLEM] = "problem"};
+
+__attribute__((format(printf, 1, 0))) static char *formatted(const char *format, va_list arguments)
+{
+    char *string = NULL;
+    return alloc_checked(vasprintf(&string, format, arguments) < 0 ? NULL : string);
+}
+
+void findings_add(struct findings *findings, const char *check, enum verdict verdict,
+                  const char *format, ...)
+{
+    findings->items = alloc_room(findings->items, &findings->capacity, findings->count + 1,
+                                 sizeof *findings->items);
+    va_list arguments;
+    va_start(arguments, format);
+    findings->items[findings->count++] =
+        (struct finding){check, verdict, .found = formatted(format, arguments)};
+    va_end(arguments);
+}
+
+void findings_remedy(struct findings *findings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    findings->items[findings->count - 1].remedy = formatted(format, arguments);
+    va_end(arguments);
+}
+
+size_t findings_count(const struct findings *findings, enum verdict verdict)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        count += findings->items[i].verdict == verdict ? 1 : 0;
+    return count;
+}
+
+void findings_free(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        free(findings->items[i].found);
+        free(findings->items[i].remedy);
+    }
+    free(findings->items);
+}
+
+/* Continues a line that has reached the indent. Only a terminal needs it broken. */
+static void print_wrapped(const char *sentence)
+{
+    size_t width = isatty(STDOUT_FILENO) == 1 ? terminal_size().columns : SIZE_MAX;
+    struct text shown = {0};
+    display_text(&shown, sentence);
+    size_t column = INDENT;
+    for (char *rest = shown.data; rest != NULL;) {
+        const char *word = strsep(&rest, " ");
+        if (column > INDENT && column + 1 + display_width(word) > width) {
+            printf("\n%*s", INDENT, "");
+            column = INDENT;
+        } else if (column > INDENT) {
+            putchar(' ');
+            column++;
+        }
+        fputs(word, stdout);
+        column += display_width(word);
+    }
+    putchar('\n');
+    text_free(&shown);
+}
+
+void findings_print_text(const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        bool stressed = finding->verdict == VERDICT_PROBLEM && terminal_is_capable();
+        printf("%s%-*s%-*s%s", stressed ? STYLE_BOLD : "", VERDICT_WIDTH,
+               verdict_names[finding->verdict], CHECK_WIDTH, finding->check,
+               stressed ? STYLE_PLAIN : "");
+        print_wrapped(finding->found);
+        if (finding->remedy != NULL) {
+            printf("%*s", INDENT, "-> ");
+            print_wrapped(finding->remedy);
+        }
+    }
+    size_t problems = findings_count(findings, VERDICT_PROBLEM);
+    if (problems == 0)
+        puts("\nNothing needs mending.");
+    else
+        printf("\n%zu %s mending.\n", problems, problems == 1 ? "problem needs" : "problems need");
+}
+
+void findings_print_json(const struct findings *findings, const char *host)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        json_t *record = record_new();
+        record_set_text(record, "check", finding->check);
+        record_set_text(record, "verdict", verdict_names[finding->verdict]);
+        record_set_text(record, "found", finding->found);
+        record_set_text(record, "remedy", finding->remedy);
+        json_array_append_new(list, record);
+    }
+    json_t *report = record_new();
+    record_set_text(report, "host", host);
+    record_set_integer(report, "problems", (int64_t)findings_count(findings, VERDICT_PROBLEM));
+    json_object_set_new(report, "findings", list);
+    record_write_json(report, stdout);
+    json_decref(report);
+}

@@ -1,0 +1,158 @@
+#include "jobs/ledger/book.h"
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "jobs/ledger/layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { BLOCK_BYTES = 64 * 1024 };
+
+int book_read(const struct shelf *shelf, const char *path, int64_t *offset, int64_t limit,
+              line_visitor visit, void *context)
+{
+    int fd = openat(shelf->fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    FILE *stream = alloc_checked(fdopen(fd, "r"));
+    int status = fseeko(stream, *offset, SEEK_SET) != 0 ? -errno : 0;
+    char *text = NULL;
+    size_t capacity = 0;
+    while (status == 0) {
+        ssize_t length = getline(&text, &capacity, stream);
+        if (ferror(stream) != 0)
+            status = -errno;
+        else if (length <= 0 || text[length - 1] != '\n' || *offset + length > limit ||
+                 !visit(context, &(struct line){text, (size_t)length, *offset + length}))
+            break;
+        else
+            *offset += length;
+    }
+    free(text);
+    fclose(stream);
+    return status;
+}
+
+json_t *line_record(const struct line *line)
+{
+    json_t *record = json_loadb(line->text, line->length, 0, NULL);
+    if (json_is_object(record))
+        return record;
+    json_decref(record);
+    return NULL;
+}
+
+uint64_t line_hash(const struct line *line)
+{
+    json_t *record = line_record(line);
+    const char *id = json_string_value(json_object_get(record, "record_id"));
+    uint64_t hash = idset_hash(id != NULL ? id : line->text);
+    json_decref(record);
+    return hash;
+}
+
+static bool line_has(const struct line *line, const char *text)
+{
+    return memmem(line->text, line->length, text, strlen(text)) != NULL;
+}
+
+/* Within a string these quotes would be escaped. */
+bool line_is_plainly_a_step(const struct line *line)
+{
+    return line_has(line, "\"type\":\"step\"");
+}
+
+bool line_is_plainly_a_job(const struct line *line)
+{
+    return line_has(line, "\"type\":\"job\"");
+}
+
+static bool add_id(void *ids, const struct line *line)
+{
+    idset_add(ids, line_hash(line));
+    return true;
+}
+
+int book_read_ids(const struct shelf *shelf, const char *path, int64_t *offset, struct idset *ids)
+{
+    int status = book_read(shelf, path, offset, INT64_MAX, add_id, ids);
+    return status == -ENOENT ? 0 : status;
+}
+
+/* A whole record that lacks only its newline gets one. Anything else after the last is cut off. */
+static int mend_end(int fd)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size < 0)
+        return -errno;
+    char block[BLOCK_BYTES];
+    off_t whole = size;
+    for (const char *newline = NULL; whole > 0 && newline == NULL;) {
+        size_t length = (size_t)MIN(whole, BLOCK_BYTES);
+        off_t start = whole - (off_t)length;
+        ssize_t got = pread(fd, block, length, start);
+        if (got != (ssize_t)length)
+            return got < 0 ? -errno : -EIO;
+        newline = memrchr(block, '\n', length);
+        size_t kept = newline != NULL ? (size_t)(newline + 1 - block) : 0;
+        json_t *last =
+            whole == size ? line_record(&(struct line){block + kept, length - kept}) : NULL;
+        if (last != NULL) {
+            json_decref(last);
+            return write(fd, "\n", 1) == 1 ? 0 : -errno;
+        }
+        whole = start + (off_t)kept;
+    }
+    return whole == size || ftruncate(fd, whole) == 0 ? 0 : -errno;
+}
+
+int book_open(const struct shelf *shelf, const char *path)
+{
+    int fd = shelf_create(shelf, path, O_RDWR | O_APPEND);
+    int status = fd < 0 ? fd : mend_end(fd);
+    if (status < 0 && fd >= 0)
+        close(fd);
+    return status < 0 ? status : fd;
+}
+
+int64_t book_finish(const struct shelf *shelf, const char *path, int fd, const struct text *lines)
+{
+    int status = file_write_all(fd, lines);
+    /* Whole lines are not taken back: a sweep may have seen them. */
+    if (status < 0)
+        mend_end(fd);
+    if (fdatasync(fd) != 0 && status == 0)
+        status = -errno;
+    off_t size = lseek(fd, 0, SEEK_END);
+    if ((close(fd) != 0 || size < 0) && status == 0)
+        status = -errno;
+    if (status == 0)
+        status = shelf_sync_name(shelf, path);
+    return status < 0 ? status : size;
+}
+
+int book_list(const struct shelf *shelf, struct name_list *paths)
+{
+    int32_t *days = NULL;
+    int count = ledger_days(shelf->root, &days);
+    int status = MIN(count, 0);
+    for (int i = 0; i < count && status == 0; i++) {
+        char *folder = ledger_day_folder(NULL, days[i]);
+        status = shelf_list(shelf, folder, "", LEDGER_SUFFIX, paths);
+        free(folder);
+    }
+    free(days);
+    return status;
+}
+
+char *book_state_path(const char *folder, const char *path)
+{
+    char *state = alloc_format("state/%s/%s", folder, path);
+    for (char *at = state + strlen(state) - strlen(path); (at = strchr(at, '/')) != NULL;)
+        *at = '-';
+    return state;
+}

@@ -1,0 +1,264 @@
+#include "jobs/ledger/spool.h"
+
+#include "common/alloc.h"
+#include "jobs/ledger/day_index.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/ledger/reserve.h"
+#include "jobs/ledger/written.h"
+#include "jobs/record.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Steps are given up first: their jobs' figures include them. */
+enum { QUEUE_BYTES = RESERVE_BYTES, QUEUE_BYTES_FOR_STEPS = QUEUE_BYTES / 4 * 3 };
+
+struct waiting {
+    uint64_t hash;
+    int32_t start_day;
+    int32_t end_day;
+    char *line;
+    bool is_in_reserve;
+};
+
+struct losses {
+    int64_t count;
+    int64_t first_ns;
+    int64_t last_ns;
+};
+
+struct spool {
+    struct shelf shelf;
+    char *host;
+    struct written written;
+    int32_t today;
+    struct waiting *queue;
+    size_t queue_count;
+    size_t queue_capacity;
+    size_t queue_bytes;
+    struct idset queued;
+    struct reserve reserve;
+    struct losses losses;
+    char *cluster; /* of a record that was lost */
+};
+
+int spool_open(const struct record_config *config, const char *host, struct spool **spool)
+{
+    struct shelf shelf = {.fd = AT_FDCWD, .dir_mode = config->dir_mode};
+    int status = shelf_make_folder(&shelf, config->spool);
+    if (status == 0)
+        status = shelf_open(&shelf, config->spool, config);
+    if (status < 0)
+        return status;
+    *spool = alloc_zeroed(1, sizeof **spool);
+    (*spool)->shelf = shelf;
+    (*spool)->host = alloc_string(host);
+    (*spool)->written = (struct written){.spool = &(*spool)->shelf, .host = (*spool)->host};
+    return 0;
+}
+
+void spool_close(struct spool *spool)
+{
+    if (spool == NULL)
+        return;
+    for (size_t i = 0; i < spool->queue_count; i++)
+        free(spool->queue[i].line);
+    free(spool->queue);
+    idset_free(&spool->queued);
+    written_forget(&spool->written);
+    shelf_close(&spool->shelf);
+    free(spool->cluster);
+    free(spool->host);
+    free(spool);
+}
+
+/* A run that was cut off may have been filed under any day from its start on. */
+static int read_ids(struct spool *spool, int32_t start_day, int32_t end_day, bool afresh)
+{
+    int32_t today = ledger_day_of(clock_wall());
+    if (today != spool->today)
+        written_forget(&spool->written);
+    spool->today = today;
+    return written_read(&spool->written, MIN(start_day, end_day), MAX(today + 1, end_day), afresh);
+}
+
+bool spool_holds(struct spool *spool, const char *record_id, int64_t start_ns)
+{
+    uint64_t hash = idset_hash(record_id);
+    read_ids(spool, ledger_day_of(start_ns), ledger_day_of(start_ns), false);
+    return idset_has(&spool->queued, hash) || idset_has(&spool->written.ids, hash);
+}
+
+static const char *text_of(const json_t *record, const char *field)
+{
+    return json_string_value(json_object_get(record, field));
+}
+
+static char *line_of(const json_t *record)
+{
+    char *line = NULL;
+    size_t length = 0;
+    FILE *stream = alloc_checked(open_memstream(&line, &length));
+    record_write_json(record, stream);
+    fclose(stream);
+    return alloc_checked(line);
+}
+
+static void count_loss(struct spool *spool, const json_t *record, int64_t end_ns)
+{
+    struct losses *losses = &spool->losses;
+    losses->first_ns = losses->count++ == 0 ? end_ns : MIN(losses->first_ns, end_ns);
+    losses->last_ns = MAX(losses->last_ns, end_ns);
+    if (spool->cluster == NULL && text_of(record, "cluster") != NULL)
+        spool->cluster = alloc_string(text_of(record, "cluster"));
+}
+
+void spool_add(struct spool *spool, const json_t *record)
+{
+    const char *id = text_of(record, "record_id");
+    int64_t start_ns = ledger_record_time(record, "start");
+    int64_t end_ns = ledger_record_time(record, "end");
+    if (spool_holds(spool, id, start_ns))
+        return;
+    bool is_step = json_object_get(record, "step") != NULL;
+    if (spool->queue_bytes >= (is_step ? QUEUE_BYTES_FOR_STEPS : QUEUE_BYTES)) {
+        /* The recorder may have ended thousands at once, on a disk that has room. */
+        if (spool->losses.count > 0 || spool_flush(spool) < 0) {
+            count_loss(spool, record, end_ns);
+            return;
+        }
+    }
+    struct waiting waiting = {idset_hash(id), ledger_day_of(start_ns), ledger_day_of(end_ns),
+                              line_of(record)};
+    spool->queue =
+        alloc_room(spool->queue, &spool->queue_capacity, spool->queue_count + 1, sizeof waiting);
+    spool->queue[spool->queue_count++] = waiting;
+    spool->queue_bytes += strlen(waiting.line);
+    idset_add(&spool->queued, waiting.hash);
+}
+
+static void dequeue_day(struct spool *spool, int32_t day)
+{
+    size_t kept = 0;
+    idset_free(&spool->queued);
+    for (size_t i = 0; i < spool->queue_count; i++) {
+        struct waiting waiting = spool->queue[i];
+        if (waiting.end_day == day) {
+            idset_add(&spool->written.ids, waiting.hash);
+            spool->queue_bytes -= strlen(waiting.line);
+            free(waiting.line);
+        } else {
+            idset_add(&spool->queued, waiting.hash);
+            spool->queue[kept++] = waiting;
+        }
+    }
+    spool->queue_count = kept;
+}
+
+static int write_day(struct spool *spool, int32_t day)
+{
+    int32_t start_day = day;
+    for (size_t i = 0; i < spool->queue_count; i++)
+        start_day = MIN(start_day, spool->queue[i].start_day);
+
+    /* Opened first, since mending its end can complete a record. */
+    char *path = ledger_file(NULL, day, spool->host);
+    int fd = book_open(&spool->shelf, path);
+    int status = fd < 0 ? fd : read_ids(spool, start_day, day, true);
+    struct text lines = {0};
+    for (size_t i = 0; i < spool->queue_count && status == 0; i++) {
+        const struct waiting *waiting = &spool->queue[i];
+        if (waiting->end_day == day && !idset_has(&spool->written.ids, waiting->hash))
+            text_append(&lines, waiting->line);
+    }
+    /* Before, in case of a crash, and after, in case a sweep has made it meanwhile. */
+    day_index_drop(&spool->shelf, path);
+    int64_t size = fd < 0 ? fd : book_finish(&spool->shelf, path, fd, &lines);
+    if (status == 0)
+        status = size < 0 ? (int)size : day_index_drop(&spool->shelf, path);
+    if (status == 0)
+        dequeue_day(spool, day);
+    text_free(&lines);
+    free(path);
+    return status;
+}
+
+static void mark_losses(struct spool *spool)
+{
+    struct losses losses = spool->losses;
+    spool->losses = (struct losses){0};
+    char *id = ledger_record_id(spool->host, "dropped", NULL, losses.first_ns);
+    json_t *mark = record_new();
+    record_set_integer(mark, "version", LEDGER_VERSION);
+    record_set_text(mark, "record_id", id);
+    record_set_text(mark, "type", "mark");
+    record_set_text(mark, "mark", "dropped");
+    record_set_text(mark, "cluster", spool->cluster);
+    record_set_text(mark, "host", spool->host);
+    record_set_time(mark, "start", losses.first_ns);
+    record_set_time(mark, "end", losses.last_ns);
+    record_set_integer(mark, "count", losses.count);
+    spool_add(spool, mark);
+    json_decref(mark);
+    free(id);
+}
+
+static int write_queue(struct spool *spool)
+{
+    int lock = shelf_lock(&spool->shelf, BOOKS_LOCK, BOOKS_PATIENCE_NS);
+    if (lock < 0)
+        return lock;
+    int status = 0;
+    while (status == 0 && spool->queue_count > 0) {
+        status = write_day(spool, spool->queue[0].end_day);
+        if (spool->queue_count == 0 && spool->losses.count > 0)
+            mark_losses(spool);
+    }
+    close(lock);
+    return status;
+}
+
+static void note_all_in_reserve(struct spool *spool)
+{
+    for (size_t i = 0; i < spool->queue_count; i++)
+        spool->queue[i].is_in_reserve = true;
+}
+
+static void put_in_reserve(struct spool *spool)
+{
+    struct text lines = {0};
+    for (size_t i = 0; i < spool->queue_count; i++) {
+        if (!spool->queue[i].is_in_reserve)
+            text_append(&lines, spool->queue[i].line);
+    }
+    if (lines.length > 0)
+        reserve_add(&spool->reserve, &lines);
+    /* Even after a failure, since each new try would add the same first lines again. */
+    note_all_in_reserve(spool);
+    text_free(&lines);
+}
+
+int spool_flush(struct spool *spool)
+{
+    if (spool->queue_count == 0)
+        return 0;
+    int status = write_queue(spool);
+    if (status < 0)
+        put_in_reserve(spool);
+    else
+        reserve_renew(&spool->reserve);
+    return status;
+}
+
+static void take_from_reserve(void *spool, const json_t *record)
+{
+    spool_add(spool, record);
+}
+
+void spool_use_reserve(struct spool *spool)
+{
+    reserve_open(&spool->reserve, &spool->shelf, take_from_reserve, spool);
+    note_all_in_reserve(spool);
+}

@@ -1,0 +1,18 @@
+/* The data of a report's charts, read from its hosts' archives. */
+#ifndef JOBS_PAGE_CHARTS_H
+#define JOBS_PAGE_CHARTS_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+/*
+ * An array with an object for each stretch of time in which the job ran, usually an attempt:
+ * see Run in decode.js. It takes about `most_bytes` at most. Times count from `origin_ns`.
+ * Each archive that cannot be read adds a string to `problems`.
+ */
+json_t *charts_read(const json_t *hosts, int64_t origin_ns, size_t most_bytes, json_t *problems);
+
+/* Of a job, host or step of the facts: its end, or how far it has got. Negative if unknown. */
+int64_t charts_latest_time(const json_t *facts);
+
+#endif

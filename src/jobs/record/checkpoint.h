@@ -1,0 +1,23 @@
+/* The jobs and steps that have no record yet, kept for the time after a crash or a reboot. */
+#ifndef JOBS_RECORD_CHECKPOINT_H
+#define JOBS_RECORD_CHECKPOINT_H
+
+#include "jobs/ledger/shelf.h"
+#include "jobs/record/unit.h"
+
+/* Each string may be null. */
+struct checkpoint {
+    char *host;
+    char *cluster;
+    char *boot_id;
+    int64_t time_ns; /* of the last sample; 0 if there was none */
+};
+
+/* Errors are negative errno values. No file is no error; a damaged line gets a message. */
+int checkpoint_load(const struct shelf *spool, const char *path, struct checkpoint *checkpoint,
+                    struct units *jobs);
+int checkpoint_save(const struct shelf *spool, const char *path,
+                    const struct checkpoint *checkpoint, const struct units *jobs);
+void checkpoint_free(struct checkpoint *checkpoint);
+
+#endif

@@ -1,0 +1,161 @@
+#include "jobs/record/daemon.h"
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "common/stop.h"
+#include "jobs/command.h"
+#include "jobs/ledger/outcome.h"
+#include "jobs/ledger/sweeper.h"
+#include "jobs/record/feed.h"
+
+#include <poll.h>
+
+/* The lock outlives a killed daemon for a moment, in the sweep that it was starting. */
+#define LOCK_PATIENCE_NS SECOND
+/* What a busy node may add to an interval, without that being a gap. */
+#define DELAY_NS (5 * SECOND)
+#define CLOCK_STEP_NS (2 * SECOND)
+
+struct daemon {
+    struct recorder *recorder;
+    struct feed feed;
+    int64_t started_ns; /* 0 once that is in the ledger */
+    int64_t asked_ns;   /* for the last sample, on a clock that is never set */
+    int64_t answered_ns;
+};
+
+static char *read_boot_id(const struct config *config)
+{
+    char *path = alloc_format("%s/proc/sys/kernel/random/boot_id", config->root);
+    struct text id = {0};
+    file_read(path, 64, &id);
+    free(path);
+    text_truncate(&id, strcspn(text_string(&id), "\n"));
+    if (id.length == 0)
+        text_free(&id);
+    return id.data;
+}
+
+static void note_boot(struct daemon *daemon, const struct config *config)
+{
+    struct recorder *recorder = daemon->recorder;
+    char *old = recorder->state.boot_id;
+    char *id = source_is_local(&daemon->feed.source) ? read_boot_id(config) : NULL;
+    recorder->trusts_uptime = id == NULL;
+    if (old != NULL && id != NULL && strcmp(old, id) != 0) {
+        recorder_interrupt(recorder, "reboot");
+        recorder_mourn(recorder);
+    }
+    recorder_interrupt(recorder, "recorder");
+    recorder->state.boot_id = id;
+    free(old);
+}
+
+static void check_pace(struct daemon *daemon, int64_t asked_ns, int64_t time_ns)
+{
+    struct recorder *recorder = daemon->recorder;
+    int64_t answered_ns = clock_read(CLOCK_BOOTTIME);
+    int64_t stride_ns = time_ns - recorder->previous_ns;
+    if (stride_ns <= 0 || stride_ns < asked_ns - daemon->answered_ns - CLOCK_STEP_NS ||
+        stride_ns > answered_ns - daemon->asked_ns + CLOCK_STEP_NS)
+        recorder_interrupt(recorder, "clock");
+    else if (stride_ns > recorder->longest_stride_ns)
+        recorder_interrupt(recorder, "recorder");
+    daemon->asked_ns = asked_ns;
+    daemon->answered_ns = answered_ns;
+}
+
+static void check_interval(struct recorder *recorder)
+{
+    int64_t interval_ns = recorder->config->interval_ns;
+    int64_t linger_ns = recorder->table.node.numbers[FACT_LINGER];
+    char *problem = NULL;
+    if (linger_ns != UNKNOWN && interval_ns >= linger_ns)
+        problem = alloc_format("the interval (%g s) is not shorter than [agent] linger (%g s), "
+                               "so jobs will be lost",
+                               (double)interval_ns / SECOND, (double)linger_ns / SECOND);
+    problems_set(recorder->problems, TROUBLE_INTERVAL, problem);
+}
+
+static void take_sample(struct daemon *daemon)
+{
+    struct recorder *recorder = daemon->recorder;
+    int64_t asked_ns = clock_read(CLOCK_BOOTTIME);
+    pmResult *result = feed_fetch(&daemon->feed);
+    if (result == NULL) {
+        recorder_flush(recorder);
+        return;
+    }
+    if (recorder_set_host(recorder, daemon->feed.catalog.host)) {
+        if (daemon->started_ns != 0)
+            recorder_mark(recorder, "start", daemon->started_ns);
+        daemon->started_ns = 0;
+        check_pace(daemon, asked_ns, result_time(result));
+        recorder_take(recorder, &(struct sample){&daemon->feed.catalog, &result, 1});
+        check_interval(recorder);
+    }
+    pmFreeResult(result);
+}
+
+static void serve(struct daemon *daemon, struct sweeper *sweeper, const sigset_t *waiting)
+{
+    int64_t interval_ns = daemon->recorder->config->interval_ns;
+    int64_t due_ns = clock_monotonic();
+    while (!stop_was_requested()) {
+        if (clock_monotonic() >= due_ns) {
+            take_sample(daemon);
+            int64_t late_ns = clock_monotonic() - due_ns;
+            due_ns += (late_ns / interval_ns + 1) * interval_ns;
+        }
+        int64_t sweep_ns = sweeper_tend(sweeper);
+        int64_t wait_ns = MAX(MIN(due_ns, sweep_ns) - clock_monotonic(), 0);
+        ppoll(NULL, 0, &(struct timespec){wait_ns / SECOND, wait_ns % SECOND}, waiting);
+    }
+    if (daemon->feed.ids != NULL)
+        take_sample(daemon);
+    if (daemon->started_ns == 0)
+        recorder_mark(daemon->recorder, "stop", clock_wall());
+    recorder_pause(daemon->recorder);
+}
+
+static void publish_problems(struct recorder *recorder)
+{
+    int status = problems_publish(recorder->problems, recorder->shelf, RECORDER_PROBLEMS);
+    if (status < 0)
+        command_message("cannot write %s/" RECORDER_PROBLEMS ": %s", recorder->shelf->root,
+                        strerror(-status));
+}
+
+bool daemon_run(struct recorder *recorder, const struct config *config, const char *config_path,
+                const char *host)
+{
+    sigset_t waiting = stop_catch_signals();
+    int lock = shelf_lock(recorder->shelf, RECORDER_LOCK, LOCK_PATIENCE_NS);
+    if (lock < 0) {
+        command_message("cannot record in %s: %s", recorder->shelf->root,
+                        lock == -EWOULDBLOCK ? "another recorder is running there"
+                                             : strerror(-lock));
+        return false;
+    }
+    publish_problems(recorder);
+    recorder->longest_stride_ns = 2 * config->record.interval_ns + DELAY_NS;
+    bool fine = recorder_open(recorder, DAEMON_CHECKPOINT, false);
+    if (fine) {
+        struct daemon daemon = {recorder, .started_ns = clock_wall()};
+        char own_name[MAXHOSTNAMELEN + 1] = "";
+        gethostname(own_name, MAXHOSTNAMELEN);
+        feed_init(&daemon.feed, recorder, host);
+
+        note_boot(&daemon, config);
+        struct sweeper *sweeper = sweeper_new(
+            &config->record, config_path, source_is_local(&daemon.feed.source) ? own_name : host);
+        serve(&daemon, sweeper, &waiting);
+        fine = recorder->problems->lines[TROUBLE_LEDGER] == NULL;
+        feed_free(&daemon.feed);
+        sweeper_free(sweeper);
+    }
+    recorder_close(recorder);
+    problems_withdraw(recorder->problems);
+    close(lock);
+    return fine;
+}

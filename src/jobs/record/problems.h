@@ -1,0 +1,35 @@
+/* What is wrong now, one line for each kind of trouble. Each is said once, when it begins. */
+#ifndef JOBS_RECORD_PROBLEMS_H
+#define JOBS_RECORD_PROBLEMS_H
+
+#include "jobs/ledger/shelf.h"
+
+enum trouble {
+    TROUBLE_SOURCE,
+    TROUBLE_INTERVAL,
+    TROUBLE_METRICS,
+    TROUBLE_ARCHIVES,
+    TROUBLE_LEDGER,
+    TROUBLE_CHECKPOINT,
+    TROUBLE_COUNT
+};
+
+/* All zeros is a list that is kept in no file. */
+struct problems {
+    char *lines[TROUBLE_COUNT];
+    bool has_failed; /* to fetch or to write, at any time */
+    bool is_published;
+    int fd;
+    bool unsaved;
+};
+
+/* Keeps the list in a file from now on, for doctor. */
+int problems_publish(struct problems *problems, const struct shelf *spool, const char *path);
+/* Leaves the file empty. */
+void problems_withdraw(struct problems *problems);
+void problems_free(struct problems *problems);
+
+/* Takes over `lines`, which has no final newline. Null says that the trouble is over. */
+void problems_set(struct problems *problems, enum trouble trouble, char *lines);
+
+#endif

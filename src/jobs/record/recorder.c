@@ -1,0 +1,354 @@
+/*
+ * The order within a sample makes a crash harmless at any point: the checkpoint, then the
+ * archives, then the records. Whatever is in the checkpoint and not in the ledger is done again.
+ */
+#include "jobs/record/recorder.h"
+
+#include "common/alloc.h"
+#include "jobs/command.h"
+#include "jobs/record.h"
+#include "jobs/record/chronicle.h"
+#include "jobs/record/claims.h"
+#include "jobs/record/entry.h"
+#include "jobs/record/leftover.h"
+#include "jobs/record/verdict.h"
+
+/* On an idle node a checkpoint only dates a later gap, and is not worth waking a disk for. */
+#define IDLE_CHECKPOINT_NS MINUTE
+
+static void report(struct recorder *recorder, enum trouble trouble, const char *what, int status)
+{
+    problems_set(recorder->problems, trouble,
+                 status < 0 ? alloc_format("cannot write %s in %s: %s", what, recorder->shelf->root,
+                                           strerror(-status))
+                            : NULL);
+}
+
+bool recorder_flush(struct recorder *recorder)
+{
+    int status = recorder->spool != NULL ? spool_flush(recorder->spool) : 0;
+    report(recorder, TROUBLE_LEDGER, "the ledger", status);
+    return status == 0;
+}
+
+bool recorder_set_host(struct recorder *recorder, const char *host)
+{
+    if (recorder->spool != NULL && strcmp(recorder->state.host, host) == 0)
+        return true;
+    /* Under the old name until its records are safe. */
+    if (!recorder_flush(recorder))
+        return true;
+    struct spool *spool = NULL;
+    int status = spool_open(recorder->config, host, &spool);
+    report(recorder, TROUBLE_LEDGER, "the ledger", status);
+    if (status < 0)
+        return false;
+    spool_close(recorder->spool);
+    recorder->spool = spool;
+    if (!recorder->table.is_replay)
+        spool_use_reserve(spool);
+    char *name = alloc_string(host);
+    free(recorder->state.host);
+    recorder->state.host = name;
+    return true;
+}
+
+bool recorder_open(struct recorder *recorder, const char *checkpoint_path, bool is_replay)
+{
+    recorder->checkpoint_path = alloc_string(checkpoint_path);
+    table_init(&recorder->table, is_replay);
+    int status =
+        checkpoint_load(recorder->shelf, checkpoint_path, &recorder->state, &recorder->table.jobs);
+    if (status < 0) {
+        command_message("cannot read %s/%s: %s", recorder->shelf->root, checkpoint_path,
+                        status == -EPROTONOSUPPORT ? "a later version wrote it"
+                                                   : strerror(-status));
+        return false;
+    }
+    recorder->previous_ns = recorder->state.time_ns;
+    return recorder->state.host == NULL || recorder_set_host(recorder, recorder->state.host);
+}
+
+static json_t *new_mark(const struct recorder *recorder, const char *kind, int64_t start_ns,
+                        int64_t end_ns)
+{
+    const char *cluster = recorder->config->cluster;
+    return entry_of_mark(cluster != NULL ? cluster : recorder->state.cluster, recorder->state.host,
+                         kind, start_ns, end_ns);
+}
+
+static void add(struct recorder *recorder, json_t *record)
+{
+    spool_add(recorder->spool, record);
+    json_decref(record);
+}
+
+void recorder_mark(struct recorder *recorder, const char *kind, int64_t time_ns)
+{
+    if (recorder->spool != NULL)
+        add(recorder, new_mark(recorder, kind, time_ns, time_ns));
+}
+
+/* Those that ran at midnight are still to be billed for the day before. */
+static void mark_midnight(struct recorder *recorder, int64_t midnight_ns)
+{
+    int64_t count = 0;
+    int64_t oldest_ns = midnight_ns;
+    const struct unit *job = NULL;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        const int64_t *numbers = job->facts.numbers;
+        if (job->record_id == NULL || numbers[FACT_START] >= midnight_ns ||
+            (unit_has_ended(job) && numbers[FACT_END] < midnight_ns))
+            continue;
+        count++;
+        oldest_ns = MIN(oldest_ns, numbers[FACT_START]);
+    }
+    json_t *mark = new_mark(recorder, "midnight", midnight_ns, midnight_ns);
+    if (count > 0) {
+        record_set_integer(mark, "count", count);
+        record_set_time(mark, "oldest_start", oldest_ns);
+    }
+    add(recorder, mark);
+}
+
+static void mark_gap(struct recorder *recorder, int64_t from_ns, int64_t until_ns,
+                     const char *reason)
+{
+    json_t *mark = new_mark(recorder, "gap", from_ns, until_ns);
+    record_set_text(mark, "reason", reason);
+    /* Without a new checkpoint, as on a full disk, the next start finds a longer gap from then. */
+    const char *id = json_string_value(json_object_get(mark, "record_id"));
+    if (!recorder->table.is_replay && spool_holds(recorder->spool, id, from_ns)) {
+        char *longer = alloc_format("%s-%lld", id, (long long)(until_ns / MILLISECOND));
+        record_set_text(mark, "record_id", longer);
+        free(longer);
+    }
+    add(recorder, mark);
+}
+
+/* For the time from the sample before to the end of this one, which began at `first_ns`. */
+static void mark_passage(struct recorder *recorder, int64_t first_ns, int64_t now_ns,
+                         int64_t boot_ns)
+{
+    int64_t then_ns = recorder->previous_ns;
+    if (then_ns == 0 || (recorder->table.is_replay && first_ns <= then_ns))
+        return;
+    int64_t length_ns = llabs(first_ns - then_ns);
+    bool rebooted = recorder->gap_reason != NULL && then_ns < boot_ns;
+    if (recorder->gap_reason != NULL && recorder->shortest_gap_ns != INT64_MAX &&
+        (rebooted || length_ns >= recorder->shortest_gap_ns))
+        mark_gap(recorder, MIN(then_ns, first_ns), MAX(then_ns, first_ns),
+                 rebooted ? "reboot" : recorder->gap_reason);
+    int64_t midnight_ns = now_ns - now_ns % DAY;
+    if (then_ns < midnight_ns && length_ns <= recorder->longest_stride_ns && !rebooted)
+        mark_midnight(recorder, midnight_ns);
+}
+
+void recorder_interrupt(struct recorder *recorder, const char *reason)
+{
+    if (recorder->gap_reason == NULL)
+        recorder->gap_reason = reason;
+}
+
+/* Not while records wait to be written: the old checkpoint may be all that remains of their jobs.
+ */
+static void save_checkpoint(struct recorder *recorder, bool always)
+{
+    bool is_empty = TAILQ_EMPTY(&recorder->table.jobs);
+    if (!recorder_flush(recorder) ||
+        (!always && is_empty && recorder->checkpointed_ns != 0 && recorder->gap_reason == NULL &&
+         clock_monotonic() - recorder->checkpointed_ns < IDLE_CHECKPOINT_NS))
+        return;
+    int status = checkpoint_save(recorder->shelf, recorder->checkpoint_path, &recorder->state,
+                                 &recorder->table.jobs);
+    report(recorder, TROUBLE_CHECKPOINT, "the checkpoint", status);
+    recorder->checkpointed_ns = status == 0 && is_empty ? clock_monotonic() : 0;
+}
+
+static void let_go(struct recorder *recorder, struct unit *job)
+{
+    if (job->chronicle == NULL)
+        return;
+    claims_drop(recorder->claims_fd, job->record_id);
+    chronicle_free(job->chronicle);
+    job->chronicle = NULL;
+}
+
+/* The daemon waits for a job that is another's, and a replay leaves it alone. */
+static void claim(struct recorder *recorder, struct unit *job)
+{
+    if (!unit_is_open(job) || job->chronicle != NULL)
+        return;
+    job->is_foreign = !claims_take(recorder->claims_fd, job->record_id);
+    if (job->is_foreign) {
+        job->done = recorder->table.is_replay;
+        return;
+    }
+    job->chronicle = chronicle_new(recorder->shelf, recorder->state.host, job);
+    job->done = spool_holds(recorder->spool, job->record_id, job->facts.numbers[FACT_START]);
+    if (job->done)
+        let_go(recorder, job);
+}
+
+static bool is_too_short(const struct recorder *recorder, const struct unit *job)
+{
+    return (unit_has_ended(job) || job->end_reason != NULL) &&
+           MAX(leftover_true_ending(job).time_ns - job->facts.numbers[FACT_START], 0) <
+               recorder->config->archive_min_duration_ns;
+}
+
+static void record_unit(struct recorder *recorder, struct unit *unit, const char *archive)
+{
+    const struct unit *job = unit->job != NULL ? unit->job : unit;
+    unit->done = true;
+    /* Whoever has the job may know how its step ended. */
+    if ((job->is_foreign && !unit_has_ended(unit)) ||
+        spool_holds(recorder->spool, unit->record_id, unit->facts.numbers[FACT_START]))
+        return;
+    struct ending ending = leftover_true_ending(unit);
+    json_t *record = entry_of_unit(&(struct entry){recorder->config->cluster, recorder->state.host,
+                                                   &job->facts, unit != job ? &unit->facts : NULL,
+                                                   ending.time_ns, ending.reason, archive});
+    record_set_text(record, "record_id", unit->record_id);
+    add(recorder, record);
+    *(unit == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
+}
+
+/* Returns what went wrong with the archive, or 0. */
+static int settle(struct recorder *recorder, struct unit *job, const struct occasion *occasion)
+{
+    int status = 0;
+    const char *archive = NULL;
+    bool wants_archive = job->chronicle != NULL && !is_too_short(recorder, job);
+    if (wants_archive && occasion != NULL && job->instance != NULL)
+        status = chronicle_add(job, occasion);
+    struct unit *step = NULL;
+    TAILQ_FOREACH (step, &job->steps, link) {
+        if (unit_is_open(step) && step->end_reason != NULL)
+            record_unit(recorder, step, NULL);
+    }
+    if (!unit_is_open(job) || job->end_reason == NULL)
+        return status;
+    if (wants_archive) {
+        int outcome = chronicle_finish(job->chronicle, &archive);
+        status = MIN(status, outcome);
+    } else {
+        chronicle_discard(job->chronicle);
+    }
+    record_unit(recorder, job, archive);
+    return status;
+}
+
+static void settle_all(struct recorder *recorder, const struct evidence *evidence,
+                       const struct occasion *occasion)
+{
+    struct unit *job = NULL;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        claim(recorder, job);
+        verdict_give(job, evidence);
+    }
+    if (occasion != NULL && !occasion->is_replay)
+        save_checkpoint(recorder, false);
+    int status = 0;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        int outcome = settle(recorder, job, occasion);
+        status = status < 0 ? status : outcome;
+    }
+    if (occasion != NULL || status < 0)
+        report(recorder, TROUBLE_ARCHIVES, "a job's archive", status);
+    recorder_flush(recorder);
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        if (job->done)
+            let_go(recorder, job);
+    }
+}
+
+static void learn_cluster(struct recorder *recorder)
+{
+    const char *cluster = NULL;
+    const struct unit *job;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        /* A user can put any name in a job's environment. */
+        bool is_trusted = job->facts.numbers[FACT_CPUS_GIVEN] != UNKNOWN;
+        bool is_first = cluster == NULL && recorder->state.cluster == NULL;
+        if (job->facts.texts[FACT_CLUSTER] != NULL && (is_trusted || is_first))
+            cluster = job->facts.texts[FACT_CLUSTER];
+    }
+    if (cluster == NULL)
+        return;
+    free(recorder->state.cluster);
+    recorder->state.cluster = alloc_string(cluster);
+}
+
+static int64_t find_boot(const struct recorder *recorder, const struct catalog *catalog)
+{
+    const struct metric *uptime = catalog_find_fact(catalog, SCOPE_NODE, FACT_UPTIME);
+    int64_t uptime_ns = recorder->table.node.numbers[FACT_UPTIME];
+    if (!recorder->trusts_uptime || uptime == NULL || uptime_ns == UNKNOWN)
+        return 0;
+    return MAX(uptime->fetched_ns - uptime_ns, 0);
+}
+
+void recorder_take(struct recorder *recorder, const struct sample *sample)
+{
+    struct table *table = &recorder->table;
+    int64_t now_ns = result_time(sample->results[sample->count - 1]);
+    table_route(table, sample, recorder->spool, recorder->state.host);
+    learn_cluster(recorder);
+    struct evidence evidence = {sample->catalog, now_ns, find_boot(recorder, sample->catalog),
+                                table->is_replay,
+                                .cannot_wait = !table->is_replay && now_ns < recorder->previous_ns};
+    struct occasion occasion = {sample->catalog,
+                                &table->context,
+                                recorder->config->cluster,
+                                result_time(sample->results[0]),
+                                now_ns,
+                                recorder->gap_reason == NULL ? recorder->previous_ns : 0,
+                                recorder->longest_stride_ns,
+                                table->is_replay};
+    mark_passage(recorder, occasion.first_ns, now_ns, evidence.boot_ns);
+    recorder->state.time_ns = table->is_replay ? MAX(now_ns, recorder->state.time_ns) : now_ns;
+    settle_all(recorder, &evidence, &occasion);
+    table_tidy(table, sample->catalog, now_ns);
+    recorder->previous_ns = now_ns;
+    recorder->gap_reason = NULL;
+}
+
+void recorder_release(struct recorder *recorder, struct catalog *catalog)
+{
+    struct unit *job = NULL;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        if (job->chronicle != NULL)
+            chronicle_forget_catalog(job->chronicle);
+    }
+    table_release(&recorder->table, catalog);
+}
+
+void recorder_mourn(struct recorder *recorder)
+{
+    if (recorder->spool != NULL)
+        settle_all(recorder, &(struct evidence){.boot_ns = INT64_MAX}, NULL);
+}
+
+void recorder_pause(struct recorder *recorder)
+{
+    if (recorder->spool == NULL)
+        return;
+    settle_all(recorder, &(struct evidence){.cannot_wait = true}, NULL);
+    save_checkpoint(recorder, true);
+}
+
+size_t recorder_close(struct recorder *recorder)
+{
+    size_t open = 0;
+    struct unit *job = NULL;
+    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        open += unit_is_open(job);
+        let_go(recorder, job);
+    }
+    table_free(&recorder->table);
+    spool_close(recorder->spool);
+    checkpoint_free(&recorder->state);
+    free(recorder->checkpoint_path);
+    return open;
+}

@@ -1,0 +1,222 @@
+#include "jobs/record/replay.h"
+
+#include "common/alloc.h"
+#include "jobs/command.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/record/claims.h"
+#include "jobs/record/logs.h"
+
+/* pmlogger may split the metrics that are due together over several records. */
+#define TOGETHER_NS (250 * MILLISECOND)
+#define LONGEST_SAMPLE_NS (5 * MINUTE)
+#define DEFAULT_LINGER_NS (150 * SECOND)
+
+struct reader {
+    struct recorder *recorder;
+    struct catalog catalog;
+    const struct metric *starts;
+    pmResult **results;
+    size_t count;
+    size_t capacity;
+};
+
+static void hand_over(struct reader *reader)
+{
+    if (reader->count == 0)
+        return;
+    recorder_take(reader->recorder,
+                  &(struct sample){&reader->catalog, reader->results, reader->count});
+    while (reader->count > 0)
+        pmFreeResult(reader->results[--reader->count]);
+}
+
+/* The values of a metric, or null. */
+static const pmValueSet *find_set(const pmResult *result, const struct metric *metric)
+{
+    pmValueSet *const *sets = result->vset;
+    for (int i = 0; i < result->numpmid; i++) {
+        if (sets[i]->pmid == metric->description.pmid)
+            return sets[i];
+    }
+    return NULL;
+}
+
+static bool is_wanted(const struct catalog *catalog, const pmResult *result)
+{
+    pmValueSet *const *sets = result->vset;
+    for (int i = 0; i < result->numpmid; i++) {
+        if (catalog_find(catalog, sets[i]->pmid) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* A sample should say which jobs there are, and have their figures as of then or later. */
+static bool is_whole(const struct reader *reader, const pmResult *next)
+{
+    if (reader->count == 0)
+        return false;
+    if (result_time(next) - result_time(reader->results[0]) > LONGEST_SAMPLE_NS)
+        return true;
+    if (!metric_is_fresh(reader->starts))
+        return false;
+    const struct metric *cpu = catalog_find_fact(&reader->catalog, SCOPE_JOB, FACT_CPU);
+    if (!metric_is_fresh(cpu) || cpu->fetched_ns < reader->starts->fetched_ns - TOGETHER_NS)
+        return false;
+    int64_t last_ns = result_time(reader->results[reader->count - 1]);
+    return result_time(next) - last_ns > TOGETHER_NS || find_set(next, reader->starts) != NULL;
+}
+
+static void read_result(struct reader *reader, pmResult *result)
+{
+    struct recorder *recorder = reader->recorder;
+    const pmValueSet *starts = find_set(result, reader->starts);
+    bool is_break = result->numpmid == 0 || (starts != NULL && starts->numval < 0);
+    if (!is_break && !is_wanted(&reader->catalog, result)) {
+        pmFreeResult(result);
+        return;
+    }
+    int64_t last_ns =
+        reader->count > 0 ? result_time(reader->results[reader->count - 1]) : recorder->previous_ns;
+    bool is_late = result_time(result) - last_ns > recorder->longest_stride_ns;
+    if (is_break || is_late || is_whole(reader, result))
+        hand_over(reader);
+    if (is_break || is_late)
+        recorder_interrupt(recorder, starts != NULL && starts->numval < 0 ? "agent" : "pmlogger");
+    if (is_break) {
+        pmFreeResult(result);
+        return;
+    }
+    catalog_learn(&reader->catalog, result);
+    reader->results =
+        alloc_room(reader->results, &reader->capacity, reader->count + 1, sizeof(void *));
+    reader->results[reader->count++] = result;
+}
+
+/* The first that a record cannot do without, and that the archive lacks. */
+static const char *find_lack(const struct catalog *catalog, enum scope scope)
+{
+    static const enum fact essentials[] = {FACT_ID, FACT_START, FACT_END, FACT_COMPLETE, FACT_CPU};
+    for (size_t i = 0; i < COUNT_OF(essentials); i++) {
+        if (catalog_find_fact(catalog, scope, essentials[i]) == NULL)
+            return facts_leaf(essentials[i]);
+    }
+    return NULL;
+}
+
+static bool is_usable(const struct catalog *catalog, const char *path)
+{
+    const char *lack = find_lack(catalog, SCOPE_JOB);
+    const char *kind = "job";
+    if (lack == NULL && catalog_units(catalog, SCOPE_STEP) != NULL) {
+        lack = find_lack(catalog, SCOPE_STEP);
+        kind = "step";
+    }
+    if (lack != NULL)
+        command_message("%s is passed over: pmlogger has not logged linux_cgroups.%s.%s", path,
+                        kind, lack);
+    return lack == NULL;
+}
+
+static int read_results(struct reader *reader)
+{
+    const struct metric *cgroups =
+        catalog_find_fact(&reader->catalog, SCOPE_UNARCHIVED, FACT_CPUS_IN_ROOT);
+    if (cgroups != NULL)
+        reader->catalog.root_cgroup = pmLookupInDomArchive(cgroups->description.indom, "/");
+    reader->starts = catalog_find_fact(&reader->catalog, SCOPE_JOB, FACT_START);
+    recorder_interrupt(reader->recorder, "pmlogger");
+    pmResult *result = NULL;
+    int status = 0;
+    while (!reader->recorder->problems->has_failed && (status = pmFetchArchive(&result)) >= 0)
+        read_result(reader, result);
+    hand_over(reader);
+    return status == PM_ERR_EOL ? 0 : MIN(status, 0);
+}
+
+static bool replay_log(struct recorder *recorder, const char *path)
+{
+    int context = logs_open(path);
+    if (context < 0)
+        return false;
+    struct reader reader = {recorder};
+    int status = catalog_read(&reader.catalog, &recorder->config->metrics);
+    bool usable = status == 0 && is_usable(&reader.catalog, path);
+    if (usable && reader.catalog.refusals.length > 0)
+        problems_set(recorder->problems, TROUBLE_METRICS,
+                     alloc_string(reader.catalog.refusals.data));
+    if (usable)
+        status = read_results(&reader);
+    char cause[PM_MAXERRMSGLEN];
+    if (status < 0)
+        command_message("cannot read all of %s: %s", path, pmErrStr_r(status, cause, sizeof cause));
+    recorder_release(recorder, &reader.catalog);
+    catalog_free(&reader.catalog);
+    free(reader.results);
+    pmDestroyContext(context);
+    return usable && status == 0;
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_summary(const char *host, const struct recorder *recorder, size_t open)
+{
+    printf("%s: added %zu job%s and %zu step%s", host, recorder->jobs_recorded,
+           plural(recorder->jobs_recorded), recorder->steps_recorded,
+           plural(recorder->steps_recorded));
+    if (open > 0)
+        printf("; %zu job%s yet to end", open, plural(open));
+    putchar('\n');
+}
+
+static bool replay_host(struct recorder recorder, const struct log *logs, size_t count)
+{
+    char *host = ledger_name(logs->host);
+    char *checkpoint = alloc_format("state/recorder/replay-%s.jsonl", host);
+    bool fine = claims_take(recorder.claims_fd, checkpoint);
+    if (!fine) {
+        command_message("another \"record -a\" is at work on %s", logs->host);
+    } else {
+        bool is_open =
+            recorder_open(&recorder, checkpoint, true) && recorder_set_host(&recorder, logs->host);
+        fine = is_open;
+        for (size_t i = 0; i < count && is_open && !recorder.problems->has_failed; i++)
+            fine = replay_log(&recorder, logs[i].path) && fine;
+        if (is_open && !recorder.problems->has_failed)
+            recorder_pause(&recorder);
+        size_t nameless = recorder.table.nameless;
+        size_t open = recorder_close(&recorder);
+        if (nameless > 0)
+            command_message("%zu job%s left out: log info.id and info.start more often", nameless,
+                            plural(nameless));
+        if (is_open && !recorder.problems->has_failed)
+            print_summary(host, &recorder, open);
+        claims_drop(recorder.claims_fd, checkpoint);
+    }
+    free(checkpoint);
+    free(host);
+    return fine && !recorder.problems->has_failed;
+}
+
+bool replay_run(const struct recorder *model, const struct config *config, const char *archives)
+{
+    struct recorder recorder = *model;
+    recorder.trusts_uptime = true;
+    recorder.longest_stride_ns = MAX(config->linger_ns, DEFAULT_LINGER_NS);
+    /* Where a daemon has been at work, pmlogger's gaps need not be the ledger's. */
+    bool has_daemon = shelf_size(model->shelf, DAEMON_CHECKPOINT) >= 0;
+    recorder.shortest_gap_ns = has_daemon ? INT64_MAX : config->linger_ns;
+
+    struct logs logs = {0};
+    bool fine = logs_find(&logs, archives);
+    for (size_t first = 0, end = 0; first < logs.count; first = end) {
+        while (end < logs.count && strcmp(logs.items[end].host, logs.items[first].host) == 0)
+            end++;
+        fine = replay_host(recorder, &logs.items[first], end - first) && fine;
+    }
+    logs_free(&logs);
+    return fine;
+}

@@ -1,0 +1,20 @@
+/* The metrics that a report reads from a pmcd or an archive, and the field that each becomes. */
+#ifndef JOBS_REPORT_METRICS_H
+#define JOBS_REPORT_METRICS_H
+
+#include "jobs/source.h"
+
+#include <jansson.h>
+
+enum tree { TREE_NODE, TREE_JOB, TREE_STEP, TREE_GPU, TREE_COUNT };
+
+enum { MOST_METRICS = 96 };
+
+size_t metrics_count(void);
+const struct wanted *metrics_wanted(void);
+enum tree metrics_tree(size_t metric);
+
+/* Sets the metric's field in `record`. False if the snapshot has no usable value. */
+bool metrics_store(size_t metric, const struct snapshot *snapshot, int instance, json_t *record);
+
+#endif

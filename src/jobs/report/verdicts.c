@@ -1,0 +1,38 @@
+#include "jobs/report/verdicts.h"
+
+#include "jobs/record.h"
+#include "jobs/report/fields.h"
+
+#include <stdarg.h>
+
+json_t *verdict_add(json_t *facts, const char *kind, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    json_t *entry = record_new();
+    record_set_text(entry, "kind", kind);
+    record_set_text(entry, "text", text);
+    json_array_append_new(json_object_get(facts, "advice"), entry);
+    return entry;
+}
+
+bool verdict_can_use(const json_t *facts, const char *field)
+{
+    const json_t *hosts = json_object_get(facts, "hosts");
+    return records_count_with(hosts, field) == json_array_size(hosts);
+}
+
+bool verdict_has_failed(const json_t *facts)
+{
+    return field_integer(facts, "exit_code") > 0 || field_integer(facts, "exit_signal") > 0;
+}
+
+const char *verdict_host(const json_t *record)
+{
+    const char *name = field_text(record, "host");
+    return name != NULL ? name : "a node";
+}

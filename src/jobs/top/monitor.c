@@ -1,0 +1,266 @@
+#include "jobs/top/monitor.h"
+
+#include "common/alloc.h"
+#include "jobs/command.h"
+#include "jobs/top/sums.h"
+
+#include <stdatomic.h>
+#include <sys/param.h>
+
+/* The kernel charges CPU time in ticks, so a rate over much less than this jumps about. */
+#define STEADY_INTERVAL_NS (500 * MILLISECOND)
+
+/* Static, since a host's thread may outlive the monitor. */
+static atomic_bool with_steps;
+
+struct watcher {
+    struct source source;
+    struct snapshot previous;
+    struct gauges gauges;
+};
+
+static void *open_watcher(const char *address, void *context)
+{
+    struct watcher *watcher = alloc_zeroed(1, sizeof *watcher);
+    rows_init_source(&watcher->source, address);
+    watcher->source.among_many = ((const struct monitor *)context)->many;
+    return watcher;
+}
+
+static void *take_jobs(void *state, char **failure)
+{
+    struct watcher *watcher = state;
+    struct snapshot current;
+    struct job_sample *sample = NULL;
+    if (rows_fetch(&watcher->source, with_steps, &watcher->previous, &current))
+        sample = rows_build(&watcher->previous, &current, &watcher->gauges);
+    else
+        *failure = source_failure(&watcher->source);
+    snapshot_free(&watcher->previous);
+    watcher->previous = current;
+    return sample;
+}
+
+static void discard_jobs(void *sample)
+{
+    rows_free_sample(sample);
+}
+
+static void close_watcher(void *state)
+{
+    struct watcher *watcher = state;
+    snapshot_free(&watcher->previous);
+    source_free(&watcher->source);
+    free(watcher->gauges.items);
+    free(watcher);
+}
+
+static bool is_same_pmcd(const struct job_sample *one, const struct job_sample *other)
+{
+    return other != NULL && one->pmcd_pid != UNKNOWN && one->pmcd_pid == other->pmcd_pid &&
+           one->host_name != NULL && other->host_name != NULL &&
+           strcmp(one->host_name, other->host_name) == 0;
+}
+
+/* A node that is listed under two names would count twice in every sum. */
+static void identify(struct monitor *monitor, size_t host)
+{
+    const struct reply *replies = monitor->roll.round->replies;
+    const struct job_sample *sample = replies[host].last;
+    struct identity *identity = &monitor->identities[host];
+    if (sample == NULL || sample->head.connection == identity->connection)
+        return;
+    identity->connection = sample->head.connection;
+    for (size_t i = 0; i < monitor->roll.hosts->count && identity->same_as == NULL; i++) {
+        const struct identity *other = &monitor->identities[i];
+        if (i != host && other->connection != 0 && other->same_as == NULL &&
+            is_same_pmcd(sample, replies[i].last))
+            identity->same_as = &monitor->roll.hosts->items[i];
+    }
+}
+
+/* A node learns its cluster's name from a job, and not from every job. */
+static const char *cluster_of(const struct rows *rows)
+{
+    const char *cluster = NULL;
+    for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (cluster != NULL && row->job.cluster != NULL && strcmp(cluster, row->job.cluster) != 0)
+            return NULL;
+        cluster = row->job.cluster != NULL ? row->job.cluster : cluster;
+    }
+    return cluster;
+}
+
+static void add_parts(struct monitor *monitor, const struct reply *reply, const char *host)
+{
+    const struct rows *rows = &((const struct job_sample *)reply->last)->rows;
+    struct rows *parts = &monitor->parts;
+    struct row *first = parts->items + parts->count;
+    const char *cluster = monitor->many ? cluster_of(rows) : NULL;
+    for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+        struct row *part = &parts->items[parts->count++];
+        *part = *row;
+        part->host = host;
+        part->delay_ns = reply->delay_ns;
+        part->parent = row->parent != NULL ? first + (row->parent - rows->items) : NULL;
+        part->job.cluster = row->job.cluster != NULL ? row->job.cluster : cluster;
+        if (reply->sample == NULL && !row_is_in_state(row, "ended")) {
+            part->state = STATE_MISSING;
+            row_forget_figures(part);
+        }
+    }
+    if (reply->sample != NULL)
+        parts->node_cpus = snapshot_sum(parts->node_cpus, rows->node_cpus);
+}
+
+static void gather_many(struct monitor *monitor)
+{
+    const struct roll *roll = &monitor->roll;
+    size_t count = 0;
+    bool unheard = false;
+    for (size_t i = 0; i < roll->hosts->count; i++) {
+        const struct job_sample *sample = roll->round->replies[i].last;
+        count += sample != NULL ? sample->rows.count : 0;
+        unheard = unheard || sample == NULL;
+        identify(monitor, i);
+    }
+    monitor->parts = (struct rows){.time_ns = roll->time_ns,
+                                   .items = alloc_resized(NULL, count, sizeof(struct row))};
+    for (size_t i = 0; i < roll->hosts->count; i++) {
+        if (roll->round->replies[i].last != NULL && monitor->identities[i].same_as == NULL)
+            add_parts(monitor, &roll->round->replies[i], roll->hosts->items[i].name);
+    }
+    if (monitor->wants_sums || !monitor->view.per_host)
+        sums_build(&monitor->sums, &monitor->parts, unheard);
+    monitor->failure = roll->present == 0 ? "no host answers" : NULL;
+}
+
+static void gather_one(struct monitor *monitor)
+{
+    const struct reply *reply = &monitor->roll.round->replies[0];
+    const struct job_sample *sample = reply->sample;
+    monitor->failure = reply->failure;
+    if (sample == NULL)
+        return;
+    monitor->host_name = sample->host_name;
+    monitor->parts =
+        (struct rows){.time_ns = sample->rows.time_ns,
+                      .items = alloc_resized(NULL, sample->rows.count, sizeof(struct row))};
+    add_parts(monitor, reply, sample->host_name);
+}
+
+static void gather(struct monitor *monitor, const struct round *round)
+{
+    rows_free(&monitor->parts);
+    rows_free(&monitor->sums);
+    roll_call(&monitor->roll, round);
+    if (monitor->many)
+        gather_many(monitor);
+    else
+        gather_one(monitor);
+}
+
+bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct rounds_plan plan,
+                   char **refusal)
+{
+    static const struct probe probe = {open_watcher, take_jobs, discard_jobs, close_watcher};
+    with_steps = monitor->view.steps;
+    plan.probe = &probe;
+    plan.context = monitor;
+    monitor->rounds = rounds_start(&plan, refusal);
+    if (monitor->rounds == NULL)
+        return false;
+    roll_init(&monitor->roll, hosts);
+    monitor->identities = alloc_zeroed(hosts->count, sizeof *monitor->identities);
+    gather(monitor, rounds_await(monitor->rounds));
+    return true;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+    rows_free(&monitor->parts);
+    rows_free(&monitor->sums);
+    rounds_stop(monitor->rounds);
+    roll_free(&monitor->roll);
+    free(monitor->identities);
+}
+
+void monitor_await(struct monitor *monitor)
+{
+    gather(monitor, rounds_await(monitor->rounds));
+    monitor->samples_left--;
+}
+
+bool monitor_poll(struct monitor *monitor, int64_t *again_ns)
+{
+    const struct round *round = rounds_poll(monitor->rounds, again_ns);
+    if (round != NULL) {
+        gather(monitor, round);
+        monitor->samples_left--;
+    }
+    return round != NULL;
+}
+
+void monitor_hurry(struct monitor *monitor)
+{
+    const struct round *round = monitor->roll.round;
+    int64_t delay_ns = 0;
+    for (size_t i = 0; i < monitor->roll.hosts->count; i++)
+        delay_ns = MAX(delay_ns, round->replies[i].sample != NULL ? round->replies[i].delay_ns : 0);
+    rounds_hurry(monitor->rounds, round->tick_ns + delay_ns + STEADY_INTERVAL_NS);
+}
+
+void monitor_show_steps(struct monitor *monitor, bool steps)
+{
+    with_steps = monitor->view.steps = steps;
+    monitor_hurry(monitor);
+}
+
+const struct rows *monitor_jobs(const struct monitor *monitor)
+{
+    return monitor->many ? &monitor->sums : &monitor->parts;
+}
+
+const struct rows *monitor_rows(const struct monitor *monitor)
+{
+    return monitor->view.per_host ? &monitor->parts : monitor_jobs(monitor);
+}
+
+unsigned monitor_features(const struct monitor *monitor, struct selection selection)
+{
+    unsigned features = selection_features(selection);
+    if (!monitor->many)
+        return features & ~(unsigned)FEATURE_CLUSTERS;
+    return features | (monitor->view.per_host ? FEATURE_PER_HOST : FEATURE_SUMS);
+}
+
+void monitor_announce(struct monitor *monitor)
+{
+    roll_announce(&monitor->roll);
+    for (size_t i = 0; i < monitor->roll.hosts->count; i++) {
+        struct identity *identity = &monitor->identities[i];
+        if (identity->same_as != NULL && !identity->told)
+            command_message("%s is the same host as %s, and is counted once",
+                            monitor->roll.hosts->items[i].name, identity->same_as->name);
+        identity->told = identity->same_as != NULL;
+    }
+}
+
+char *monitor_explain_emptiness(const struct monitor *monitor)
+{
+    if (monitor->failure != NULL)
+        return alloc_string(monitor->failure);
+    if (monitor->view.user != NULL)
+        return alloc_format("no job of user %s is running", monitor->view.user);
+    return alloc_string("no job is running");
+}
+
+char *monitor_doctor_hint(const struct monitor *monitor)
+{
+    const char *purpose = monitor->failure != NULL ? "To learn what to do" : "If you expected one";
+    const struct host *host = &monitor->roll.hosts->items[0];
+    if (source_is_local(&(struct source){.host = host->address}) && !monitor->many)
+        return alloc_format("%s, run: pcp jobs doctor", purpose);
+    return alloc_format("%s, run: pcp jobs doctor -h %s", purpose,
+                        monitor->roll.hosts->count == 1 ? host->name : "HOST");
+}

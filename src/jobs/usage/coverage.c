@@ -1,0 +1,301 @@
+#include "jobs/usage/coverage.h"
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/index.h"
+#include "jobs/ledger/layout.h"
+
+#include <inttypes.h>
+
+/* A node that has been silent for so long is taken to be retired. */
+#define RETIRED_AFTER_NS (30 * DAY)
+/* The time that nodes are given to deliver their midnight marks. */
+#define DELIVERY_NS HOUR
+/* How long before a loss the jobs in it are taken to have run. */
+#define LOSS_REACH_NS (7 * DAY)
+
+/* Messages have a limit, and no name may be cut off. */
+enum { NAMES_WIDTH = 400 };
+
+enum lapse_kind { LAPSE_GAP, LAPSE_DROPPED, LAPSE_NO_FILES };
+
+struct lapse {
+    enum lapse_kind kind;
+    struct period period;
+    int64_t count;
+    char *reason;
+    struct lapse *next;
+};
+
+struct node {
+    struct hashed link;
+    struct node *next;
+    const char *host;
+    uint32_t ledger;
+    int32_t earliest_day;
+    int64_t heard_ns;
+    bool is_stopped;         /* then */
+    int64_t midnight_ns;     /* the latest marked, or 0 */
+    int64_t oldest_start_ns; /* of the jobs running then */
+    struct lapse *lapses;
+};
+
+/* A ledger is one cluster's. An idle node may not know the cluster's name. */
+static struct node *node_of(struct coverage *coverage, const struct ledger_entry *entry,
+                            int32_t day)
+{
+    const char *host = entry->texts[TEXT_HOST];
+    struct node *node = coverage->last_seen;
+    if (node != NULL && node->host == host && node->ledger == entry->ledger)
+        return node;
+    uint64_t hash = hash_number(0, (uintptr_t)host);
+    node = hash_first(&coverage->index, hash);
+    while (node != NULL && (node->host != host || node->ledger != entry->ledger))
+        node = hash_next(&node->link);
+    if (node == NULL) {
+        node = alloc_zeroed(1, sizeof *node);
+        *node = (struct node){
+            .next = coverage->nodes, host, entry->ledger, day, .oldest_start_ns = UNKNOWN};
+        coverage->nodes = node;
+        hash_add(&coverage->index, &node->link, hash);
+    }
+    return coverage->last_seen = node;
+}
+
+static void add_lapse(const struct coverage *coverage, struct node *node, struct lapse lapse,
+                      const char *reason)
+{
+    int64_t reach_ns = lapse.kind == LAPSE_DROPPED ? LOSS_REACH_NS : 0;
+    if (lapse.period.since_ns - reach_ns >= coverage->period.until_ns ||
+        (lapse.period.until_ns <= coverage->period.since_ns &&
+         lapse.period.since_ns < coverage->period.since_ns))
+        return;
+    for (const struct lapse *known = node->lapses; known != NULL; known = known->next) {
+        if (known->kind == lapse.kind && known->period.since_ns == lapse.period.since_ns &&
+            known->period.until_ns == lapse.period.until_ns)
+            return;
+    }
+    lapse.reason = reason != NULL ? alloc_string(reason) : NULL;
+    lapse.next = node->lapses;
+    node->lapses = alloc_zeroed(1, sizeof lapse);
+    *node->lapses = lapse;
+}
+
+static void note_mark(const struct coverage *coverage, struct node *node,
+                      const struct ledger_entry *mark)
+{
+    struct period period = {mark->numbers[NUMBER_START], mark->numbers[NUMBER_END]};
+    if (entry_text_is(mark, TEXT_MARK, "gap")) {
+        add_lapse(coverage, node, (struct lapse){LAPSE_GAP, period}, mark->texts[TEXT_REASON]);
+    } else if (entry_text_is(mark, TEXT_MARK, "dropped")) {
+        add_lapse(coverage, node,
+                  (struct lapse){LAPSE_DROPPED, period, mark->numbers[NUMBER_MARK_COUNT]}, NULL);
+    } else if (entry_text_is(mark, TEXT_MARK, "midnight") && period.until_ns > node->midnight_ns) {
+        node->midnight_ns = period.until_ns;
+        node->oldest_start_ns = mark->numbers[NUMBER_OLDEST_START];
+    }
+}
+
+void coverage_note(struct coverage *coverage, const struct ledger_entry *entry, int32_t day)
+{
+    int64_t end_ns = entry->numbers[NUMBER_END];
+    /* A clock that was once wrong must not vouch for years to come. */
+    if (entry->texts[TEXT_HOST] == NULL || end_ns > coverage->now_ns + DAY)
+        return;
+    /* A cgroup that was left behind before recording began says nothing of the days since. */
+    if (!entry->is_mark && entry->numbers[NUMBER_COMPLETE] == 0 &&
+        entry->numbers[NUMBER_START] == end_ns)
+        return;
+    struct node *node = node_of(coverage, entry, day);
+    if (day + 1 < node->earliest_day)
+        add_lapse(coverage, node,
+                  (struct lapse){LAPSE_NO_FILES, {(day + 1) * DAY, node->earliest_day * DAY}},
+                  NULL);
+    node->earliest_day = day;
+    if (end_ns >= node->heard_ns) {
+        node->heard_ns = end_ns;
+        node->is_stopped = entry->is_mark && entry_text_is(entry, TEXT_MARK, "stop");
+    }
+    if (entry->is_mark)
+        note_mark(coverage, node, entry);
+}
+
+static void append_node(struct text *text, const struct coverage *coverage, const struct node *node)
+{
+    text_append(text, node->host);
+    if (coverage->ledgers->count > 1)
+        text_append_format(text, " (%s)", coverage->ledgers->names[node->ledger]);
+}
+
+/* Only a node that marks its midnights leaves a file for each day. */
+static bool needs_telling(const struct node *node, const struct lapse *lapse)
+{
+    if (lapse->kind != LAPSE_NO_FILES)
+        return true;
+    for (const struct lapse *gap = node->lapses; gap != NULL; gap = gap->next) {
+        if (gap->kind == LAPSE_GAP && gap->period.since_ns <= lapse->period.since_ns &&
+            gap->period.until_ns >= lapse->period.until_ns)
+            return false;
+    }
+    return node->midnight_ns > 0;
+}
+
+static void warn_of_lapse(const struct coverage *coverage, const struct node *node,
+                          const struct lapse *lapse, struct warnings *warnings)
+{
+    static const struct {
+        enum warning_kind kind;
+        const char *words;
+    } lapses[] = {[LAPSE_GAP] = {WARNING_GAP, "recorded nothing"},
+                  [LAPSE_DROPPED] = {WARNING_DROPPED, "lost records to a full spool"},
+                  [LAPSE_NO_FILES] = {WARNING_UNDELIVERED, "delivered nothing for the time"}};
+    struct text text = {0};
+    append_node(&text, coverage, node);
+    text_append_format(&text, " %s from ", lapses[lapse->kind].words);
+    dates_append(&text, lapse->period.since_ns);
+    text_append(&text, " until ");
+    dates_append(&text, lapse->period.until_ns);
+    if (lapse->reason != NULL)
+        text_append_format(&text, ": %s", lapse->reason);
+    if (lapse->count > 0)
+        text_append_format(&text, ": %" PRId64 " in all", lapse->count);
+    warnings_add(warnings, lapses[lapse->kind].kind, "%s", text_string(&text));
+    text_free(&text);
+}
+
+/* Those of one kind and UTC day are told together, with the latest of their times. */
+struct notice {
+    enum warning_kind kind;
+    int64_t time_ns;
+    const struct node *node;
+};
+
+static int compare_groups(const struct notice *one, const struct notice *other)
+{
+    if (one->kind != other->kind)
+        return INDEX_ORDER(one->kind, other->kind);
+    return INDEX_ORDER(ledger_day_of(one->time_ns), ledger_day_of(other->time_ns));
+}
+
+static int compare_notices(const void *left, const void *right)
+{
+    const struct notice *one = left;
+    const struct notice *other = right;
+    int order = compare_groups(one, other);
+    if (order == 0)
+        order = INDEX_ORDER(one->node->ledger, other->node->ledger);
+    return order != 0 ? order : strverscmp(one->node->host, other->node->host);
+}
+
+static void warn_of_group(const struct coverage *coverage, const struct notice *notices,
+                          size_t count, struct warnings *warnings)
+{
+    static const char *const words[] = {
+        [WARNING_UNDELIVERED] = "delivered nothing after",
+        [WARNING_STOPPED] = "stopped recording, with nothing after",
+        [WARNING_RUNNING] = "still ran jobs of this period, which count once they end, at",
+        [WARNING_UNCONFIRMED] =
+            "may still run jobs of this period, having marked no midnight since"};
+    struct text text = {0};
+    int64_t latest_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        text_append(&text, i > 0 ? ", " : "");
+        append_node(&text, coverage, notices[i].node);
+        latest_ns = notices[i].time_ns > latest_ns ? notices[i].time_ns : latest_ns;
+    }
+    text_append_format(&text, " %s ", words[notices->kind]);
+    dates_append(&text, latest_ns);
+    warnings_add(warnings, notices->kind, "%s", text_string(&text));
+    text_free(&text);
+}
+
+static void warn_of_notices(const struct coverage *coverage, struct notice *notices, size_t count,
+                            struct warnings *warnings)
+{
+    qsort(notices, count, sizeof *notices, compare_notices);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        struct text names = {0};
+        for (; next < count && names.length < NAMES_WIDTH &&
+               compare_groups(&notices[first], &notices[next]) == 0;
+             next++)
+            append_node(&names, coverage, notices[next].node);
+        text_free(&names);
+        warn_of_group(coverage, notices + first, next - first, warnings);
+    }
+}
+
+/* Only at midnight UTC does an idle node speak, and a busy one tell of the jobs that still run. */
+static int64_t midnight_from(int64_t time_ns)
+{
+    return ledger_day_of(time_ns + DAY - 1) * DAY;
+}
+
+/* A node is named if it was last heard in this period. */
+static struct period silence_that_matters(const struct coverage *coverage)
+{
+    struct period period = coverage->period;
+    if (period.until_ns <= coverage->now_ns && midnight_from(period.until_ns) <= coverage->now_ns)
+        period.until_ns = midnight_from(period.until_ns);
+    else
+        period.until_ns = ledger_day_of(coverage->now_ns - DELIVERY_NS) * DAY;
+    if (period.since_ns == 0) {
+        for (const struct node *node = coverage->nodes; node != NULL; node = node->next)
+            period.since_ns = node->heard_ns > period.since_ns ? node->heard_ns : period.since_ns;
+        period.since_ns = period.since_ns < period.until_ns ? period.since_ns : period.until_ns;
+    }
+    period.since_ns -= RETIRED_AFTER_NS;
+    return period;
+}
+
+static void free_lapses(struct node *node)
+{
+    while (node->lapses != NULL) {
+        struct lapse *lapse = node->lapses;
+        node->lapses = lapse->next;
+        free(lapse->reason);
+        free(lapse);
+    }
+}
+
+static void warn_if_too_soon(const struct coverage *coverage, struct warnings *warnings)
+{
+    int64_t until_ns = coverage->period.until_ns;
+    if (until_ns == INT64_MAX || midnight_from(until_ns) <= coverage->now_ns)
+        return;
+    struct text date = {0};
+    dates_append(&date, midnight_from(until_ns));
+    warnings_add(warnings, WARNING_RUNNING,
+                 "this period is not final before %s, when the nodes tell of its unfinished jobs",
+                 text_string(&date));
+    text_free(&date);
+}
+
+void coverage_finish(struct coverage *coverage, struct warnings *warnings)
+{
+    warn_if_too_soon(coverage, warnings);
+    struct period silence = silence_that_matters(coverage);
+    struct notice *notices = alloc_zeroed(coverage->index.count, sizeof *notices);
+    size_t count = 0;
+    for (struct node *node = coverage->nodes; node != NULL; node = node->next) {
+        if (node->heard_ns < silence.until_ns) {
+            if (node->heard_ns >= silence.since_ns)
+                notices[count++] = (struct notice){
+                    node->is_stopped ? WARNING_STOPPED : WARNING_UNDELIVERED, node->heard_ns, node};
+        } else if (node->oldest_start_ns != UNKNOWN &&
+                   node->oldest_start_ns < coverage->period.until_ns &&
+                   coverage->period.until_ns <= coverage->now_ns) {
+            notices[count++] = (struct notice){WARNING_RUNNING, node->midnight_ns, node};
+        } else if (node->midnight_ns > 0 && node->midnight_ns < coverage->period.until_ns &&
+                   coverage->period.until_ns <= silence.until_ns) {
+            notices[count++] = (struct notice){WARNING_UNCONFIRMED, node->midnight_ns, node};
+        }
+        for (const struct lapse *lapse = node->lapses; lapse != NULL; lapse = lapse->next) {
+            if (needs_telling(node, lapse))
+                warn_of_lapse(coverage, node, lapse, warnings);
+        }
+        free_lapses(node);
+    }
+    warn_of_notices(coverage, notices, count, warnings);
+    free(notices);
+    hash_free_with_items(&coverage->index);
+}

@@ -1,0 +1,25 @@
+/* What the ledger says that it lacks: silent nodes, gaps, dropped records and unfinished jobs. */
+#ifndef JOBS_USAGE_COVERAGE_H
+#define JOBS_USAGE_COVERAGE_H
+
+#include "common/config.h"
+#include "jobs/dates.h"
+#include "jobs/usage/entry.h"
+#include "jobs/usage/warnings.h"
+
+struct coverage {
+    const struct name_list *ledgers;
+    struct period period;
+    int64_t now_ns;
+
+    struct hash_table index;
+    struct node *nodes;
+    struct node *last_seen;
+};
+
+/* Days must come newest first. The entry's shared texts must have been interned. */
+void coverage_note(struct coverage *coverage, const struct ledger_entry *entry, int32_t day);
+/* Frees everything. */
+void coverage_finish(struct coverage *coverage, struct warnings *warnings);
+
+#endif
