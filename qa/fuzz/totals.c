@@ -1,0 +1,168 @@
+/* Lines of a ledger, and all that usage and report make of them. */
+#include "fuzz.h"
+
+#include "jobs/ledger/layout.h"
+#include "jobs/page/page.h"
+#include "jobs/record.h"
+#include "jobs/report/advice.h"
+#include "jobs/report/facts.h"
+#include "jobs/report/fields.h"
+#include "jobs/report/find.h"
+#include "jobs/report/summary.h"
+#include "jobs/usage/export.h"
+#include "jobs/usage/facts.h"
+#include "jobs/usage/listing.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* The seeds have this in every text that a user chooses. */
+#define MARKUP "<u-1>"
+
+/* Each day of a longer time would be looked at. */
+#define LONGEST_SPAN_NS (70 * DAY)
+
+struct output {
+    FILE *stream;
+    char *text;
+    size_t length;
+};
+
+static FILE *begin_output(struct output *output)
+{
+    free(output->text);
+    output->stream = alloc_checked(open_memstream(&output->text, &output->length));
+    return output->stream;
+}
+
+static const char *end_output(struct output *output)
+{
+    REQUIRE(fclose(output->stream) == 0 && strlen(output->text) == output->length);
+    return output->text;
+}
+
+static void check_json(const char *text)
+{
+    json_t *parsed = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, NULL);
+    REQUIRE(parsed != NULL);
+    json_decref(parsed);
+}
+
+/* Files each line as a writer would. Returns the time that they cover. */
+static struct period write_ledger(struct input input)
+{
+    struct period span = {INT64_MAX, 0};
+    while (input.length > 0) {
+        struct text line = input_line(&input);
+        json_t *record = json_loads(line.data, 0, NULL);
+        int64_t start_ns = ledger_record_time(record, "start");
+        int64_t end_ns = ledger_record_time(record, "end");
+        struct period wider = {MIN(span.since_ns, MIN(start_ns, end_ns)),
+                               MAX(span.until_ns, MAX(start_ns, end_ns))};
+        if (wider.since_ns >= 0 && wider.until_ns - wider.since_ns <= LONGEST_SPAN_NS) {
+            const char *host = field_text(record, "host");
+            char *path = ledger_file(NULL, ledger_day_of(end_ns), host != NULL ? host : "");
+            text_append(&line, "\n");
+            scratch_append(path, &line);
+            free(path);
+            span = wider;
+        }
+        json_decref(record);
+        text_free(&line);
+    }
+    return span;
+}
+
+static void check_rows(const struct breakdown *rows, const struct totals *total)
+{
+    uint32_t started = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        started += rows->rows[i]->totals.jobs[TRAIT_STARTED];
+        REQUIRE(rows->rows[i]->totals.jobs[TRAIT_ANY] <= total->jobs[TRAIT_ANY]);
+    }
+    REQUIRE(started == total->jobs[TRAIT_STARTED]);
+    for (size_t sum = 0; sum < SUM_COUNT; sum++) {
+        amount parts = 0;
+        for (size_t i = 0; i < rows->count; i++)
+            parts += rows->rows[i]->totals.sums[sum];
+        REQUIRE(parts == total->sums[sum]);
+    }
+}
+
+static void check_usage(struct name_list ledgers, unsigned step, struct output *output)
+{
+    struct question question = {.ledgers = ledgers,
+                                .period = {0, INT64_MAX},
+                                .by = {2, {TEXT_ACCOUNT, step}},
+                                .wants_rows = true,
+                                .wants_overview = true};
+    struct survey survey;
+    REQUIRE(survey_run(&survey, &question));
+    check_rows(&survey.rows, &survey.total);
+    for (size_t i = 0; i < OVERVIEW_COUNT; i++)
+        check_rows(&survey.overviews[i], &survey.total);
+    breakdown_sort(&survey.rows, NULL);
+
+    listing_write(&survey, begin_output(output));
+    REQUIRE(is_printable(end_output(output)));
+    export_csv(&survey.rows, begin_output(output));
+    REQUIRE(is_printable(end_output(output)));
+    export_json(&survey.rows, begin_output(output));
+    check_json(end_output(output));
+    json_t *facts = facts_gather(&survey);
+    REQUIRE(page_write_usage(facts, begin_output(output)));
+    REQUIRE(strstr(end_output(output), MARKUP) == NULL);
+    json_decref(facts);
+    survey_free(&survey);
+}
+
+static void check_facts(const json_t *facts, struct output *output)
+{
+    const json_t *hosts = json_object_get(facts, "hosts");
+    double parts = 0;
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        parts += fmax(field_number(json_array_get(hosts, i), "cpu_ns"), 0);
+    double whole = field_number(facts, "cpu_ns");
+    REQUIRE(isnan(whole) || fabs(whole - parts) <= 1 + parts * 1e-9);
+
+    struct text screen = {0};
+    summary_write(facts, 23, &screen);
+    REQUIRE(is_printable(screen.data));
+    text_free(&screen);
+    record_write_json(facts, begin_output(output));
+    check_json(end_output(output));
+    REQUIRE(page_write_report(facts, begin_output(output)));
+    REQUIRE(strstr(end_output(output), MARKUP) == NULL);
+}
+
+static void check_report(const char *root, struct output *output)
+{
+    struct quest quest = {"7", {0, INT64_MAX}, .ledger = root, .hosts = &(struct hosts){0}};
+    struct runs runs = runs_new();
+    json_t *problems = records_new();
+    if (find_job(&quest, &runs, problems)) {
+        /* There are no archives, and a made-up path must not lead out of the scratch folder. */
+        for (size_t i = 0; i < json_array_size(runs.hosts); i++)
+            json_object_del(json_array_get(runs.hosts, i), "archive");
+        find_details(&quest, &runs, problems);
+        json_t *facts = facts_build(runs.hosts, runs.steps, problems);
+        advice_give(facts);
+        check_facts(facts, output);
+        json_decref(facts);
+    }
+    json_decref(problems);
+    runs_free(&runs);
+}
+
+TARGET(totals)
+{
+    char *root = alloc_string(scratch_folder());
+    struct output output = {0};
+    if (write_ledger(input).since_ns != INT64_MAX) {
+        check_usage((struct name_list){&root, 1},
+                    KEY_DAY + (unsigned)(input.length % (KEY_COUNT - KEY_DAY)), &output);
+        check_report(root, &output);
+    }
+    free(output.text);
+    free(root);
+}

@@ -1,0 +1,121 @@
+#include "common/clock.h"
+#include "jobs/top/devices.h"
+#include "support.h"
+
+/* The host's clock is an hour ahead of ours. */
+static struct snapshot timed(int64_t asked_ms, int64_t stamped_ms, int64_t answered_ms)
+{
+    return (struct snapshot){.connection = 1,
+                             .asked_ns = asked_ms * MILLISECOND,
+                             .time_ns = HOUR + stamped_ms * MILLISECOND,
+                             .answered_ns = answered_ms * MILLISECOND};
+}
+
+static const struct {
+    int64_t earlier_ms[3];
+    int64_t later_ms[3];
+    double growth;
+    double rate;
+} rates[] = {
+    {{0, 1, 2}, {2000, 2001, 2002}, 6, 3},
+    /* Far away, slow every time, or slow on the way back. */
+    {{0, 80, 160}, {100, 180, 260}, 1, 10},
+    {{0, 900, 901}, {1000, 1900, 1901}, 1, 1},
+    {{0, 1, 900}, {1000, 1001, 1002}, 1, 1},
+    /* Jitter. */
+    {{0, 1, 2}, {100, 126, 127}, 1, 8},
+    /* A stall, and the sample after it. */
+    {{0, 1, 2}, {100, 900, 901}, 1, NAN},
+    {{100, 900, 901}, {902, 903, 904}, 1, NAN},
+    {{0, 9, 9}, {10, 11, 12}, 1, NAN},
+    {{0, 1, 2}, {100, 900, 901}, 0, 0},
+    /* The clock was set, or the counter fell. */
+    {{0, 1, 2}, {2000, 1901, 2002}, 1, NAN},
+    {{0, 1, 2}, {2000, -5000, 2002}, 1, NAN},
+    {{0, 1, 2}, {2000, 2001, 2002}, -1, NAN},
+};
+
+START_TEST(rate_is_right_or_unknown)
+{
+    const int64_t *from = rates[_i].earlier_ms;
+    const int64_t *to = rates[_i].later_ms;
+    struct snapshot earlier = timed(from[0], from[1], from[2]);
+    struct snapshot later = timed(to[0], to[1], to[2]);
+    double rate = snapshot_rate(&earlier, &later, rates[_i].growth);
+    ck_assert(isnan(rates[_i].rate) ? isnan(rate) : fabs(rate - rates[_i].rate) < 1e-9);
+    later.connection++;
+    ck_assert(isnan(snapshot_rate(&earlier, &later, rates[_i].growth)));
+}
+END_TEST
+
+struct node {
+    struct snapshot snapshot;
+    struct series series[DEVICE_METRIC_COUNT];
+    pmValueSet sets[DEVICE_METRIC_COUNT];
+};
+
+static void set(struct node *node, enum device_metric metric, int64_t value)
+{
+    node->sets[metric] =
+        (pmValueSet){.numval = 1, .valfmt = PM_VAL_INSITU, .vlist[0].value.lval = (int)value};
+    node->series[metric] = (struct series){&node->sets[metric], PM_TYPE_32};
+}
+
+/* The node draws 800 W. Its BMC is read every 10 ms, for the last time at 50. */
+static void sample_at(struct node *node, int64_t ms)
+{
+    int64_t read_ms = ms < 50 ? ms / 10 * 10 : 50;
+    *node = (struct node){.snapshot = timed(ms, ms, ms)};
+    node->snapshot.series = node->series;
+    node->snapshot.series_count = DEVICE_METRIC_COUNT;
+    set(node, DEVICE_ENERGY, 800000 * read_ms);
+    set(node, DEVICE_ENERGY_MEASURED, read_ms * MILLISECOND);
+}
+
+START_TEST(watts_hold_between_readings_but_not_for_ever)
+{
+    struct node nodes[2] = {0};
+    struct gauges held = {0};
+    for (int64_t i = 0; i < 40; i++) {
+        int64_t ms = 3 * i;
+        sample_at(&nodes[i % 2], ms);
+        struct device_reading reading = {&nodes[(i + 1) % 2].snapshot, &nodes[i % 2].snapshot};
+        struct gauges next = {0};
+        double watts = devices_read(&reading, 0, "7", &held, &next).watts;
+        ck_assert_msg(ms < 10 || ms > 81 ? isnan(watts) : fabs(watts - 800) < 1e-6, "%f W", watts);
+        free(held.items);
+        held = next;
+    }
+    free(held.items);
+}
+END_TEST
+
+/* Of 60 ms the meter covers all, all but one reading, or a quarter, while the GPUs go on. */
+static const struct {
+    int64_t measured_ms;
+    bool has_watts;
+} outages[] = {{60, true}, {40, true}, {15, false}};
+
+START_TEST(outage_of_the_meter_is_no_spike)
+{
+    struct node nodes[2];
+    sample_at(&nodes[0], 0);
+    sample_at(&nodes[1], 60);
+    set(&nodes[1], DEVICE_ENERGY_MEASURED, outages[_i].measured_ms * MILLISECOND);
+    set(&nodes[1], DEVICE_GPU, 0);
+    nodes[1].series[DEVICE_GPU].names = &(struct instance_name){0, (char[]){"7::gpu0"}};
+    nodes[1].series[DEVICE_GPU].name_count = 1;
+    struct gauges next = {0};
+    struct device_reading reading = {&nodes[0].snapshot, &nodes[1].snapshot};
+    double watts = devices_read(&reading, 0, "7", &(struct gauges){0}, &next).watts;
+    ck_assert(outages[_i].has_watts == !isnan(watts));
+    free(next.items);
+}
+END_TEST
+
+SUITE(top_rates)
+{
+    ADD_TABLE(tests, rate_is_right_or_unknown, rates);
+    ADD_TABLE(tests, outage_of_the_meter_is_no_spike, outages);
+    tcase_add_test(tests, watts_hold_between_readings_but_not_for_ever);
+}
