@@ -12,11 +12,6 @@ static int64_t start_of(const json_t *run)
     return ledger_record_time(run, "start");
 }
 
-static int64_t until_of(const json_t *run)
-{
-    return ledger_record_time(run, json_object_get(run, "end") != NULL ? "end" : "time");
-}
-
 static int64_t attempt_of(const json_t *run)
 {
     return json_integer_value(json_object_get(run, "attempt"));
@@ -31,7 +26,7 @@ static void learn_from(struct kin *kin, const json_t *run)
     }
     if (start_of(run) < start_of(kin->earliest))
         kin->earliest = run;
-    if (until_of(run) > until_of(kin->latest))
+    if (ledger_record_until(run) > ledger_record_until(kin->latest))
         kin->latest = run;
 }
 
@@ -62,8 +57,8 @@ bool kin_has_identity(const struct kin *kin, const json_t *record)
 
 static bool is_near(const struct kin *kin, const json_t *run)
 {
-    int64_t before_ns = start_of(kin->earliest) - until_of(run);
-    int64_t after_ns = start_of(run) - until_of(kin->latest);
+    int64_t before_ns = start_of(kin->earliest) - ledger_record_until(run);
+    int64_t after_ns = start_of(run) - ledger_record_until(kin->latest);
     if (json_object_get(run, "uid") == NULL || json_object_get(kin->identity, "uid") == NULL)
         return MAX(before_ns, after_ns) <= DAY;
     return ledger_same_job(before_ns, attempt_of(run), attempt_of(kin->earliest)) &&

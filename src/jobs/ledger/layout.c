@@ -190,6 +190,11 @@ int64_t ledger_record_time(const json_t *record, const char *field)
     return ledger_parse_time(json_string_value(value), json_string_length(value));
 }
 
+int64_t ledger_record_until(const json_t *record)
+{
+    return ledger_record_time(record, json_object_get(record, "end") != NULL ? "end" : "time");
+}
+
 bool ledger_same_job(int64_t gap_ns, int64_t earlier_attempt, int64_t later_attempt)
 {
     if (earlier_attempt <= 0 || later_attempt <= 0)

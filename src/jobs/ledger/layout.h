@@ -38,6 +38,8 @@ int ledger_days(const char *root, int32_t **days);
 /* RFC 3339, with any offset. Returns a negative number if it is not that. */
 int64_t ledger_parse_time(const char *text, size_t length);
 int64_t ledger_record_time(const json_t *record, const char *field);
+/* Its end or, while it has none, the time of its figures. Negative if unknown. */
+int64_t ledger_record_until(const json_t *record);
 
 /*
  * Whether two runs that agree in cluster, id and uid are one job, and not strangers with a wrapped

@@ -188,11 +188,6 @@ static json_t *read_run(struct run *run, struct span span, size_t bytes, json_t 
     return encoded;
 }
 
-int64_t charts_latest_time(const json_t *facts)
-{
-    return ledger_record_time(facts, json_object_get(facts, "end") != NULL ? "end" : "time");
-}
-
 static int compare_starts(const void *left, const void *right)
 {
     return INDEX_ORDER(((const struct part *)left)->life.span.from_s,
@@ -205,7 +200,7 @@ static size_t list_parts(const json_t *hosts, int64_t origin_ns, struct part *pa
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
         int64_t start_ns = ledger_record_time(host, "start");
-        int64_t end_ns = charts_latest_time(host);
+        int64_t end_ns = ledger_record_until(host);
         if (start_ns < 0 || end_ns < 0)
             continue;
         struct span span = {(double)(start_ns - origin_ns) / SECOND,

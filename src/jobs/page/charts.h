@@ -12,7 +12,4 @@
  */
 json_t *charts_read(const json_t *hosts, int64_t origin_ns, size_t most_bytes, json_t *problems);
 
-/* Of a job, host or step of the facts: its end, or how far it has got. Negative if unknown. */
-int64_t charts_latest_time(const json_t *facts);
-
 #endif

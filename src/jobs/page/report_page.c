@@ -239,7 +239,7 @@ static json_t *timeline_of(const json_t *all, int64_t origin_ns)
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const json_t *step = json_array_get(steps, i);
         int64_t start_ns = ledger_record_time(step, "start");
-        int64_t end_ns = charts_latest_time(step);
+        int64_t end_ns = ledger_record_until(step);
         const char *id = json_string_value(json_object_get(step, "step"));
         if (id == NULL || start_ns < 0 || end_ns < 0)
             continue;
