@@ -23,14 +23,17 @@ SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-om
 LIBS = -lpcp_pmda -lpcp -lcgroup -lcap -linih -pthread
 JOBS_LIBS = -lpcp -ljansson -linih -lm -pthread
 
+# $(call under,FOLDERS,PATTERNS) lists the files that match, at any depth.
+under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path)) $(call under,$(path),$2))
+
 MAINS = src/pmda/main.c src/pmda/generate.c
-SOURCES = $(filter-out $(MAINS) src/jobs/%,$(wildcard src/*/*.c))
-JOBS_SOURCES = $(wildcard src/jobs/*.c src/jobs/*/*.c src/common/*.c)
+SOURCES := $(filter-out $(MAINS) src/jobs/% src/sensors/helper/%,$(call under,src,%.c))
+JOBS_SOURCES := $(call under,src/jobs src/common,%.c)
 UNIT_TESTS = $(wildcard qa/unit/*.c)
 HELPERS = $(patsubst qa/src/%.c,$(BUILD)/qa/%,$(wildcard qa/src/*.c))
 PRELOADS = $(patsubst qa/preload/%.c,$(BUILD)/qa/%.so,$(wildcard qa/preload/*.c))
 BENCHMARKS = $(patsubst qa/bench/%.c,$(BUILD)/bench/%,$(wildcard qa/bench/*.c))
-C_FILES = $(wildcard src/*/*.[ch] src/*/*/*.[ch] qa/*/*.[ch])
+C_FILES = $(call under,src,%.c %.h) $(wildcard qa/*/*.[ch])
 SCRIPTS = Install Remove demo check .ci/run $(wildcard conf/slurm-* scripts/* qa/check qa/[0-9][0-9][0-9] \
 	qa/lib/*.sh qa/rig/* qa/guest/* qa/bench/*.sh qa/bench/run qa/bench/soak-job qa/fixtures/released/make)
 
@@ -43,7 +46,7 @@ sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$1)
 all: $(BUILD)/pmdalinux_cgroups $(BUILD)/pcp-jobs
 
 # A part with rules of its own adds to the targets and lists of this file.
-include $(wildcard src/*/rules.mk src/*/*/rules.mk conf/*/rules.mk packaging/rules.mk qa/fuzz/rules.mk)
+include $(call under,src,%/rules.mk) $(wildcard conf/*/rules.mk packaging/rules.mk qa/fuzz/rules.mk)
 
 $(BUILD)/obj/%.o: %.c VERSION
 	@mkdir -p $(@D)
@@ -119,4 +122,4 @@ format:
 clean:
 	rm -rf $(BUILD) qa/*.full qa/*.out.bad
 
--include $(wildcard $(BUILD)/*/*/*/*.d $(BUILD)/*/*/*/*/*.d)
+-include $(call under,$(BUILD)/obj $(BUILD)/sanitized,%.d)
