@@ -1,5 +1,6 @@
 #!/bin/bash
 # A million steps through the table and pmdaCache: memory, descriptors and fetch time.
+# small: BENCH_STEPS=1000
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 enter_rig legacy "$@"

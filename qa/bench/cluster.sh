@@ -1,6 +1,7 @@
 #!/bin/bash
 # pcp jobs top --hosts against 100 real pmcds on loopback: samples on time, rates held, CPU time.
 # BENCH_HOSTS, BENCH_SECONDS (of one trial) and BENCH_RATES (highest first) make it smaller.
+# small: BENCH_HOSTS=2 BENCH_SECONDS=0.1 BENCH_RATES=20
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/fixture.sh

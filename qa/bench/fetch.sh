@@ -1,5 +1,6 @@
 #!/bin/bash
 # A fetch through pmcd, against pmdaproc and against the bare reads.
+# small: BENCH_JOBS=3 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # pmdaproc has no CPU or memory values on a hybrid host.

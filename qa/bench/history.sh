@@ -1,5 +1,6 @@
 #!/bin/bash
 # Bytes that a job takes in its archive, the ledger, Redis and Prometheus, and what stays in Redis.
+# small: BENCH_JOBS=4 BENCH_ROUNDS=24
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/busy_node.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # What the agent costs while pmlogger records every job and step metric.
+# small: BENCH_JOBS=3 BENCH_INTERVAL=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/sensors.sh

@@ -1,7 +1,6 @@
 #!/bin/bash
-# How many very short Slurm steps and jobs end read, recovered or missed: idle, under endless large
-# fetches, and with every CPU busy.
-# Usage: misses.sh [STEPS [JOBS]]
+# How many short Slurm steps and jobs end read, recovered or missed, on an idle node and under load.
+# small: BENCH_STEPS=20 BENCH_JOBS=4
 # shellcheck source=qa/lib/common.sh
 . "$(dirname "$0")/../lib/common.sh"
 . "$top/qa/lib/rig.sh"
@@ -11,8 +10,7 @@
 . "$top/qa/lib/short_steps.sh"
 
 readonly AT_ONCE=4 ROW='%-6s %-24s %7s %7s %10s %7s %8s\n'
-steps=${1:-2000} jobs=${2:-100}
-[[ $steps$jobs =~ ^[0-9]+$ ]] || fail "usage: misses.sh [STEPS [JOBS]]"
+steps=${BENCH_STEPS:-2000} jobs=${BENCH_JOBS:-100}
 
 enter_rig "$(rig_best_mode)" "$@"
 pmcd_start

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Bytes a day in pmlogger's archive of a node with 64 jobs running and 1,000 starting a day.
+# small: BENCH_JOBS=4 BENCH_MINUTES=4 BENCH_MINUTE_MS=700
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/busy_node.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # One job out of many, against the same job through an agent that can see no other.
+# small: BENCH_JOBS=3 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 enter_rig legacy "$@"

@@ -1,5 +1,6 @@
 #!/bin/bash
 # The time and size of the HTML report of a 72-hour job on 64 nodes, and whether a spike survives.
+# small: BENCH_HOURS=1 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/simulation.sh

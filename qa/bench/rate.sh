@@ -1,5 +1,6 @@
 #!/bin/bash
 # The agent's CPU time when it is fetched 100 times a second, against the bare reads'.
+# small: BENCH_JOBS=3 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 enter_rig legacy "$@"

@@ -1,5 +1,6 @@
 #!/bin/bash
 # What pcp jobs record costs on a full node, and whether it stays flat over thousands of jobs.
+# small: BENCH_JOBS=3 BENCH_INTERVAL=1 BENCH_CHURN_JOBS=40
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/jobs.sh

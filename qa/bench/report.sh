@@ -1,5 +1,6 @@
 #!/bin/bash
 # The time to a text report: in a year of the ledger, of 64 nodes, 10,000 steps, and a node's day.
+# small: BENCH_JOBS=2 BENCH_STEPS=20 BENCH_DAYS=3 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/jobs.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # How the time to start and to fetch grows with the number of jobs.
+# small: BENCH_SIZES=2 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 enter_rig legacy "$@"

@@ -1,5 +1,6 @@
 #!/bin/bash
 # What the sensors cost a node with two sockets and a BMC, at the default interval.
+# small: BENCH_SECONDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/sensors.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # How much longer a job takes while the agent is on, and logged every second.
+# small: BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 

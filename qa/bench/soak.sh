@@ -1,5 +1,6 @@
 #!/bin/bash
 # Real Slurm jobs for 30 minutes, while the agent, pmcd and the recorder are killed at random.
+# small: BENCH_SECONDS=10
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/slurm.sh

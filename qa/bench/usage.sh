@@ -1,5 +1,6 @@
 #!/bin/bash
 # pcp jobs usage over a year of 7,000 jobs a day, on two CPUs, with the files in the page cache.
+# small: BENCH_DAYS=1 BENCH_ROUNDS=1
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
 pcp_private_env
