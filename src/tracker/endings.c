@@ -14,6 +14,7 @@ enum { ARMING_ATTEMPTS = 3, MAX_EXITS_PER_SECOND = 100 };
 void endings_unsettle(struct unit *unit)
 {
     unit->settled = false;
+    unit->drained = false;
     unit->job->settled = false;
     unit->active_ns = unit->job->active_ns = clock_monotonic();
 }
@@ -80,6 +81,7 @@ static void settle(struct tracker *tracker, struct unit *unit)
 {
     bool was_settled = unit->settled;
     unit->settled = true;
+    unit->drained = true;
     reading_new_round(tracker);
     field_set found = reading_unit(tracker, unit, FIELDS_ALL);
 
@@ -101,7 +103,7 @@ static void check_processes(struct tracker *tracker, struct unit *unit, enum che
         }
     } else if (reason == CHECK_ENDING) {
         /* The job's earlier figures lack this step's last moments. */
-        if (!unit->settled)
+        if (!unit->drained)
             unit->job->settled = false;
         settle(tracker, unit);
         if (!unit_is_job(unit))
@@ -109,19 +111,22 @@ static void check_processes(struct tracker *tracker, struct unit *unit, enum che
     }
 }
 
-/* A job's directory goes with its last step, so it is read whenever no step has work left. */
+/*
+ * A job's directory goes with its last step, so it is read whenever no step has work left. That
+ * includes a step whose own last read failed: the job's counters hold all that it used.
+ */
 static bool steps_are_done(struct tracker *tracker, struct unit *job)
 {
     struct watch_node *node = NULL;
     TAILQ_FOREACH_REVERSE (node, &job->group->node.children, watch_children, sibling) {
         const struct unit *step = group_of(node)->unit;
-        if (step != job && !step->settled && !step->housekeeping)
+        if (step != job && !step->drained && !step->housekeeping)
             return false;
     }
     TAILQ_FOREACH (node, &job->group->node.children, sibling) {
         struct unit *step = group_of(node)->unit;
         enum check_reason reason = CHECK_ENDING;
-        if (step == job || step->settled)
+        if (step == job || step->drained)
             continue;
         if (has_user_process(tracker, step, &reason))
             return false;

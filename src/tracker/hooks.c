@@ -240,7 +240,7 @@ static void end_unit(struct tracker *tracker, struct unit *unit)
     if (unit_is_job(unit))
         return;
     agenda_chores(tracker, unit->job, CHORE_BALANCE);
-    if (!unit->settled)
+    if (!unit->drained)
         unit->job->settled = false;
     if (!unit->job->settled)
         agenda_check(tracker, unit->job, CHECK_ENDING);

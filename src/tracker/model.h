@@ -81,6 +81,7 @@ struct unit {
 
     /* Its processes, and whether its figures are final. */
     bool settled;
+    bool drained; /* its last read was tried, even if in vain, and no process has come since */
     bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
     uint8_t occupancy;   /* enum occupancy, at the latest look */
     uint32_t user_pid;   /* known to be the user's */
