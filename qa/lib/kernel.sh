@@ -25,10 +25,11 @@ kernel_words() {
 # The awk programs below print "LEAF VALUE". Not every awk prints a large integer whole by itself.
 readonly KERNEL_PUT='
     function put(leaf, number) { printf "%s %.0f\n", leaf, number }
-    function put_memory(anon, file, shmem, faults, major_faults) {
+    function put_memory(anon, file, shmem, mapped, faults, major_faults) {
         put("memory.anon", anon)
         put("memory.shmem", shmem)
         put("memory.cache", file - shmem)
+        put("memory.mapped", mapped)
         put("memory.needed", anon + shmem)
         put("memory.faults.major", major_faults)
         put("memory.faults.minor", faults - major_faults)
@@ -56,7 +57,7 @@ kernel_values_v1() {
         END {
             if (!("total_rss" in stat)) exit
             put_memory(stat["total_rss"], stat["total_cache"], stat["total_shmem"],
-                stat["total_pgfault"], stat["total_pgmajfault"])
+                stat["total_mapped_file"], stat["total_pgfault"], stat["total_pgmajfault"])
             if (stat["hierarchical_memory_limit"] < 2 ^ 62)
                 put("memory.limit", stat["hierarchical_memory_limit"])
         }'
@@ -85,7 +86,8 @@ kernel_values_v2() {
         END {
             for (file in limit) put(substr(file, 1, length(file) - length("max")) "limit", limit[file])
             if ("anon" in stat)
-                put_memory(stat["anon"], stat["file"], stat["shmem"], stat["pgfault"], stat["pgmajfault"])
+                put_memory(stat["anon"], stat["file"], stat["shmem"], stat["file_mapped"],
+                    stat["pgfault"], stat["pgmajfault"])
         }'
 }
 
@@ -100,7 +102,7 @@ kernel_values() {
 # agent_values FAMILY INSTANCE: the leaves that kernel_values knows.
 agent_values() {
     local leaves=(cpu.{usage,user,system,list} pids.count pressure
-        memory.{usage,peak,anon,shmem,cache,needed,faults,limit})
+        memory.{usage,peak,anon,shmem,cache,mapped,needed,faults,limit})
     if [[ $QA_RIG == unified ]]; then leaves+=(memory.swap.limit); else leaves+=(cpu.usage_percpu); fi
     query "${leaves[@]/#/$1.}" |
         awk -F '\t' -v wanted="$2" '$2 "" == wanted { sub(/^[a-z]*\./, "", $1); print $1, $3 }' | sort

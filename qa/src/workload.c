@@ -159,6 +159,17 @@ static void run_read(const struct operands *operands)
     close(fd);
 }
 
+/* The pages stay mapped until the process exits. */
+static void run_map(const struct operands *operands)
+{
+    size_t bytes = operands->number * MIB;
+    int fd = open(operands->path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0 || mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0) == MAP_FAILED)
+        die(operands->path);
+    close(fd);
+}
+
 static void run_sleep(const struct operands *operands)
 {
     struct timespec left = {
@@ -219,12 +230,19 @@ static void run_wait(const struct operands *operands)
 }
 
 static const struct action actions[] = {
-    {"pin", false, "CPU", run_pin},         {"burn", false, "MS", run_burn},
-    {"spin", false, "MILLIONS", run_spin},  {"alloc", false, "MIB", run_alloc},
-    {"free", false, NULL, run_free},        {"write", true, "MIB", run_write},
-    {"read", true, "MIB", run_read},        {"sleep", false, "MS", run_sleep},
-    {"switch", false, "COUNT", run_switch}, {"report", false, NULL, run_report},
-    {"wait", false, NULL, run_wait},        {NULL, false, NULL, NULL},
+    {"pin", false, "CPU", run_pin},
+    {"burn", false, "MS", run_burn},
+    {"spin", false, "MILLIONS", run_spin},
+    {"alloc", false, "MIB", run_alloc},
+    {"free", false, NULL, run_free},
+    {"write", true, "MIB", run_write},
+    {"read", true, "MIB", run_read},
+    {"map", true, "MIB", run_map},
+    {"sleep", false, "MS", run_sleep},
+    {"switch", false, "COUNT", run_switch},
+    {"report", false, NULL, run_report},
+    {"wait", false, NULL, run_wait},
+    {NULL, false, NULL, NULL},
 };
 
 static _Noreturn void usage(const char *problem, const char *word)

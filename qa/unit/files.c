@@ -25,6 +25,8 @@ static const struct field_case {
     {V2, FIELD_NEEDED, NO_VALUE, {"memory.stat", "anon 4\n"}},
     {V1, FIELD_ANON, 2, {"memory.stat", "rss 0\nrss_huge 1\ntotal_rss_huge 1\ntotal_rss 2\n"}},
     {V1, FIELD_CACHE, 5, {"memory.stat", "cache 0\ntotal_cache 8\ntotal_shmem 3\n"}},
+    {V2, FIELD_MAPPED, 6, {"memory.stat", "file 9\nfile_mapped 6\nfile_dirty 1\n"}},
+    {V1, FIELD_MAPPED, 6, {"memory.stat", "mapped_file 2\ntotal_mapped_file 6\n"}},
     {V2, FIELD_MINOR_FAULTS, 7, {"memory.stat", "pgfault 10\npgmajfault 3\n"}},
     {V1, FIELD_MINOR_FAULTS, 7, {"memory.stat", "total_pgfault 10\ntotal_pgmajfault 3\n"}},
 
@@ -81,6 +83,25 @@ START_TEST(field_from_files)
 }
 END_TEST
 
+/* v1's memory.stat has the longest row. */
+START_TEST(a_row_takes_any_number_of_keys)
+{
+    const struct cgroup_file *file = find_file("memory.stat", V1);
+    struct text content = {0};
+    size_t count = 0;
+    for (; file->keys[count].key != NULL; count++)
+        text_append_format(&content, "%s %zu\n", file->keys[count].key, count + 1);
+    ck_assert_uint_ge(count, 8);
+
+    struct sample sample = {0};
+    file->parse(content.data, file->keys, UINT64_MAX, &sample);
+    ck_assert_uint_eq((size_t)__builtin_popcountll(sample.found), count);
+    for (size_t i = 0; i < count; i++)
+        ck_assert_uint_eq(sample.values[file->keys[i].field], i + 1);
+    text_free(&content);
+}
+END_TEST
+
 START_TEST(a_result_shares_the_fate_of_its_operands)
 {
     field_set wanted = fields_with_operands(FIELDS(NEEDED) | FIELDS(CACHE), false);
@@ -102,6 +123,7 @@ END_TEST
 SUITE(files)
 {
     ADD_TABLE(tests, field_from_files, fields);
+    tcase_add_test(tests, a_row_takes_any_number_of_keys);
     tcase_add_test(tests, a_result_shares_the_fate_of_its_operands);
     tcase_add_test(tests, v2_swap_needs_no_other_file);
 }

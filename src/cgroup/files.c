@@ -4,19 +4,15 @@
 
 #include <sys/param.h>
 
+/* Each row's list of keys is as long as it needs to be, and gets its terminator here. */
+#define KEYS(...) ((const struct file_key[]){__VA_ARGS__, {0}})
 #define V1(name, controller, parser, ...)                                                          \
     {                                                                                              \
-        name, false, CONTROLLER_##controller, parse_##parser,                                      \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
+        name, false, CONTROLLER_##controller, parse_##parser, KEYS(__VA_ARGS__)                    \
     }
 #define V2(name, controller, parser, ...)                                                          \
     {                                                                                              \
-        name, true, CONTROLLER_##controller, parse_##parser,                                       \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
+        name, true, CONTROLLER_##controller, parse_##parser, KEYS(__VA_ARGS__)                     \
     }
 #define KEY(key, field, unit)                                                                      \
     {                                                                                              \
@@ -38,7 +34,8 @@ const struct cgroup_file cgroup_files[] = {
     V1("memory.stat", MEMORY, keyed, KEY("hierarchical_memory_limit", MEMORY_LIMIT, LIMIT),
        KEY("hierarchical_memsw_limit", MEMSW_LIMIT, LIMIT), KEY("total_cache", FILE, PLAIN),
        KEY("total_rss", ANON, PLAIN), KEY("total_shmem", SHMEM, PLAIN),
-       KEY("total_pgfault", FAULTS, PLAIN), KEY("total_pgmajfault", MAJOR_FAULTS, PLAIN)),
+       KEY("total_mapped_file", MAPPED, PLAIN), KEY("total_pgfault", FAULTS, PLAIN),
+       KEY("total_pgmajfault", MAJOR_FAULTS, PLAIN)),
     V1("cpu.stat", CPU, keyed, KEY("nr_throttled", THROTTLED_COUNT, PLAIN),
        KEY("throttled_time", THROTTLED_TIME, PLAIN)),
     V1("cpu.cfs_quota_us", CPU, numbers, ONLY(QUOTA_US, LIMIT)),
@@ -57,7 +54,7 @@ const struct cgroup_file cgroup_files[] = {
        KEY("oom_kill", OOM_KILLS, PLAIN)),
     V2("memory.current", MEMORY, numbers, ONLY(MEMORY_USAGE, PLAIN)),
     V2("memory.stat", MEMORY, keyed, KEY("anon", ANON, PLAIN), KEY("file", FILE, PLAIN),
-       KEY("shmem", SHMEM, PLAIN), KEY("pgfault", FAULTS, PLAIN),
+       KEY("shmem", SHMEM, PLAIN), KEY("file_mapped", MAPPED, PLAIN), KEY("pgfault", FAULTS, PLAIN),
        KEY("pgmajfault", MAJOR_FAULTS, PLAIN)),
     V2("memory.max", MEMORY, numbers, ONLY(MEMORY_LIMIT, LIMIT)),
     V2("memory.swap.current", MEMORY, numbers, ONLY(SWAP_USAGE, PLAIN)),

@@ -5,14 +5,14 @@
 #include "cgroup/hierarchy.h"
 #include "cgroup/parse.h"
 
-enum { MAX_CGROUP_FILES = 40, MAX_FILE_KEYS = 7 };
+enum { MAX_CGROUP_FILES = 40 };
 
 struct cgroup_file {
     const char *name;
     bool unified;
     enum controller controller;
     file_parser *parse;
-    struct file_key keys[MAX_FILE_KEYS + 1];
+    const struct file_key *keys;
 };
 
 /*

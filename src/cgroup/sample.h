@@ -31,6 +31,7 @@ enum field {
     FIELD_ANON,
     FIELD_SHMEM,
     FIELD_CACHE,
+    FIELD_MAPPED,
     FIELD_NEEDED,
     FIELD_SWAP_USAGE,
     FIELD_PIDS,

@@ -104,6 +104,10 @@ const struct metric cgroup_metrics[] = {
      .summary = "Page faults that needed no I/O"},
     {"memory.faults.major", 33, &kind_events, FIELD(MAJOR_FAULTS),
      .summary = "Page faults that needed I/O"},
+    {"memory.mapped", 34, &kind_bytes, FIELD(MAPPED),
+     .summary = "File pages that processes have mapped, such as programs and mmap files",
+     .help = "They are also in memory.cache or, if they are shared memory, in memory.shmem. A\n"
+             "page counts in the cgroup that first read it, whoever maps it."},
 
     {"io.read_bytes", 40, &kind_byte_counter, IO(READ_BYTES, IO_BYTES),
      .summary = "Bytes read from block devices", .help = IO_HELP},
