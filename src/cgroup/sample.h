@@ -23,8 +23,9 @@ enum field {
     FIELD_OOM_KILLS,
     FIELD_LIMIT_HITS,
     FIELD_MEMORY_PEAK,
-    FIELD_NEEDED_PEAK, /* these three are in no cgroup file: the tracker samples them */
-    FIELD_FS_READ,
+    FIELD_NEEDED_PEAK, /* from here to FIELD_FS_READ, the peaks of sampled_peaks below */
+    FIELD_MAPPED_PEAK,
+    FIELD_FS_READ, /* these two are in no cgroup file: the tracker sums them over processes */
     FIELD_FS_WRITE,
 
     FIELD_MEMORY_USAGE,
@@ -68,7 +69,8 @@ typedef uint64_t field_set;
 #define FIELDS(name) FIELD_BIT(FIELD_##name)
 #define FIELDS_RISING (FIELDS(MEMORY_USAGE) - 1)
 #define FIELDS_FS (FIELDS(FS_READ) | FIELDS(FS_WRITE))
-#define FIELDS_TRACKED (FIELDS(NEEDED_PEAK) | FIELDS_FS)
+#define FIELDS_PEAKS (FIELDS(FS_READ) - FIELDS(NEEDED_PEAK))
+#define FIELDS_TRACKED (FIELDS_PEAKS | FIELDS_FS)
 #define FIELDS_EVENTS (FIELDS(OOM_KILLS) | FIELDS(LIMIT_HITS))
 #define FIELDS_LIMITS (FIELDS(MEMORY_LIMIT) | FIELDS(SWAP_LIMIT) | FIELDS(CPU_QUOTA))
 #define FIELDS_NUMBERS (FIELD_BIT(FIELD_EXPORTED_COUNT) - 1)
@@ -76,6 +78,20 @@ typedef uint64_t field_set;
 #define FIELDS_ALL (FIELDS_NUMBERS | FIELDS(PERCPU) | FIELDS_IO)
 
 #define UNLIMITED UINT64_MAX
+
+/*
+ * The kernel keeps no peak of these gauges, so the tracker keeps the highest value that it reads.
+ * The id journal stores the peaks in this order: add new rows at the end.
+ */
+enum { PEAK_COUNT = FIELD_FS_READ - FIELD_NEEDED_PEAK };
+static const struct sampled_peak {
+    enum field gauge;
+    enum field peak;
+} sampled_peaks[] = {
+    {FIELD_NEEDED, FIELD_NEEDED_PEAK},
+    {FIELD_MAPPED, FIELD_MAPPED_PEAK},
+};
+_Static_assert(sizeof sampled_peaks / sizeof *sampled_peaks == PEAK_COUNT, "each peak has a row");
 
 /* The lowest field in a set that is not empty. */
 static inline enum field field_first(field_set set)

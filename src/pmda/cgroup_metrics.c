@@ -108,6 +108,11 @@ const struct metric cgroup_metrics[] = {
      .summary = "File pages that processes have mapped, such as programs and mmap files",
      .help = "They are also in memory.cache or, if they are shared memory, in memory.shmem. A\n"
              "page counts in the cgroup that first read it, whoever maps it."},
+    {"memory.mapped_peak", 35, &kind_bytes, FIELD(MAPPED_PEAK),
+     .summary = "The highest memory.mapped that was seen",
+     .help = "The agent samples jobs and steps by itself: soon after memory.usage grows, and\n"
+             "otherwise about every 15 s, so a shorter mapping of cached pages can be missed.\n"
+             "Other cgroups are sampled only when they are fetched."},
 
     {"io.read_bytes", 40, &kind_byte_counter, IO(READ_BYTES, IO_BYTES),
      .summary = "Bytes read from block devices", .help = IO_HELP},

@@ -140,7 +140,7 @@ static void recover(struct unit *step, const struct cpu_account *whole,
 
     /* It ran on after the last read, so the other figures of that read are not its final ones. */
     if (proven_ns > last_ns + TOLERANCE_NS) {
-        field_set kept = FIELDS_BALANCED | FIELDS_LIMITS | FIELDS(CPU_COUNT) | FIELDS(NEEDED_PEAK);
+        field_set kept = FIELDS_BALANCED | FIELDS_LIMITS | FIELDS(CPU_COUNT) | FIELDS_PEAKS;
         if (figures->values[FIELD_OOM_KILLS] > 0)
             kept |= FIELDS(OOM_KILLS);
         figures_withdraw(figures, ~kept);

@@ -1,4 +1,4 @@
-/* The format is the noted fields, with 0 for unknown, then the per-CPU times, then energy. */
+/* The format is the noted fields, with 0 for unknown, the per-CPU times, energy and other peaks. */
 #include "tracker/memo.h"
 
 #include "common/scan.h"
@@ -18,6 +18,16 @@ bool memo_covers(const struct unit *unit, field_set fields)
             (FIELDS_TRACKED | FIELDS_EVENTS | (unit->shares != NULL ? FIELDS(PERCPU) : 0))) != 0;
 }
 
+/* The first peak is among the leading numbers, where version 0.1.0 put it. */
+static void format_peaks(const struct figures *figures, struct text *memo)
+{
+    text_append(memo, ";P");
+    for (size_t i = 1; i < PEAK_COUNT; i++) {
+        text_append(memo, " ");
+        text_append_number(memo, figures->values[sampled_peaks[i].peak]);
+    }
+}
+
 void memo_note(struct tracker *tracker, struct unit *unit)
 {
     if (!unit->listed || unit->group == NULL)
@@ -30,6 +40,7 @@ void memo_note(struct tracker *tracker, struct unit *unit)
     if (unit->shares != NULL)
         cpu_times_format(&unit->figures.percpu, &memo);
     energy_memo_format(&unit->energy, &memo);
+    format_peaks(&unit->figures, &memo);
     uint64_t hash = text_hash(text_string(&memo));
     if (hash != unit->memo_hash)
         tracker->listener.unit_noted(tracker->listener.context, unit, text_string(&memo));
@@ -71,12 +82,24 @@ static void restore_figures(struct tracker *tracker, struct unit *unit, const ch
     cpu_times_free(&percpu);
 }
 
+static void restore_peaks(struct unit *unit, const char *memo)
+{
+    const char *at = strstr(memo, ";P");
+    if (at == NULL)
+        return;
+    at += strlen(";P");
+    uint64_t value = 0;
+    for (size_t i = 1; i < PEAK_COUNT && scan_literal(&at, " ") && scan_number(&at, &value); i++)
+        restore_field(unit, sampled_peaks[i].peak, value);
+}
+
 void memo_restore(struct tracker *tracker, struct unit *unit, const char *memo)
 {
     size_t length = strcspn(memo, ";");
     char *figures = alloc_checked(strndup(memo, length));
     restore_figures(tracker, unit, figures);
     free(figures);
+    restore_peaks(unit, memo);
     if (!unit_is_job(unit))
         return;
     energy_memo_parse(memo + length, &unit->energy);

@@ -16,9 +16,14 @@ static struct sample *read_sample(struct tracker *tracker, struct group *group, 
     return &tracker->sample;
 }
 
-static field_set with_needed(field_set wanted)
+/* Replaces each wanted peak by its gauge, and drops the other fields that no file holds. */
+static field_set fields_in_files(field_set wanted)
 {
-    return (wanted & FIELDS(NEEDED_PEAK)) != 0 ? wanted | FIELDS(NEEDED) : wanted;
+    for (size_t i = 0; i < PEAK_COUNT; i++) {
+        if ((wanted & FIELD_BIT(sampled_peaks[i].peak)) != 0)
+            wanted |= FIELD_BIT(sampled_peaks[i].gauge);
+    }
+    return wanted & ~FIELDS_TRACKED;
 }
 
 void reading_group(struct tracker *tracker, struct group *group, field_set wanted)
@@ -26,16 +31,19 @@ void reading_group(struct tracker *tracker, struct group *group, field_set wante
     if (group->figures == NULL)
         group->figures = alloc_zeroed(1, sizeof *group->figures);
     struct figures *figures = group->figures;
-    wanted = with_needed(wanted) & ~FIELDS_TRACKED;
+    wanted = fields_in_files(wanted);
     const struct sample *sample = read_sample(tracker, group, wanted, false);
     figures_merge(figures, wanted, sample);
-    if ((sample->found & FIELDS(NEEDED)) == 0)
-        return;
 
-    figures_raise(figures, FIELD_NEEDED_PEAK, sample->values[FIELD_NEEDED]);
     const struct unit *unit = group->unit;
-    if (unit != NULL && unit->source == group && figures_show(&unit->figures, FIELD_NEEDED_PEAK))
-        figures_raise(figures, FIELD_NEEDED_PEAK, unit->figures.values[FIELD_NEEDED_PEAK]);
+    for (size_t i = 0; i < PEAK_COUNT; i++) {
+        struct sampled_peak row = sampled_peaks[i];
+        if ((sample->found & FIELD_BIT(row.gauge)) == 0)
+            continue;
+        figures_raise(figures, row.peak, sample->values[row.gauge]);
+        if (unit != NULL && unit->source == group && figures_show(&unit->figures, row.peak))
+            figures_raise(figures, row.peak, unit->figures.values[row.peak]);
+    }
 }
 
 static void note_needed(struct unit *unit, const struct sample *sample)
@@ -47,12 +55,21 @@ static void note_needed(struct unit *unit, const struct sample *sample)
             unit->needed_grew_ns = unit->needed_read_ns;
         unit->needed_read_usage = usage;
     }
-    /* An empty cgroup says nothing of the peak: a step that was never seen running has none. */
-    uint64_t needed = sample->values[FIELD_NEEDED];
-    if (needed == 0 || (unit->settled && !figures_show(&unit->figures, FIELD_NEEDED_PEAK)))
-        return;
-    figures_raise(&unit->figures, FIELD_NEEDED_PEAK, needed);
-    figures_raise(&unit->job->figures, FIELD_NEEDED_PEAK, needed);
+}
+
+/* An empty cgroup says nothing about a peak, so a step that was never seen running has none. */
+static void raise_peaks(struct unit *unit, const struct sample *sample)
+{
+    bool in_use = (sample->found & FIELDS(NEEDED)) != 0 && sample->values[FIELD_NEEDED] > 0;
+    for (size_t i = 0; i < PEAK_COUNT; i++) {
+        struct sampled_peak row = sampled_peaks[i];
+        uint64_t value = sample->values[row.gauge];
+        if ((sample->found & FIELD_BIT(row.gauge)) == 0 || (value == 0 && !in_use) ||
+            (unit->settled && !figures_show(&unit->figures, row.peak)))
+            continue;
+        figures_raise(&unit->figures, row.peak, value);
+        figures_raise(&unit->job->figures, row.peak, value);
+    }
 }
 
 /* On v2 a cgroup without the cpuset controller has the CPUs of its nearest ancestor with one. */
@@ -89,7 +106,7 @@ field_set reading_unit(struct tracker *tracker, struct unit *unit, field_set wan
     if (unit->source == NULL)
         return 0;
     bool divided = (wanted & FIELDS(PERCPU)) != 0 && unit->shares != NULL;
-    wanted = with_needed(wanted) & ~FIELDS_TRACKED;
+    wanted = fields_in_files(wanted);
     if (divided)
         wanted = (wanted & ~FIELDS(PERCPU)) | FIELDS(CPU_USAGE);
 
@@ -103,6 +120,7 @@ field_set reading_unit(struct tracker *tracker, struct unit *unit, field_set wan
         shares_divide(unit);
     if ((sample->found & FIELDS(NEEDED)) != 0)
         note_needed(unit, sample);
+    raise_peaks(unit, sample);
     if ((wanted & FIELDS(CPU_COUNT) & ~(sample->interrupted | sample->faulty)) != 0)
         inherit_cpus(tracker, unit);
     return sample->found & wanted;

@@ -24,7 +24,7 @@ enum { UNITS_PER_SECOND = 500, MAX_PERIOD_S = 5 };
 #define TIDY_INTERVAL_NS MINUTE
 #define TRAFFIC_INTERVAL_NS (12 * SECOND)
 #define FIELDS_SAMPLED                                                                             \
-    (FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE) | FIELDS(MEMORY_PEAK) | FIELDS(NEEDED_PEAK))
+    (FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE) | FIELDS(MEMORY_PEAK) | FIELDS_PEAKS)
 
 /* There, what the job allocates takes the place of cache, and its usage shows nothing. */
 static bool is_at_limit(const struct unit *unit)
