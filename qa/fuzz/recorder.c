@@ -9,17 +9,17 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/record/checkpoint.h"
 #include "jobs/record/entry.h"
-#include "jobs/record/metadata.h"
+#include "jobs/record/job_archive.h"
 
 #include <fcntl.h>
 
-enum { SAMPLES = 3, MOST_OFFSET = 4096 };
+enum { SAMPLES = 3, MAX_OFFSET = 4096 };
 
 static struct metric metric = {"cpu", {1, PM_TYPE_U32, PM_INDOM_NULL, PM_SEM_COUNTER}};
 
 static void check_record(const struct unit *job, const struct unit *unit)
 {
-    json_t *record = entry_of_unit(&(struct entry){
+    json_t *record = entry_of_unit(&(struct entry_input){
         NULL, "n1", &job->facts, unit != job ? &unit->facts : NULL, unit->seen_ns, "lost"});
     int64_t start_ns = ledger_record_time(record, "start");
     REQUIRE(start_ns >= 0 && ledger_record_time(record, "end") >= start_ns);
@@ -28,7 +28,7 @@ static void check_record(const struct unit *job, const struct unit *unit)
 }
 
 /* Loads it and saves it as "saved". Returns how many jobs it has, or -1. */
-static int copy_checkpoint(const struct shelf *spool, const char *path, struct text *saved)
+static int copy_checkpoint(const struct directory *spool, const char *path, struct text *saved)
 {
     struct checkpoint checkpoint = {0};
     struct units jobs = TAILQ_HEAD_INITIALIZER(jobs);
@@ -64,7 +64,7 @@ static int count_sound_jobs(struct input lines)
     return count;
 }
 
-static void check_checkpoint(const struct shelf *spool, const struct text *content)
+static void check_checkpoint(const struct directory *spool, const struct text *content)
 {
     struct text first = {0};
     struct text second = {0};
@@ -109,9 +109,9 @@ static void damage(const char *line)
     char bytes[WORD_BYTES];
     if (scan_literal(&line, " ") && scan_number32(&line, &word)) {
         format_set_word(bytes, word);
-        REQUIRE(pwrite(fd, bytes, sizeof bytes, offset % MOST_OFFSET) == sizeof bytes);
+        REQUIRE(pwrite(fd, bytes, sizeof bytes, offset % MAX_OFFSET) == sizeof bytes);
     } else {
-        REQUIRE(ftruncate(fd, offset % MOST_OFFSET) == 0);
+        REQUIRE(ftruncate(fd, offset % MAX_OFFSET) == 0);
     }
     close(fd);
 }
@@ -124,8 +124,9 @@ static struct index_entry resume(struct archive *archive)
     REQUIRE(archive_resume(archive, &records) == 0);
     metadata_resume(&metadata, &catalog, &records);
     if (archive_exists(archive)) {
-        REQUIRE(shelf_size(archive->shelf, "job.meta") == (int64_t)(LABEL_BYTES + records.length));
-        REQUIRE(shelf_size(archive->shelf, "job.0") == archive->end.data_offset);
+        REQUIRE(directory_size(archive->directory, "job.meta") ==
+                (int64_t)(LABEL_BYTES + records.length));
+        REQUIRE(directory_size(archive->directory, "job.0") == archive->end.data_offset);
     }
     metadata_free(&metadata);
     text_free(&records);
@@ -138,7 +139,7 @@ static bool same_end(struct index_entry one, struct index_entry other)
            one.data_offset == other.data_offset;
 }
 
-static void check_archive(const struct shelf *spool, struct input lines)
+static void check_archive(const struct directory *spool, struct input lines)
 {
     struct archive archive = {spool, "job"};
     for (int64_t second = 1; second <= SAMPLES; second++)
@@ -161,14 +162,14 @@ static void check_archive(const struct shelf *spool, struct input lines)
 
 TARGET(recorder)
 {
-    struct shelf spool;
+    struct directory spool;
     struct record_config config = {.dir_mode = 0755, .file_mode = 0644};
-    REQUIRE(shelf_open(&spool, scratch_folder(), &config) == 0);
+    REQUIRE(directory_open(&spool, scratch_folder(), &config) == 0);
     struct text checkpoint = input_part(&input);
     if (checkpoint.length > 0)
         check_checkpoint(&spool, &checkpoint);
     if (input.length > 0)
         check_archive(&spool, input);
     text_free(&checkpoint);
-    shelf_close(&spool);
+    directory_close(&spool);
 }

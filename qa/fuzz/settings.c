@@ -5,14 +5,14 @@
 #include "common/config.h"
 #include "common/hostlist.h"
 #include "common/interval.h"
-#include "jobs/dates.h"
-#include "jobs/hosts.h"
-#include "jobs/top/requests.h"
+#include "jobs/cli/dates.h"
+#include "jobs/cli/hosts.h"
+#include "jobs/top_metrics/values.h"
 
 /* 2026-10-25 00:30 UTC, shortly before Europe's clocks go back. */
 #define NOW_NS (1792888200 * SECOND)
 
-enum { MOST_HOSTS = 300 };
+enum { MAX_HOSTS = 300 };
 
 static bool is_folder(const char *path)
 {
@@ -68,8 +68,8 @@ static void check_date(const struct text *text)
     struct text printed = {0};
     struct period again = {0};
     dates_append(&printed, period.since_ns);
-    const char *fault = dates_parse(printed.data, NOW_NS, &again);
-    REQUIRE(fault != NULL ? strstr(fault, "twice") != NULL || strstr(fault, "between") != NULL
+    const char *error = dates_parse(printed.data, NOW_NS, &again);
+    REQUIRE(error != NULL ? strstr(error, "twice") != NULL || strstr(error, "between") != NULL
                           : again.since_ns / SECOND == period.since_ns / SECOND ||
                                 again.since_ns == zone_day_start(day));
     text_free(&printed);
@@ -93,21 +93,21 @@ static void check_dates(const struct text *text)
 static bool count_host(const char *name, void *count)
 {
     (void)name;
-    return ++*(size_t *)count < MOST_HOSTS;
+    return ++*(size_t *)count < MAX_HOSTS;
 }
 
 /* Wherever the list may be split, no item stands for many hosts. */
 static bool has_few_hosts(const char *list)
 {
     size_t count = 0;
-    for (const char *at = list; *at != '\0' && count < MOST_HOSTS; at++) {
+    for (const char *at = list; *at != '\0' && count < MAX_HOSTS; at++) {
         if (*at != '[')
             continue;
         char *item = alloc_format("%.*s", (int)strcspn(at, "\"#\r\n"), at);
         hostlist_walk(item, count_host, &count);
         free(item);
     }
-    return count < MOST_HOSTS;
+    return count < MAX_HOSTS;
 }
 
 static void check_hosts(const char *value)

@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "jobs/ledger/layout.h"
-#include "jobs/page/page.h"
-#include "jobs/record.h"
+#include "jobs/output/page/page.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/advice.h"
 #include "jobs/report/facts.h"
 #include "jobs/report/fields.h"
@@ -129,7 +129,7 @@ static void check_facts(const json_t *facts, struct output *output)
     summary_write(facts, 23, &screen);
     REQUIRE(is_printable(screen.data));
     text_free(&screen);
-    record_write_json(facts, begin_output(output));
+    writer_json(facts, begin_output(output));
     check_json(end_output(output));
     REQUIRE(page_write_report(facts, begin_output(output)));
     REQUIRE(strstr(end_output(output), MARKUP) == NULL);

@@ -1,6 +1,6 @@
 /* Each kind of advice, just on both sides of each of its thresholds. */
 #include "jobs/report/advice.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/attempts.h"
 #include "jobs/report/facts.h"
 #include "jobs/report/fields.h"
@@ -137,7 +137,7 @@ static const struct advice_case {
 
 static void set_in_bytes(json_t *host, const char *mebibytes, const char *field)
 {
-    record_set_integer(host, field, field_integer(host, mebibytes) * 1024 * 1024);
+    object_set_integer(host, field, field_integer(host, mebibytes) * 1024 * 1024);
 }
 
 static json_t *make_host(size_t number, const char *fields)

@@ -1,4 +1,4 @@
-#include "jobs/dates.h"
+#include "jobs/cli/dates.h"
 #include "jobs/ledger/layout.h"
 #include "support.h"
 
@@ -158,9 +158,9 @@ END_TEST
 START_TEST(refuses)
 {
     struct period period = {7, 7};
-    const char *fault = parse(refused[_i].text, &period);
-    ck_assert_msg(fault != NULL && strstr(fault, refused[_i].cause) != NULL, "%s: %s",
-                  refused[_i].text, fault != NULL ? fault : "accepted");
+    const char *error = parse(refused[_i].text, &period);
+    ck_assert_msg(error != NULL && strstr(error, refused[_i].cause) != NULL, "%s: %s",
+                  refused[_i].text, error != NULL ? error : "accepted");
     ck_assert_int_eq(period.since_ns, 7);
 }
 END_TEST

@@ -1,4 +1,4 @@
-#include "jobs/hosts.h"
+#include "jobs/cli/hosts.h"
 #include "support.h"
 
 /* The names joined with spaces, or what is wrong. */
@@ -6,10 +6,10 @@ static void check_hosts(const char *value, const char *expected)
 {
     struct hosts hosts = {0};
     struct text names = {0};
-    const char *fault = hosts_add(&hosts, value);
-    for (size_t i = 0; fault == NULL && i < hosts.count; i++)
+    const char *error = hosts_add(&hosts, value);
+    for (size_t i = 0; error == NULL && i < hosts.count; i++)
         text_append_format(&names, "%s%s", i > 0 ? " " : "", hosts.items[i].name);
-    ck_assert_str_eq(fault != NULL ? fault : text_string(&names), expected);
+    ck_assert_str_eq(error != NULL ? error : text_string(&names), expected);
     text_free(&names);
     hosts_free(&hosts);
 }

@@ -2,7 +2,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/search.h"
 #include "jobs/ledger/spool.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "support.h"
 
 #include <unistd.h>
@@ -70,19 +70,19 @@ static void write_run(const char *root, const struct run *run)
     struct record_config config = config_of(root);
     struct spool *spool = NULL;
     ck_assert_int_eq(spool_open(&config, run->host, &spool), 0);
-    json_t *record = record_new();
-    record_set_text(record, "record_id", run->label);
-    record_set_text(record, "type", run->step != NULL ? "step" : "job");
-    record_set_text(record, "host", run->host);
-    record_set_text(record, "job", run->job);
-    record_set_text(record, "step", run->step);
-    record_set_text(record, "array", run->array);
+    json_t *record = object_new();
+    object_set_text(record, "record_id", run->label);
+    object_set_text(record, "type", run->step != NULL ? "step" : "job");
+    object_set_text(record, "host", run->host);
+    object_set_text(record, "job", run->job);
+    object_set_text(record, "step", run->step);
+    object_set_text(record, "array", run->array);
     /* The index reads lines with escapes in another way than those without. */
-    record_set_text(record, "name", run->start_h % 20 == 0 ? "\"job\":\"1000\"" : "job");
-    record_set_integer(record, "uid", run->uid);
-    record_set_integer(record, "attempt", run->attempt);
-    record_set_time(record, "start", AT(run->start_h));
-    record_set_time(record, "end", AT(run->end_h));
+    object_set_text(record, "name", run->start_h % 20 == 0 ? "\"job\":\"1000\"" : "job");
+    object_set_integer(record, "uid", run->uid);
+    object_set_integer(record, "attempt", run->attempt);
+    object_set_time(record, "start", AT(run->start_h));
+    object_set_time(record, "end", AT(run->end_h));
     spool_add(spool, record);
     ck_assert_int_eq(spool_flush(spool), 0);
     json_decref(record);
@@ -106,13 +106,13 @@ static void assert_found(const char *id, int32_t since_h, int32_t until_h, const
 static void index_central(void)
 {
     struct record_config config = config_of("central");
-    struct shelf tree;
-    ck_assert_int_eq(shelf_open(&tree, "central", &config), 0);
+    struct directory tree;
+    ck_assert_int_eq(directory_open(&tree, "central", &config), 0);
     int32_t *days = NULL;
     for (int i = ledger_days("central", &days) - 1; i >= 0; i--)
         day_index_make(&tree, days[i]);
     free(days);
-    shelf_close(&tree);
+    directory_close(&tree);
 }
 
 START_TEST(jobs_are_found_with_and_without_an_index)

@@ -2,7 +2,7 @@
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/spool.h"
-#include "jobs/ledger/written.h"
+#include "jobs/ledger/written_ids.h"
 #include "support.h"
 
 #include <errno.h>
@@ -81,7 +81,7 @@ START_TEST(modes_ignore_the_umask)
     struct stat status;
     ck_assert(stat("spool/2026/03", &status) == 0 && (status.st_mode & 0777) == 0775);
     ck_assert(stat("spool/" BOOK, &status) == 0 && (status.st_mode & 0777) == 0664);
-    ck_assert(stat("spool/" BOOKS_LOCK, &status) == 0 && (status.st_mode & 0777) == 0600);
+    ck_assert(stat("spool/" DAY_FILES_LOCK, &status) == 0 && (status.st_mode & 0777) == 0600);
 }
 END_TEST
 
@@ -103,10 +103,10 @@ START_TEST(a_dropped_book_is_remembered)
     ck_assert_int_eq(spool_flush(spool), 0);
     add_and_flush("b", START);
 
-    struct shelf shelf;
-    ck_assert_int_eq(shelf_open(&shelf, "spool", &config), 0);
-    ck_assert_int_eq(written_keep(&shelf, BOOK), 0);
-    shelf_close(&shelf);
+    struct directory directory;
+    ck_assert_int_eq(directory_open(&directory, "spool", &config), 0);
+    ck_assert_int_eq(written_ids_keep(&directory, BOOK), 0);
+    directory_close(&directory);
     unlink("spool/" BOOK);
     add_and_flush("c", START);
     add_and_flush("a", START);
@@ -148,10 +148,10 @@ END_TEST
 START_TEST(no_index_hides_a_write_that_was_cut_short)
 {
     add_and_flush("a", START);
-    struct shelf shelf;
-    ck_assert_int_eq(shelf_open(&shelf, "spool", &config), 0);
-    day_index_make(&shelf, ledger_day_of(START_NS));
-    shelf_close(&shelf);
+    struct directory directory;
+    ck_assert_int_eq(directory_open(&directory, "spool", &config), 0);
+    day_index_make(&directory, ledger_day_of(START_NS));
+    directory_close(&directory);
     ck_assert_int_eq(access(INDEX, F_OK), 0);
 
     struct spool *spool = open_spool();
@@ -167,9 +167,9 @@ START_TEST(no_index_hides_a_write_that_was_cut_short)
 }
 END_TEST
 
-static bool tally(void *counts, const struct line *line)
+static bool tally(void *counts, const struct ledger_line *line)
 {
-    json_t *record = line_record(line);
+    json_t *record = ledger_line_parse(line);
     ((int64_t *)counts)[0] += json_object_get(record, "name") != NULL;
     ((int64_t *)counts)[1] += json_integer_value(json_object_get(record, "count"));
     json_decref(record);
@@ -193,12 +193,12 @@ START_TEST(what_overflows_the_queue_is_counted)
     spool_close(spool);
     free(name);
 
-    struct shelf shelf;
+    struct directory directory;
     int64_t counts[2] = {0};
     int64_t offset = 0;
-    ck_assert_int_eq(shelf_open(&shelf, "spool", &config), 0);
-    ck_assert_int_eq(book_read(&shelf, BOOK, &offset, INT64_MAX, tally, counts), 0);
-    shelf_close(&shelf);
+    ck_assert_int_eq(directory_open(&directory, "spool", &config), 0);
+    ck_assert_int_eq(day_file_read(&directory, BOOK, &offset, INT64_MAX, tally, counts), 0);
+    directory_close(&directory);
     ck_assert_int_eq(counts[0], 256);
     ck_assert_int_eq(counts[1], RECORDS - 256);
 }

@@ -69,11 +69,11 @@ static void damage(struct text *line, uint64_t *seed)
 
 START_TEST(takes_only_what_jansson_reads_alike)
 {
-    const int rounds = 20000;
+    const int poller = 20000;
     uint64_t seed = (uint64_t)_i;
     int taken = 0;
     struct scanner *scanner = scanner_new(names, COUNT_OF(names));
-    for (int round = 0; round < rounds; round++) {
+    for (int round = 0; round < poller; round++) {
         struct text line = {0};
         text_append(&line, simple_lines[_i]);
         for (int count = 0; count < round % 4; count++)
@@ -85,8 +85,8 @@ START_TEST(takes_only_what_jansson_reads_alike)
         text_free(&line);
     }
     free(scanner);
-    ck_assert_int_gt(taken, rounds / 10);
-    ck_assert_int_lt(taken, rounds / 2);
+    ck_assert_int_gt(taken, poller / 10);
+    ck_assert_int_lt(taken, poller / 2);
 }
 END_TEST
 

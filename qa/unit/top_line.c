@@ -1,6 +1,6 @@
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/top/line.h"
-#include "jobs/top/requests.h"
+#include "jobs/top_metrics/values.h"
 #include "support.h"
 
 #include <math.h>
@@ -21,27 +21,27 @@ static const struct {
 static void check_against_record(size_t row, enum format format)
 {
     struct line line = {.format = format};
-    json_t *record = record_new();
+    json_t *record = object_new();
     line_text(&line, "type", "job");
-    record_set_text(record, "type", "job");
+    object_set_text(record, "type", "job");
     line_text(&line, "text", cells[row].text);
-    record_set_text(record, "text", cells[row].text);
+    object_set_text(record, "text", cells[row].text);
     line_real(&line, "real", cells[row].real);
-    record_set_real(record, "real", cells[row].real);
+    object_set_real(record, "real", cells[row].real);
     line_integer(&line, "integer", cells[row].integer);
-    record_set_integer(record, "integer", cells[row].integer);
+    object_set_integer(record, "integer", cells[row].integer);
     line_time(&line, "time", cells[row].integer);
-    record_set_time(record, "time", cells[row].integer);
+    object_set_time(record, "time", cells[row].integer);
     text_append(&line.text, format == FORMAT_JSON ? "}\n" : "\n");
 
     char *expected = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&expected, &length);
     if (format == FORMAT_JSON)
-        record_write_json(record, stream);
+        writer_json(record, stream);
     else
-        record_write_csv(record, (const char *[]){"type", "text", "real", "integer", "time", NULL},
-                         stream);
+        writer_csv(record, (const char *[]){"type", "text", "real", "integer", "time", NULL},
+                   stream);
     fclose(stream);
     ck_assert_str_eq(text_string(&line.text), expected);
     free(expected);

@@ -3,12 +3,12 @@
 #include "support.h"
 
 /* The host's clock is an hour ahead of ours. */
-static struct snapshot timed(int64_t asked_ms, int64_t stamped_ms, int64_t answered_ms)
+static struct fetch_result timed(int64_t asked_ms, int64_t stamped_ms, int64_t answered_ms)
 {
-    return (struct snapshot){.connection = 1,
-                             .asked_ns = asked_ms * MILLISECOND,
-                             .time_ns = HOUR + stamped_ms * MILLISECOND,
-                             .answered_ns = answered_ms * MILLISECOND};
+    return (struct fetch_result){.connection = 1,
+                                 .asked_ns = asked_ms * MILLISECOND,
+                                 .time_ns = HOUR + stamped_ms * MILLISECOND,
+                                 .answered_ns = answered_ms * MILLISECOND};
 }
 
 static const struct {
@@ -39,18 +39,18 @@ START_TEST(rate_is_right_or_unknown)
 {
     const int64_t *from = rates[_i].earlier_ms;
     const int64_t *to = rates[_i].later_ms;
-    struct snapshot earlier = timed(from[0], from[1], from[2]);
-    struct snapshot later = timed(to[0], to[1], to[2]);
-    double rate = snapshot_rate(&earlier, &later, rates[_i].growth);
+    struct fetch_result earlier = timed(from[0], from[1], from[2]);
+    struct fetch_result later = timed(to[0], to[1], to[2]);
+    double rate = fetch_result_rate(&earlier, &later, rates[_i].growth);
     ck_assert(isnan(rates[_i].rate) ? isnan(rate) : fabs(rate - rates[_i].rate) < 1e-9);
     later.connection++;
-    ck_assert(isnan(snapshot_rate(&earlier, &later, rates[_i].growth)));
+    ck_assert(isnan(fetch_result_rate(&earlier, &later, rates[_i].growth)));
 }
 END_TEST
 
 struct node {
-    struct snapshot snapshot;
-    struct series series[DEVICE_METRIC_COUNT];
+    struct fetch_result fetched;
+    struct metric_values series[DEVICE_METRIC_COUNT];
     pmValueSet sets[DEVICE_METRIC_COUNT];
 };
 
@@ -58,16 +58,16 @@ static void set(struct node *node, enum device_metric metric, int64_t value)
 {
     node->sets[metric] =
         (pmValueSet){.numval = 1, .valfmt = PM_VAL_INSITU, .vlist[0].value.lval = (int)value};
-    node->series[metric] = (struct series){&node->sets[metric], PM_TYPE_32};
+    node->series[metric] = (struct metric_values){&node->sets[metric], PM_TYPE_32};
 }
 
 /* The node draws 800 W. Its BMC is read every 10 ms, for the last time at 50. */
 static void sample_at(struct node *node, int64_t ms)
 {
     int64_t read_ms = ms < 50 ? ms / 10 * 10 : 50;
-    *node = (struct node){.snapshot = timed(ms, ms, ms)};
-    node->snapshot.series = node->series;
-    node->snapshot.series_count = DEVICE_METRIC_COUNT;
+    *node = (struct node){.fetched = timed(ms, ms, ms)};
+    node->fetched.series = node->series;
+    node->fetched.series_count = DEVICE_METRIC_COUNT;
     set(node, DEVICE_ENERGY, 800000 * read_ms);
     set(node, DEVICE_ENERGY_MEASURED, read_ms * MILLISECOND);
 }
@@ -79,7 +79,7 @@ START_TEST(watts_hold_between_readings_but_not_for_ever)
     for (int64_t i = 0; i < 40; i++) {
         int64_t ms = 3 * i;
         sample_at(&nodes[i % 2], ms);
-        struct device_reading reading = {&nodes[(i + 1) % 2].snapshot, &nodes[i % 2].snapshot};
+        struct device_reading reading = {&nodes[(i + 1) % 2].fetched, &nodes[i % 2].fetched};
         struct gauges next = {0};
         double watts = devices_read(&reading, 0, "7", &held, &next).watts;
         ck_assert_msg(ms < 10 || ms > 81 ? isnan(watts) : fabs(watts - 800) < 1e-6, "%f W", watts);
@@ -106,7 +106,7 @@ START_TEST(outage_of_the_meter_is_no_spike)
     nodes[1].series[DEVICE_GPU].names = &(struct instance_name){0, (char[]){"7::gpu0"}};
     nodes[1].series[DEVICE_GPU].name_count = 1;
     struct gauges next = {0};
-    struct device_reading reading = {&nodes[0].snapshot, &nodes[1].snapshot};
+    struct device_reading reading = {&nodes[0].fetched, &nodes[1].fetched};
     double watts = devices_read(&reading, 0, "7", &(struct gauges){0}, &next).watts;
     ck_assert(outages[_i].has_watts == !isnan(watts));
     free(next.items);

@@ -1,6 +1,6 @@
 #include "jobs/allocation.h"
 
-#include "jobs/snapshot.h"
+#include "jobs/pcp/fetch_result.h"
 
 struct allocation allocation_of_job(int64_t allocated, int64_t in_cpuset, int64_t in_node)
 {

@@ -1,7 +1,7 @@
 /* pcp-jobs: chooses the command. */
 #include "common/alloc.h"
-#include "jobs/command.h"
-#include "jobs/compat.h"
+#include "jobs/cli/command.h"
+#include "jobs/pcp/compat.h"
 
 #include <locale.h>
 

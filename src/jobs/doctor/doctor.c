@@ -1,6 +1,6 @@
 /* pcp jobs doctor: its options, and the order of its checks. */
-#include "jobs/command.h"
-#include "jobs/doctor/exam.h"
+#include "jobs/cli/command.h"
+#include "jobs/doctor/checks.h"
 
 struct settings {
     const char *host;
@@ -33,39 +33,39 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void examine(struct exam *exam)
+static void examine(struct checks *checks)
 {
-    check_connection(exam);
-    check_configuration(exam);
-    if (exam->source.state != SOURCE_ANSWERS)
+    check_connection(checks);
+    check_configuration(checks);
+    if (checks->client.state != PMCD_ANSWERS)
         return;
-    check_privileges(exam);
-    check_cgroups(exam);
-    check_scheduler(exam);
-    check_jobs(exam);
-    check_hooks(exam);
-    check_escapes(exam);
-    check_sensors(exam);
-    check_losses(exam);
+    check_privileges(checks);
+    check_cgroups(checks);
+    check_scheduler(checks);
+    check_jobs(checks);
+    check_hooks(checks);
+    check_escapes(checks);
+    check_sensors(checks);
+    check_losses(checks);
 }
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {.host = SOURCE_LOCAL_HOST};
+    struct settings settings = {.host = PMCD_LOCAL_HOST};
     int status = EXIT_SUCCESS;
     if (!command_parse(&doctor_command, argc, argv, &settings, &status))
         return status;
 
-    struct exam exam;
-    exam_begin(&exam, settings.host, settings.config_path);
-    examine(&exam);
-    check_recording(&exam);
+    struct checks checks;
+    checks_begin(&checks, settings.host, settings.config_path);
+    examine(&checks);
+    check_recording(&checks);
     if (settings.format == FORMAT_JSON)
-        findings_print_json(&exam.findings, exam_string(&exam, PMCD_HOSTNAME));
+        findings_print_json(&checks.findings, checks_string(&checks, PMCD_HOSTNAME));
     else
-        findings_print_text(&exam.findings);
-    status = findings_count(&exam.findings, VERDICT_PROBLEM) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    exam_free(&exam);
+        findings_print_text(&checks.findings);
+    status = findings_count(&checks.findings, VERDICT_PROBLEM) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    checks_free(&checks);
     return status;
 }
 

@@ -1,9 +1,9 @@
 #include "jobs/doctor/findings.h"
 
 #include "common/alloc.h"
-#include "jobs/display.h"
-#include "jobs/record.h"
-#include "jobs/terminal.h"
+#include "jobs/output/display.h"
+#include "jobs/output/terminal.h"
+#include "jobs/output/writer.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -106,17 +106,17 @@ void findings_print_json(const struct findings *findings, const char *host)
     json_t *list = json_array();
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        json_t *record = record_new();
-        record_set_text(record, "check", finding->check);
-        record_set_text(record, "verdict", verdict_names[finding->verdict]);
-        record_set_text(record, "found", finding->found);
-        record_set_text(record, "remedy", finding->remedy);
+        json_t *record = object_new();
+        object_set_text(record, "check", finding->check);
+        object_set_text(record, "verdict", verdict_names[finding->verdict]);
+        object_set_text(record, "found", finding->found);
+        object_set_text(record, "remedy", finding->remedy);
         json_array_append_new(list, record);
     }
-    json_t *report = record_new();
-    record_set_text(report, "host", host);
-    record_set_integer(report, "problems", (int64_t)findings_count(findings, VERDICT_PROBLEM));
+    json_t *report = object_new();
+    object_set_text(report, "host", host);
+    object_set_integer(report, "problems", (int64_t)findings_count(findings, VERDICT_PROBLEM));
     json_object_set_new(report, "findings", list);
-    record_write_json(report, stdout);
+    writer_json(report, stdout);
     json_decref(report);
 }

@@ -1,18 +1,19 @@
 /*
- * A day's file "jobs.index": after a first line "jobs index 1", a line for each book with its name
- * and the ids of its jobs, then "end". Whoever adds to a book removes it, and any node makes it.
+ * A day's file "jobs.index": after a first line "jobs index 1", a line for each day file with its
+ * name and the ids of its jobs, then "end". Whoever adds to a day file removes it, and any node
+ * makes it.
  */
 #ifndef JOBS_LEDGER_DAY_INDEX_H
 #define JOBS_LEDGER_DAY_INDEX_H
 
-#include "jobs/ledger/shelf.h"
+#include "jobs/ledger/directory.h"
 
 /* Does nothing if it is there, or another node is at it. */
-void day_index_make(const struct shelf *tree, int32_t day);
-int day_index_drop(const struct shelf *tree, const char *book);
+void day_index_make(const struct directory *tree, int32_t day);
+int day_index_drop(const struct directory *tree, const char *day_file);
 
-/* Adds the books that have the job, as ledger_name spells it. False if the day has no index. */
-bool day_index_find(const struct shelf *tree, int32_t day, const char *name,
-                    struct name_list *books);
+/* Adds the day files that have the job, as ledger_name spells it. False if the day has no index. */
+bool day_index_find(const struct directory *tree, int32_t day, const char *name,
+                    struct name_list *day_files);
 
 #endif

@@ -1,16 +1,57 @@
-/* Brings the central folder up to date with one of the spool's books. Doing it twice adds nothing.
+/*
+ * Copies the records and archives of the spool to the central folder. Doing it twice adds nothing.
  */
 #ifndef JOBS_LEDGER_DELIVERY_H
 #define JOBS_LEDGER_DELIVERY_H
 
-#include "jobs/ledger/receipt.h"
-#include "jobs/ledger/round.h"
+#include "jobs/ledger/delivery_state.h"
+#include "jobs/ledger/directory.h"
+
+#include <jansson.h>
+
+/* One sweep under way: its two trees, its watchdog, and the first thing that went wrong. */
+
+struct sweep {
+    const struct record_config *config;
+    struct directory spool;
+    struct directory central; /* its descriptor is negative while it is not to be had */
+    uint64_t mount;
+    int64_t now_ns;
+    char *error;
+};
+
+/* How long a sweep may get nowhere before it is given up. */
+int64_t sweep_timeout_ns(const struct record_config *config);
+/* Puts off the alarm, which is fatal: a wait for an NFS server ends for no lesser signal. */
+void sweep_progress(const struct sweep *sweep);
+
+/* Keeps the first fault, and frees any other. */
+void sweep_fail(struct sweep *sweep, char *error);
+/* Whether `status` is no error. Otherwise the fault is "cannot VERB PATH: cause". */
+bool sweep_check(struct sweep *sweep, int64_t status, const char *verb,
+                 const struct directory *directory, const char *path);
+
+/* Whether something that ended then has been kept for long enough. */
+bool sweep_has_outlived(const struct sweep *sweep, int64_t end_ns, int64_t keep_ns);
+
+/* Tells the central folder from the empty mount point beneath it. */
+
+/* Opens `sweep->central` and sets `sweep->mount`, or gives the round a fault. */
+void central_open(struct sweep *sweep);
+
+/* The files of the archive that a record names. */
+
+/* Each is true if there is nothing left to do, as for a record without an archive. */
+bool archive_deliver(struct sweep *sweep, const json_t *record);
+bool archive_remove(struct sweep *sweep, const struct directory *directory, const json_t *record);
 
 /* Each goes from the receipt's offset up to `size`, and moves that offset as far as it got. */
-void deliver_archives(struct round *round, const char *book, int64_t size, struct receipt *receipt);
-void deliver_records(struct round *round, const char *book, int64_t size, struct receipt *receipt);
+void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,
+                      struct delivery_offsets *offsets);
+void deliver_records(struct sweep *sweep, const char *day_file, int64_t size,
+                     struct delivery_offsets *offsets);
 
-/* Whether every record is in the central book, after adding any that has gone from it. */
-bool deliver_again(struct round *round, const char *book, int64_t size);
+/* Whether every record is in the central day file, after adding any that has gone from it. */
+bool deliver_again(struct sweep *sweep, const char *day_file, int64_t size);
 
 #endif

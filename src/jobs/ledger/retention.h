@@ -2,19 +2,20 @@
 #ifndef JOBS_LEDGER_RETENTION_H
 #define JOBS_LEDGER_RETENTION_H
 
-#include "jobs/ledger/receipt.h"
-#include "jobs/ledger/round.h"
+#include "jobs/ledger/delivery.h"
+#include "jobs/ledger/delivery_state.h"
 
 /*
- * Drops the local archives of a book's first `size` bytes that are due, and moves
- * `receipt->pruned`. With a central folder, only what has just been seen there is dropped.
+ * Drops the local archives of a day file's first `size` bytes that are due, and moves
+ * `offsets->pruned`. With a central folder, only what has just been seen there is dropped.
  */
-void retention_prune(struct round *round, const char *book, int64_t size, struct receipt *receipt);
-/* For a book that is pruned to its end. False if it stays. */
-bool retention_drop_book(struct round *round, const char *book, int64_t size);
+void retention_prune(struct sweep *sweep, const char *day_file, int64_t size,
+                     struct delivery_offsets *offsets);
+/* For a day file that is pruned to its end. False if it stays. */
+bool retention_drop_day_file(struct sweep *sweep, const char *day_file, int64_t size);
 
 /* A node removes only the central archives that it delivered, so a wrong setting harms no other. */
-void retention_adopt(struct round *round, const char *book);
-void retention_expire_central(struct round *round);
+void retention_adopt(struct sweep *sweep, const char *day_file);
+void retention_expire_central(struct sweep *sweep);
 
 #endif

@@ -1,7 +1,7 @@
 #include "jobs/ledger/search.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/ledger/kin.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/sieve.h"
@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 struct trees {
-    struct shelf *shelves;
+    struct directory *shelves;
     size_t count;
     int32_t first_day;
     int32_t last_day;
@@ -27,7 +27,8 @@ static struct trees open_trees(const char *const *roots)
         if (status > 0) {
             trees.first_day = MIN(trees.first_day, days[0]);
             trees.last_day = MAX(trees.last_day, days[status - 1]);
-            status = shelf_open(&trees.shelves[trees.count], *roots, &(struct record_config){0});
+            status =
+                directory_open(&trees.shelves[trees.count], *roots, &(struct record_config){0});
             trees.count += status == 0;
         }
         if (status < 0 && status != -ENOENT)
@@ -40,7 +41,7 @@ static struct trees open_trees(const char *const *roots)
 static void close_trees(struct trees *trees)
 {
     for (size_t i = 0; i < trees->count; i++)
-        shelf_close(&trees->shelves[i]);
+        directory_close(&trees->shelves[i]);
     free(trees->shelves);
 }
 
@@ -149,10 +150,10 @@ static void add_steps(const struct trees *trees, const json_t *run, json_t *foun
     json_t *records = alloc_checked(json_array());
     /* A job that left its cgroup behind can end a sample before its last step does. */
     for (int32_t day = ledger_day_of(from_ns); day <= ledger_day_of(until_ns + 5 * MINUTE); day++) {
-        char *book = ledger_file(NULL, day, text_of(run, "host"));
+        char *day_file = ledger_file(NULL, day, text_of(run, "host"));
         for (size_t i = 0; i < trees->count; i++)
-            sieve_steps(&trees->shelves[i], book, text_of(run, "job"), records);
-        free(book);
+            sieve_steps(&trees->shelves[i], day_file, text_of(run, "job"), records);
+        free(day_file);
     }
     struct kin kin = kin_of(run);
     for (size_t i = 0; i < json_array_size(records); i++) {

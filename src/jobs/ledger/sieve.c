@@ -2,8 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/scan.h"
-#include "jobs/command.h"
-#include "jobs/ledger/book.h"
+#include "jobs/cli/command.h"
+#include "jobs/ledger/day_file.h"
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
 
@@ -17,8 +17,8 @@
 enum { BLOCK_BYTES = 128 * 1024 };
 
 struct sifting {
-    const struct shelf *tree;
-    const char *book;
+    const struct directory *tree;
+    const char *day_file;
     const char *typed;
     bool steps;   /* or else the job's own records */
     char *needle; /* a quote, and as much of the id as every spelling starts with */
@@ -48,8 +48,8 @@ static bool follows_id_field(const char *block, const char *value)
            (room >= 7 && memcmp(value - 7, "\"array\"", 7) == 0);
 }
 
-/* A search passes over a book more than once. */
-static bool is_news(const struct line *line)
+/* A search passes over a day file more than once. */
+static bool is_news(const struct ledger_line *line)
 {
     static struct idset named;
     char *text = alloc_format("%.*s", (int)line->length, line->text);
@@ -58,23 +58,24 @@ static bool is_news(const struct line *line)
     return news;
 }
 
-static void take_line(const struct sifting *sifting, const char *block, const struct line *line)
+static void take_line(const struct sifting *sifting, const char *block,
+                      const struct ledger_line *line)
 {
-    json_t *record = line_record(line);
+    json_t *record = ledger_line_parse(line);
     int64_t start_ns = ledger_record_time(record, "start");
     const char *job = json_string_value(json_object_get(record, "job"));
-    const char *fault = NULL;
+    const char *error = NULL;
     if (job == NULL || start_ns < 0 || ledger_record_time(record, "end") < start_ns)
-        fault = "is damaged";
+        error = "is damaged";
     else if (json_integer_value(json_object_get(record, "version")) > LEDGER_VERSION)
-        fault = "is of a later format";
+        error = "is of a later format";
     else if (sieve_is_named(job, sifting->typed) ||
              sieve_is_named(json_string_value(json_object_get(record, "array")), sifting->typed))
         json_array_append(sifting->records, record);
-    if (fault != NULL && is_news(line))
+    if (error != NULL && is_news(line))
         command_message("%s/%s: the line at byte %" PRId64 " %s, and is left out",
-                        sifting->tree->root, sifting->book,
-                        sifting->block_offset + (line->text - block), fault);
+                        sifting->tree->root, sifting->day_file,
+                        sifting->block_offset + (line->text - block), error);
     json_decref(record);
 }
 
@@ -92,8 +93,8 @@ static void sift_block(const struct sifting *sifting, const char *block, size_t 
         const char *before = memrchr(block, '\n', (size_t)(at - block));
         const char *start = before != NULL ? before + 1 : block;
         at = (const char *)memchr(at, '\n', (size_t)(end - at)) + 1;
-        struct line line = {start, (size_t)(at - start)};
-        if (sifting->steps ? !line_is_plainly_a_job(&line) : !line_is_plainly_a_step(&line))
+        struct ledger_line line = {start, (size_t)(at - start)};
+        if (sifting->steps ? !ledger_line_is_job(&line) : !ledger_line_is_step(&line))
             take_line(sifting, block, &line);
     }
 }
@@ -114,41 +115,42 @@ static int sift_file(struct sifting *sifting, int fd)
     }
 }
 
-static void sift_book(const struct shelf *tree, const char *book, const char *typed, bool steps,
-                      json_t *records)
+static void sift_book(const struct directory *tree, const char *day_file, const char *typed,
+                      bool steps, json_t *records)
 {
     int stem = 0;
     while (isascii(typed[stem]) && isalnum(typed[stem]))
         stem++;
-    struct sifting sifting = {tree, book,   typed, steps, alloc_format("\"%.*s", stem, typed),
+    struct sifting sifting = {tree, day_file, typed, steps, alloc_format("\"%.*s", stem, typed),
                               0,    records};
-    int fd = openat(tree->fd, book, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = openat(tree->fd, day_file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     int status = fd < 0 ? -errno : sift_file(&sifting, fd);
     if (status < 0 && status != -ENOENT)
-        command_message("cannot read %s/%s: %s", tree->root, book, strerror(-status));
+        command_message("cannot read %s/%s: %s", tree->root, day_file, strerror(-status));
     if (fd >= 0)
         close(fd);
     free(sifting.needle);
 }
 
-void sieve_steps(const struct shelf *tree, const char *book, const char *typed, json_t *records)
+void sieve_steps(const struct directory *tree, const char *day_file, const char *typed,
+                 json_t *records)
 {
-    sift_book(tree, book, typed, true, records);
+    sift_book(tree, day_file, typed, true, records);
 }
 
-void sieve_jobs(const struct shelf *tree, int32_t day, const char *typed, json_t *records)
+void sieve_jobs(const struct directory *tree, int32_t day, const char *typed, json_t *records)
 {
     char *name = ledger_name(typed);
     char *folder = ledger_day_folder(NULL, day);
-    struct name_list books = {0};
-    if (!day_index_find(tree, day, name, &books)) {
-        int status = shelf_list(tree, folder, "", LEDGER_SUFFIX, &books);
+    struct name_list day_files = {0};
+    if (!day_index_find(tree, day, name, &day_files)) {
+        int status = directory_list(tree, folder, "", LEDGER_SUFFIX, &day_files);
         if (status < 0)
             command_message("cannot read %s/%s: %s", tree->root, folder, strerror(-status));
     }
-    for (size_t i = 0; i < books.count; i++)
-        sift_book(tree, books.names[i], typed, false, records);
-    shelf_free_list(&books);
+    for (size_t i = 0; i < day_files.count; i++)
+        sift_book(tree, day_files.names[i], typed, false, records);
+    directory_free_list(&day_files);
     free(folder);
     free(name);
 }

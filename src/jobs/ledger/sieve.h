@@ -1,8 +1,8 @@
-/* Picks one job's records out of a day's books, parsing no other lines. */
+/* Picks one job's records out of a day's day files, parsing no other lines. */
 #ifndef JOBS_LEDGER_SIEVE_H
 #define JOBS_LEDGER_SIEVE_H
 
-#include "jobs/ledger/shelf.h"
+#include "jobs/ledger/directory.h"
 
 #include <jansson.h>
 
@@ -11,7 +11,8 @@ bool sieve_is_named(const char *id, const char *typed);
 
 /* Both append records whose `job` or `array` is so named: all of the one type, and perhaps others.
  */
-void sieve_steps(const struct shelf *tree, const char *book, const char *typed, json_t *records);
-void sieve_jobs(const struct shelf *tree, int32_t day, const char *typed, json_t *records);
+void sieve_steps(const struct directory *tree, const char *day_file, const char *typed,
+                 json_t *records);
+void sieve_jobs(const struct directory *tree, int32_t day, const char *typed, json_t *records);
 
 #endif

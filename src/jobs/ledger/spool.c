@@ -1,16 +1,108 @@
 #include "jobs/ledger/spool.h"
 
 #include "common/alloc.h"
+#include "jobs/cli/command.h"
+#include "jobs/ledger/day_file.h"
 #include "jobs/ledger/day_index.h"
+#include "jobs/ledger/directory.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/ledger/reserve.h"
-#include "jobs/ledger/written.h"
-#include "jobs/record.h"
+#include "jobs/ledger/written_ids.h"
+#include "jobs/output/writer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+/*
+ * A file whose blocks were set aside while the disk had room. The records that the ledger has no
+ * room for wait in it, and so outlive the recorder.
+ */
+
+enum { RESERVE_BYTES = 16 << 20 };
+
+/* All zeros is a reserve that is not open, and takes nothing. */
+struct reserve {
+    const struct directory *spool;
+    bool is_used;
+    bool is_full_size;
+};
+
+#define RESERVE "state/recorder/waiting.jsonl"
+
+/* The reserve must not be what fills a small disk. */
+enum { PART_OF_FREE_SPACE = 16 };
+
+struct reading {
+    const struct directory *spool;
+    void (*take)(void *context, const json_t *record);
+    void *context;
+    size_t number;
+};
+
+static bool read_line(void *context, const struct ledger_line *line)
+{
+    struct reading *reading = context;
+    json_t *record = ledger_line_parse(line);
+    reading->number++;
+    if (json_is_string(json_object_get(record, "record_id")) &&
+        ledger_record_time(record, "start") >= 0 && ledger_record_time(record, "end") >= 0)
+        reading->take(reading->context, record);
+    else
+        command_message("%s/" RESERVE ":%zu is damaged, and is passed over", reading->spool->root,
+                        reading->number);
+    json_decref(record);
+    return true;
+}
+
+/* The blocks lie beyond the end of the file, so that it holds nothing but its lines. */
+static void set_aside(struct reserve *reserve, int flags)
+{
+    int fd = directory_create(reserve->spool, RESERVE, O_WRONLY | flags);
+    if (fd < 0)
+        return;
+    struct statvfs disk = {0};
+    fstatvfs(fd, &disk);
+    off_t bytes = (off_t)MIN(disk.f_bavail * disk.f_frsize / PART_OF_FREE_SPACE, RESERVE_BYTES);
+    reserve->is_full_size =
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, bytes) == 0 && bytes == RESERVE_BYTES;
+    reserve->is_used = lseek(fd, 0, SEEK_END) != 0;
+    close(fd);
+}
+
+/* Hands what an earlier process left to `take`. A file that cannot be read is left alone. */
+static void reserve_open(struct reserve *reserve, const struct directory *spool,
+                         void (*take)(void *context, const json_t *record), void *context)
+{
+    int64_t offset = 0;
+    int status = day_file_read(spool, RESERVE, &offset, INT64_MAX, read_line,
+                               &(struct reading){spool, take, context, 0});
+    if (status < 0 && status != -ENOENT) {
+        command_message("cannot read %s/" RESERVE ": %s", spool->root, strerror(-status));
+        return;
+    }
+    *reserve = (struct reserve){.spool = spool};
+    set_aside(reserve, 0);
+}
+
+/* Appends and syncs as many of the lines as fit. */
+static void reserve_add(struct reserve *reserve, const struct text *lines)
+{
+    int fd = reserve->spool != NULL ? day_file_open(reserve->spool, RESERVE) : -1;
+    if (fd < 0)
+        return;
+    reserve->is_used = true;
+    day_file_finish(reserve->spool, RESERVE, fd, lines);
+}
+
+/* For when all its records are in the ledger: empties it, and sets the blocks aside again. */
+static void reserve_renew(struct reserve *reserve)
+{
+    if (reserve->spool != NULL && (reserve->is_used || !reserve->is_full_size))
+        set_aside(reserve, reserve->is_used ? O_TRUNC : 0);
+}
 
 /* Steps are given up first: their jobs' figures include them. */
 enum { QUEUE_BYTES = RESERVE_BYTES, QUEUE_BYTES_FOR_STEPS = QUEUE_BYTES / 4 * 3 };
@@ -30,9 +122,9 @@ struct losses {
 };
 
 struct spool {
-    struct shelf shelf;
+    struct directory directory;
     char *host;
-    struct written written;
+    struct written_ids written;
     int32_t today;
     struct waiting *queue;
     size_t queue_count;
@@ -46,16 +138,16 @@ struct spool {
 
 int spool_open(const struct record_config *config, const char *host, struct spool **spool)
 {
-    struct shelf shelf = {.fd = AT_FDCWD, .dir_mode = config->dir_mode};
-    int status = shelf_make_folder(&shelf, config->spool);
+    struct directory directory = {.fd = AT_FDCWD, .dir_mode = config->dir_mode};
+    int status = directory_make_folder(&directory, config->spool);
     if (status == 0)
-        status = shelf_open(&shelf, config->spool, config);
+        status = directory_open(&directory, config->spool, config);
     if (status < 0)
         return status;
     *spool = alloc_zeroed(1, sizeof **spool);
-    (*spool)->shelf = shelf;
+    (*spool)->directory = directory;
     (*spool)->host = alloc_string(host);
-    (*spool)->written = (struct written){.spool = &(*spool)->shelf, .host = (*spool)->host};
+    (*spool)->written = (struct written_ids){.spool = &(*spool)->directory, .host = (*spool)->host};
     return 0;
 }
 
@@ -67,8 +159,8 @@ void spool_close(struct spool *spool)
         free(spool->queue[i].line);
     free(spool->queue);
     idset_free(&spool->queued);
-    written_forget(&spool->written);
-    shelf_close(&spool->shelf);
+    written_ids_forget(&spool->written);
+    directory_close(&spool->directory);
     free(spool->cluster);
     free(spool->host);
     free(spool);
@@ -79,9 +171,10 @@ static int read_ids(struct spool *spool, int32_t start_day, int32_t end_day, boo
 {
     int32_t today = ledger_day_of(clock_wall());
     if (today != spool->today)
-        written_forget(&spool->written);
+        written_ids_forget(&spool->written);
     spool->today = today;
-    return written_read(&spool->written, MIN(start_day, end_day), MAX(today + 1, end_day), afresh);
+    return written_ids_read(&spool->written, MIN(start_day, end_day), MAX(today + 1, end_day),
+                            afresh);
 }
 
 bool spool_holds(struct spool *spool, const char *record_id, int64_t start_ns)
@@ -101,7 +194,7 @@ static char *line_of(const json_t *record)
     char *line = NULL;
     size_t length = 0;
     FILE *stream = alloc_checked(open_memstream(&line, &length));
-    record_write_json(record, stream);
+    writer_json(record, stream);
     fclose(stream);
     return alloc_checked(line);
 }
@@ -165,7 +258,7 @@ static int write_day(struct spool *spool, int32_t day)
 
     /* Opened first, since mending its end can complete a record. */
     char *path = ledger_file(NULL, day, spool->host);
-    int fd = book_open(&spool->shelf, path);
+    int fd = day_file_open(&spool->directory, path);
     int status = fd < 0 ? fd : read_ids(spool, start_day, day, true);
     struct text lines = {0};
     for (size_t i = 0; i < spool->queue_count && status == 0; i++) {
@@ -174,10 +267,10 @@ static int write_day(struct spool *spool, int32_t day)
             text_append(&lines, waiting->line);
     }
     /* Before, in case of a crash, and after, in case a sweep has made it meanwhile. */
-    day_index_drop(&spool->shelf, path);
-    int64_t size = fd < 0 ? fd : book_finish(&spool->shelf, path, fd, &lines);
+    day_index_drop(&spool->directory, path);
+    int64_t size = fd < 0 ? fd : day_file_finish(&spool->directory, path, fd, &lines);
     if (status == 0)
-        status = size < 0 ? (int)size : day_index_drop(&spool->shelf, path);
+        status = size < 0 ? (int)size : day_index_drop(&spool->directory, path);
     if (status == 0)
         dequeue_day(spool, day);
     text_free(&lines);
@@ -190,16 +283,16 @@ static void mark_losses(struct spool *spool)
     struct losses losses = spool->losses;
     spool->losses = (struct losses){0};
     char *id = ledger_record_id(spool->host, "dropped", NULL, losses.first_ns);
-    json_t *mark = record_new();
-    record_set_integer(mark, "version", LEDGER_VERSION);
-    record_set_text(mark, "record_id", id);
-    record_set_text(mark, "type", "mark");
-    record_set_text(mark, "mark", "dropped");
-    record_set_text(mark, "cluster", spool->cluster);
-    record_set_text(mark, "host", spool->host);
-    record_set_time(mark, "start", losses.first_ns);
-    record_set_time(mark, "end", losses.last_ns);
-    record_set_integer(mark, "count", losses.count);
+    json_t *mark = object_new();
+    object_set_integer(mark, "version", LEDGER_VERSION);
+    object_set_text(mark, "record_id", id);
+    object_set_text(mark, "type", "mark");
+    object_set_text(mark, "mark", "dropped");
+    object_set_text(mark, "cluster", spool->cluster);
+    object_set_text(mark, "host", spool->host);
+    object_set_time(mark, "start", losses.first_ns);
+    object_set_time(mark, "end", losses.last_ns);
+    object_set_integer(mark, "count", losses.count);
     spool_add(spool, mark);
     json_decref(mark);
     free(id);
@@ -207,7 +300,7 @@ static void mark_losses(struct spool *spool)
 
 static int write_queue(struct spool *spool)
 {
-    int lock = shelf_lock(&spool->shelf, BOOKS_LOCK, BOOKS_PATIENCE_NS);
+    int lock = directory_lock(&spool->directory, DAY_FILES_LOCK, DAY_FILES_LOCK_TIMEOUT_NS);
     if (lock < 0)
         return lock;
     int status = 0;
@@ -259,6 +352,6 @@ static void take_from_reserve(void *spool, const json_t *record)
 
 void spool_use_reserve(struct spool *spool)
 {
-    reserve_open(&spool->reserve, &spool->shelf, take_from_reserve, spool);
+    reserve_open(&spool->reserve, &spool->directory, take_from_reserve, spool);
     note_all_in_reserve(spool);
 }

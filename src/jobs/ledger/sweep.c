@@ -1,19 +1,22 @@
 #include "jobs/ledger/sweep.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
-#include "jobs/ledger/central.h"
+#include "common/clock.h"
+#include "jobs/cli/command.h"
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/delivery.h"
+#include "jobs/ledger/delivery_state.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/ledger/outcome.h"
 #include "jobs/ledger/retention.h"
-#include "jobs/ledger/written.h"
+#include "jobs/ledger/written_ids.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,63 +25,65 @@
 
 #define SWEEP_LOCK "state/sweep.lock"
 /* Its time is that of the last chores. */
-#define CHORES "state/chores"
+#define CLEANUP_STAMP "state/chores"
 
-/* How much of the book is whole and safe on the disk. Only that may be delivered. */
-static int64_t settled_size(struct round *round, const char *book)
+/* How much of the day file is whole and safe on the disk. Only that may be delivered. */
+static int64_t settled_size(struct sweep *sweep, const char *day_file)
 {
-    int lock = shelf_lock(&round->spool, BOOKS_LOCK, BOOKS_PATIENCE_NS);
-    if (!round_check(round, lock, "lock", &round->spool, BOOKS_LOCK))
+    int lock = directory_lock(&sweep->spool, DAY_FILES_LOCK, DAY_FILES_LOCK_TIMEOUT_NS);
+    if (!sweep_check(sweep, lock, "lock", &sweep->spool, DAY_FILES_LOCK))
         return lock;
-    int fd = book_open(&round->spool, book);
-    int64_t size = fd < 0 ? fd : book_finish(&round->spool, book, fd, &(struct text){0});
+    int fd = day_file_open(&sweep->spool, day_file);
+    int64_t size = fd < 0 ? fd : day_file_finish(&sweep->spool, day_file, fd, &(struct text){0});
     close(lock);
-    round_check(round, size, "write", &round->spool, book);
+    sweep_check(sweep, size, "write", &sweep->spool, day_file);
     return size;
 }
 
 /* Returns the size that the receipt now speaks of, or an error. */
-static int64_t deliver_book(struct round *round, const char *book, struct receipt *receipt)
+static int64_t deliver_day_file(struct sweep *sweep, const char *day_file,
+                                struct delivery_offsets *offsets)
 {
-    if (receipt->mount != round->mount)
-        *receipt = (struct receipt){.central = receipt->central, .mount = round->mount};
-    int64_t size = shelf_size(&round->spool, book);
-    if (MIN(receipt->delivered, receipt->archived) == size)
+    if (offsets->mount != sweep->mount)
+        *offsets = (struct delivery_offsets){.central = offsets->central, .mount = sweep->mount};
+    int64_t size = directory_size(&sweep->spool, day_file);
+    if (MIN(offsets->delivered, offsets->archived) == size)
         return size;
-    size = settled_size(round, book);
-    retention_adopt(round, book);
+    size = settled_size(sweep, day_file);
+    retention_adopt(sweep, day_file);
     /* In this order, so that a reader who finds a record finds its archive. */
-    if (receipt->archived < size)
-        deliver_archives(round, book, size, receipt);
-    if (receipt->delivered < size)
-        deliver_records(round, book, size, receipt);
+    if (offsets->archived < size)
+        deliver_archives(sweep, day_file, size, offsets);
+    if (offsets->delivered < size)
+        deliver_records(sweep, day_file, size, offsets);
     return size;
 }
 
-static void sweep_book(struct round *round, const char *book)
+static void sweep_day_file(struct sweep *sweep, const char *day_file)
 {
-    struct receipt before = receipt_read(&round->spool, book, round->config->central);
-    struct receipt receipt = before;
-    if (round->config->central == NULL) {
-        retention_prune(round, book, shelf_size(&round->spool, book), &receipt);
+    struct delivery_offsets before =
+        delivery_offsets_read(&sweep->spool, day_file, sweep->config->central);
+    struct delivery_offsets offsets = before;
+    if (sweep->config->central == NULL) {
+        retention_prune(sweep, day_file, directory_size(&sweep->spool, day_file), &offsets);
     } else {
-        int64_t size = deliver_book(round, book, &receipt);
-        retention_prune(round, book, MIN(receipt.delivered, receipt.archived), &receipt);
-        if (receipt.pruned == size && retention_drop_book(round, book, size))
+        int64_t size = deliver_day_file(sweep, day_file, &offsets);
+        retention_prune(sweep, day_file, MIN(offsets.delivered, offsets.archived), &offsets);
+        if (offsets.pruned == size && retention_drop_day_file(sweep, day_file, size))
             return;
     }
-    if (memcmp(&before, &receipt, sizeof receipt) != 0)
-        round_check(round, receipt_write(&round->spool, book, &receipt), "write the receipt of",
-                    &round->spool, book);
+    if (memcmp(&before, &offsets, sizeof offsets) != 0)
+        sweep_check(sweep, delivery_offsets_write(&sweep->spool, day_file, &offsets),
+                    "write the receipt of", &sweep->spool, day_file);
 }
 
-static bool chores_are_due(const struct round *round)
+static bool cleanup_is_due(const struct sweep *sweep)
 {
     struct stat last;
-    if (fstatat(round->spool.fd, CHORES, &last, 0) == 0 &&
-        llabs(round->now_ns - last.st_mtime * SECOND) < HOUR)
+    if (fstatat(sweep->spool.fd, CLEANUP_STAMP, &last, 0) == 0 &&
+        llabs(sweep->now_ns - last.st_mtime * SECOND) < HOUR)
         return false;
-    int fd = shelf_create(&round->spool, CHORES, O_WRONLY);
+    int fd = directory_create(&sweep->spool, CLEANUP_STAMP, O_WRONLY);
     if (fd >= 0) {
         futimens(fd, NULL);
         close(fd);
@@ -86,72 +91,72 @@ static bool chores_are_due(const struct round *round)
     return true;
 }
 
-static void do_chores(struct round *round, const struct shelf *ledger)
+static void clean_up(struct sweep *sweep, const struct directory *ledger)
 {
-    written_expire(&round->spool);
+    written_ids_expire(&sweep->spool);
     /* By then the other nodes have delivered the day's last records. */
-    int32_t open_day = ledger_day_of(round->now_ns - MIN(round->config->sweep_ns, DAY) - HOUR);
+    int32_t open_day = ledger_day_of(sweep->now_ns - MIN(sweep->config->sweep_ns, DAY) - HOUR);
     int32_t *days = NULL;
     /* Without an index a search is only slower, so failures here are passed over. */
     for (int i = ledger_days(ledger->root, &days) - 1; i >= 0; i--) {
         if (days[i] < open_day)
             day_index_make(ledger, days[i]);
-        round_progress(round);
+        sweep_progress(sweep);
     }
     free(days);
 }
 
-static void sweep(struct round *round)
+static void sweep_spool(struct sweep *sweep)
 {
-    bool has_central = round->config->central != NULL;
+    bool has_central = sweep->config->central != NULL;
     if (has_central) {
-        central_open(round);
-        if (round->central.fd < 0)
+        central_open(sweep);
+        if (sweep->central.fd < 0)
             return;
         /* First, since it may make the room that delivery needs. */
-        retention_expire_central(round);
+        retention_expire_central(sweep);
     }
-    struct name_list books = {0};
-    if (has_central || round->config->keep_archives_ns != KEEP_FOR_EVER)
-        round_check(round, book_list(&round->spool, &books), "read", &round->spool, "");
-    for (size_t i = 0; i < books.count; i++)
-        sweep_book(round, books.names[i]);
-    shelf_free_list(&books);
-    if (chores_are_due(round))
-        do_chores(round, has_central ? &round->central : &round->spool);
-    shelf_close(&round->central);
+    struct name_list day_files = {0};
+    if (has_central || sweep->config->keep_archives_ns != KEEP_FOR_EVER)
+        sweep_check(sweep, day_file_list(&sweep->spool, &day_files), "read", &sweep->spool, "");
+    for (size_t i = 0; i < day_files.count; i++)
+        sweep_day_file(sweep, day_files.names[i]);
+    directory_free_list(&day_files);
+    if (cleanup_is_due(sweep))
+        clean_up(sweep, has_central ? &sweep->central : &sweep->spool);
+    directory_close(&sweep->central);
 }
 
-static bool conclude(const struct shelf *spool, const char *fault)
+static bool conclude(const struct directory *spool, const char *error)
 {
-    struct outcome outcome = outcome_read(spool);
-    outcome.ended_ns = clock_wall();
-    snprintf(outcome.fault, sizeof outcome.fault, "%s", fault != NULL ? fault : "");
-    if (fault == NULL)
-        outcome.succeeded_ns = outcome.ended_ns;
+    struct delivery_status delivery = delivery_status_read(spool);
+    delivery.ended_ns = clock_wall();
+    snprintf(delivery.error, sizeof delivery.error, "%s", error != NULL ? error : "");
+    if (error == NULL)
+        delivery.succeeded_ns = delivery.ended_ns;
     else
-        command_message("%s", fault);
-    outcome_write(spool, &outcome);
-    return fault == NULL;
+        command_message("%s", error);
+    delivery_status_write(spool, &delivery);
+    return error == NULL;
 }
 
-static bool work(struct round *round)
+static bool work(struct sweep *sweep)
 {
-    int lock = shelf_lock(&round->spool, SWEEP_LOCK, round_patience_ns(round->config));
+    int lock = directory_lock(&sweep->spool, SWEEP_LOCK, sweep_timeout_ns(sweep->config));
     if (lock == -EWOULDBLOCK) {
-        command_message("an earlier sweep of %s is still under way", round->spool.root);
+        command_message("an earlier sweep of %s is still under way", sweep->spool.root);
         return false;
     }
-    if (round_check(round, lock, "lock", &round->spool, SWEEP_LOCK)) {
-        struct outcome outcome = outcome_read(&round->spool);
-        outcome.began_ns = round->now_ns = clock_wall();
-        outcome_write(&round->spool, &outcome);
-        sweep(round);
+    if (sweep_check(sweep, lock, "lock", &sweep->spool, SWEEP_LOCK)) {
+        struct delivery_status delivery = delivery_status_read(&sweep->spool);
+        delivery.began_ns = sweep->now_ns = clock_wall();
+        delivery_status_write(&sweep->spool, &delivery);
+        sweep_spool(sweep);
     }
-    return conclude(&round->spool, round->fault);
+    return conclude(&sweep->spool, sweep->error);
 }
 
-static void become_worker(struct round *round, pid_t parent)
+static void become_worker(struct sweep *sweep, pid_t parent)
 {
     static const int fatal[] = {SIGALRM, SIGTERM, SIGINT};
     sigset_t none;
@@ -159,7 +164,7 @@ static void become_worker(struct round *round, pid_t parent)
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         signal(fatal[i], SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    bool succeeded = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && work(round);
+    bool succeeded = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && work(sweep);
     _exit(succeeded ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -169,13 +174,13 @@ static char *explain_death(const struct record_config *config, int signal_number
         return alloc_format("the sweep was cut short: %s", strsignal(signal_number));
     return alloc_format("%s did not answer for %d seconds",
                         config->central != NULL ? config->central : config->spool,
-                        (int)(round_patience_ns(config) / SECOND));
+                        (int)(sweep_timeout_ns(config) / SECOND));
 }
 
 bool sweep_run(const struct record_config *config)
 {
-    struct round round = {config, .central.fd = -1};
-    int status = shelf_open(&round.spool, config->spool, config);
+    struct sweep sweep = {config, .central.fd = -1};
+    int status = directory_open(&sweep.spool, config->spool, config);
     if (status < 0) {
         command_message("cannot open the spool %s: %s", config->spool, strerror(-status));
         return false;
@@ -183,14 +188,147 @@ bool sweep_run(const struct record_config *config)
     pid_t parent = getpid();
     pid_t worker = fork();
     if (worker == 0)
-        become_worker(&round, parent);
-    char *fault = worker < 0 ? alloc_format("cannot start a sweep: %s", strerror(errno)) : NULL;
+        become_worker(&sweep, parent);
+    char *error = worker < 0 ? alloc_format("cannot start a sweep: %s", strerror(errno)) : NULL;
     while (worker > 0 && waitpid(worker, &status, 0) < 0 && errno == EINTR) {
     }
     if (WIFSIGNALED(status))
-        fault = explain_death(config, WTERMSIG(status));
-    bool succeeded = fault != NULL ? conclude(&round.spool, fault) : status == 0;
-    free(fault);
-    shelf_close(&round.spool);
+        error = explain_death(config, WTERMSIG(status));
+    bool succeeded = error != NULL ? conclude(&sweep.spool, error) : status == 0;
+    free(error);
+    directory_close(&sweep.spool);
     return succeeded;
+}
+
+#define LAST_SWEEP_NS (2 * SECOND)
+
+struct sweeper {
+    int64_t period_ns;
+    const char *config_path;
+    const char *host;
+    int64_t due_ns;
+    pid_t child;
+    int messages_fd; /* the child's standard error */
+    struct text said;
+};
+
+int64_t sweeper_wait_ns(const char *host, int64_t period_ns, int64_t now_ns)
+{
+    /* Names that differ in their last digit must fall far apart. */
+    uint64_t hash = text_hash(host);
+    hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    int64_t phase_ns = (int64_t)((hash ^ hash >> 32) % (uint64_t)period_ns);
+    return period_ns - (now_ns + phase_ns) % period_ns;
+}
+
+static void schedule(struct sweeper *sweeper)
+{
+    int64_t wait_ns = sweeper_wait_ns(sweeper->host, sweeper->period_ns, clock_wall());
+    sweeper->due_ns = clock_monotonic() + wait_ns;
+}
+
+struct sweeper *sweeper_new(const struct record_config *config, const char *config_path,
+                            const char *host)
+{
+    struct sweeper *sweeper = alloc_zeroed(1, sizeof *sweeper);
+    *sweeper = (struct sweeper){config->sweep_ns, config_path, host, .messages_fd = -1};
+    schedule(sweeper);
+    return sweeper;
+}
+
+static void become_sweep(const struct sweeper *sweeper, pid_t parent)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    dup2(sweeper->messages_fd, STDERR_FILENO);
+    /* pcp(1) passes the recorder's options in these. */
+    unsetenv("PCP_ARCHIVE");
+    unsetenv("PCP_HOST");
+    unsetenv("PCP_INTERVAL");
+    execl("/proc/self/exe", program_invocation_name, "record", "--sweep",
+          sweeper->config_path != NULL ? "--config" : NULL, sweeper->config_path, NULL);
+    command_message("cannot start a sweep: %s", strerror(errno));
+    _exit(EXIT_FAILURE);
+}
+
+static void start(struct sweeper *sweeper)
+{
+    pid_t parent = getpid();
+    sweeper->messages_fd = memfd_create("sweep", MFD_CLOEXEC);
+    pid_t child = fork();
+    if (child == 0)
+        become_sweep(sweeper, parent);
+    if (child < 0) {
+        command_message("cannot start a sweep: %s", strerror(errno));
+        close(sweeper->messages_fd);
+    }
+    sweeper->child = MAX(child, 0);
+}
+
+/* An outage is told of once, not at every sweep. */
+static void pass_on_messages(struct sweeper *sweeper, bool delivered)
+{
+    char messages[16 * 1024] = "";
+    ssize_t length = pread(sweeper->messages_fd, messages, sizeof messages - 1, 0);
+    close(sweeper->messages_fd);
+    if (length <= 0 && !delivered)
+        return;
+    if (strcmp(messages, text_string(&sweeper->said)) != 0)
+        fputs(messages, stderr);
+    if (length == 0 && sweeper->said.length > 0)
+        command_message("sweeps succeed again");
+    text_truncate(&sweeper->said, 0);
+    if (!delivered)
+        text_append(&sweeper->said, messages);
+}
+
+static bool is_idle(struct sweeper *sweeper)
+{
+    int status = 0;
+    if (sweeper->child == 0)
+        return true;
+    if (waitpid(sweeper->child, &status, WNOHANG) == 0)
+        return false;
+    sweeper->child = 0;
+    pass_on_messages(sweeper, status == 0);
+    return true;
+}
+
+int64_t sweeper_poll(struct sweeper *sweeper)
+{
+    bool idle = is_idle(sweeper);
+    if (clock_monotonic() >= sweeper->due_ns) {
+        if (idle)
+            start(sweeper);
+        schedule(sweeper);
+    }
+    return sweeper->due_ns;
+}
+
+static bool await_idle(struct sweeper *sweeper, int64_t deadline_ns)
+{
+    while (!is_idle(sweeper)) {
+        if (clock_monotonic() >= deadline_ns)
+            return false;
+        nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
+    }
+    return true;
+}
+
+void sweeper_free(struct sweeper *sweeper)
+{
+    if (sweeper == NULL)
+        return;
+    int64_t deadline_ns = clock_monotonic() + LAST_SWEEP_NS;
+    if (await_idle(sweeper, deadline_ns))
+        start(sweeper);
+    if (!await_idle(sweeper, deadline_ns)) {
+        kill(sweeper->child, SIGKILL);
+        close(sweeper->messages_fd);
+    }
+    text_free(&sweeper->said);
+    free(sweeper);
 }

@@ -2,16 +2,16 @@
 
 #include "common/index.h"
 #include "common/scan.h"
-#include "jobs/archive/format.h"
-#include "jobs/record/choice.h"
-#include "jobs/source.h"
+#include "jobs/pcp/archive_writer.h"
+#include "jobs/pcp/pmcd_client.h"
+#include "jobs/record/metric_choice.h"
 
 struct reader {
     struct catalog *catalog;
     size_t capacity;
     struct subtree subtree;
     bool is_extra;
-    const char *objection;
+    const char *error;
     int failure;
 };
 
@@ -72,11 +72,11 @@ static void add_metric(struct reader *reader, const char *name, const pmDesc *de
             known->scope = SCOPE_NODE;
         return;
     }
-    const char *objection =
-        reader->is_extra ? choice_objection(name, description, catalog->metrics->description.pmid)
-                         : NULL;
-    if (objection != NULL || !format_takes_type(description->type)) {
-        reader->objection = objection;
+    const char *error = reader->is_extra ? metric_choice_error(name, description,
+                                                               catalog->metrics->description.pmid)
+                                         : NULL;
+    if (error != NULL || !format_takes_type(description->type)) {
+        reader->error = error;
         return;
     }
     enum scope scope = reader->subtree.scope;
@@ -93,7 +93,7 @@ static size_t add_subtree(struct reader *reader, const struct subtree *subtree)
     struct name_list found = {0};
     size_t described = 0;
     reader->subtree = *subtree;
-    reader->objection = NULL;
+    reader->error = NULL;
     if (reader->failure == 0)
         succeeds(reader, pmTraversePMNS_r(subtree->name, add_name, &found));
     for (size_t i = 0; i < found.count; i++) {
@@ -116,10 +116,10 @@ static void add_extras(struct reader *reader, const struct name_list *extras)
     reader->is_extra = true;
     for (size_t i = 0; i < extras->count; i++) {
         size_t count = add_subtree(reader, &(struct subtree){extras->names[i], SCOPE_NODE});
-        const char *cause = count == 0 ? "is unknown, or its agent is down" : reader->objection;
+        const char *cause = count == 0 ? "is unknown, or its agent is down" : reader->error;
         if (cause == NULL)
             continue;
-        struct text *lines = &reader->catalog->refusals;
+        struct text *lines = &reader->catalog->errors;
         text_append(lines, lines->length > 0 ? "\n[record] metrics: " : "[record] metrics: ");
         text_append_printable(lines, extras->names[i]);
         text_append_format(lines, " is left out%s %s",
@@ -256,7 +256,7 @@ void catalog_free(struct catalog *catalog)
     free(catalog->labels);
     free(catalog->host);
     free(catalog->zone);
-    text_free(&catalog->refusals);
+    text_free(&catalog->errors);
     *catalog = (struct catalog){0};
 }
 

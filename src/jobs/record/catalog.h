@@ -52,7 +52,7 @@ struct catalog {
     int root_cgroup; /* its instance, or negative */
     char *host;
     char *zone;
-    struct text refusals; /* a line for each of the site's metrics that cannot be had */
+    struct text errors; /* a line for each of the site's metrics that cannot be had */
 };
 
 /* Fails only if the connection does. Either way the catalog must be freed. */

@@ -3,8 +3,8 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
-#include "jobs/command.h"
-#include "jobs/record.h"
+#include "jobs/cli/command.h"
+#include "jobs/output/writer.h"
 
 enum { CHECKPOINT_VERSION = 1 };
 
@@ -63,7 +63,7 @@ static bool load_heading(const json_t *line, struct checkpoint *checkpoint)
     return checkpoint->host != NULL;
 }
 
-int checkpoint_load(const struct shelf *spool, const char *path, struct checkpoint *checkpoint,
+int checkpoint_load(const struct directory *spool, const char *path, struct checkpoint *checkpoint,
                     struct units *jobs)
 {
     struct text content = {0};
@@ -101,34 +101,34 @@ static void append_line(struct text *content, json_t *line)
 
 static void append_unit(struct text *content, const struct unit *unit)
 {
-    json_t *line = record_new();
-    record_set_text(line, "record_id", unit->record_id);
+    json_t *line = object_new();
+    object_set_text(line, "record_id", unit->record_id);
     json_object_set_new(line, "is_step", json_boolean(unit->job != NULL));
-    record_set_integer(line, "seen_ns", unit->seen_ns);
+    object_set_integer(line, "seen_ns", unit->seen_ns);
     if (unit->occupied_ns != 0)
-        record_set_integer(line, "occupied_ns", unit->occupied_ns);
+        object_set_integer(line, "occupied_ns", unit->occupied_ns);
     if (unit->stale_ns != 0)
-        record_set_integer(line, "stale_ns", unit->stale_ns);
+        object_set_integer(line, "stale_ns", unit->stale_ns);
     if (unit->is_redated)
         json_object_set_new(line, "redated", json_true());
     if (unit_has_ended(unit)) {
-        record_set_integer(line, "end_seen_ns", unit->end_seen_ns);
+        object_set_integer(line, "end_seen_ns", unit->end_seen_ns);
         json_object_set_new(line, "final", json_boolean(unit->figures_are_final));
     }
     facts_save(&unit->facts, line);
     append_line(content, line);
 }
 
-int checkpoint_save(const struct shelf *spool, const char *path,
+int checkpoint_save(const struct directory *spool, const char *path,
                     const struct checkpoint *checkpoint, const struct units *jobs)
 {
     struct text content = {0};
-    json_t *heading = record_new();
-    record_set_integer(heading, "version", CHECKPOINT_VERSION);
-    record_set_text(heading, "host", checkpoint->host);
-    record_set_text(heading, "cluster", checkpoint->cluster);
-    record_set_text(heading, "boot_id", checkpoint->boot_id);
-    record_set_integer(heading, "time_ns", checkpoint->time_ns);
+    json_t *heading = object_new();
+    object_set_integer(heading, "version", CHECKPOINT_VERSION);
+    object_set_text(heading, "host", checkpoint->host);
+    object_set_text(heading, "cluster", checkpoint->cluster);
+    object_set_text(heading, "boot_id", checkpoint->boot_id);
+    object_set_integer(heading, "time_ns", checkpoint->time_ns);
     append_line(&content, heading);
 
     const struct unit *job = NULL;
@@ -139,7 +139,7 @@ int checkpoint_save(const struct shelf *spool, const char *path,
                 append_unit(&content, unit);
         }
     }
-    int status = shelf_replace(spool, path, &content);
+    int status = directory_replace(spool, path, &content);
     text_free(&content);
     return status;
 }

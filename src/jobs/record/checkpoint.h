@@ -2,7 +2,7 @@
 #ifndef JOBS_RECORD_CHECKPOINT_H
 #define JOBS_RECORD_CHECKPOINT_H
 
-#include "jobs/ledger/shelf.h"
+#include "jobs/ledger/directory.h"
 #include "jobs/record/unit.h"
 
 /* Each string may be null. */
@@ -14,9 +14,9 @@ struct checkpoint {
 };
 
 /* Errors are negative errno values. No file is no error; a damaged line gets a message. */
-int checkpoint_load(const struct shelf *spool, const char *path, struct checkpoint *checkpoint,
+int checkpoint_load(const struct directory *spool, const char *path, struct checkpoint *checkpoint,
                     struct units *jobs);
-int checkpoint_save(const struct shelf *spool, const char *path,
+int checkpoint_save(const struct directory *spool, const char *path,
                     const struct checkpoint *checkpoint, const struct units *jobs);
 void checkpoint_free(struct checkpoint *checkpoint);
 

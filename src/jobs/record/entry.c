@@ -4,7 +4,7 @@
 #include "common/scan.h"
 #include "jobs/allocation.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 
 const char *entry_step_id(const struct facts *job, const struct facts *step)
 {
@@ -23,12 +23,12 @@ char *entry_record_id(const char *host, const struct facts *job, const struct fa
 /* Frees `id`. */
 static json_t *begin(char *id, const char *type, const char *cluster, const char *host)
 {
-    json_t *record = record_new();
-    record_set_integer(record, "version", LEDGER_VERSION);
-    record_set_text(record, "record_id", id);
-    record_set_text(record, "type", type);
-    record_set_text(record, "cluster", cluster);
-    record_set_text(record, "host", host);
+    json_t *record = object_new();
+    object_set_integer(record, "version", LEDGER_VERSION);
+    object_set_text(record, "record_id", id);
+    object_set_text(record, "type", type);
+    object_set_text(record, "cluster", cluster);
+    object_set_text(record, "host", host);
     free(id);
     return record;
 }
@@ -36,9 +36,9 @@ static json_t *begin(char *id, const char *type, const char *cluster, const char
 static void add(json_t *record, const struct facts *facts, enum fact fact)
 {
     if (fact < TEXT_FACT_COUNT)
-        record_set_text(record, facts_name(fact), facts->texts[fact]);
+        object_set_text(record, facts_name(fact), facts->texts[fact]);
     else
-        record_set_integer(record, facts_name(fact), facts->numbers[fact]);
+        object_set_integer(record, facts_name(fact), facts->numbers[fact]);
 }
 
 static void add_flag(json_t *record, const struct facts *facts, enum fact fact)
@@ -59,13 +59,13 @@ static void add_identity(json_t *record, const struct facts *job, const struct f
                                        FACT_PARTITION};
     if (step == NULL)
         add(record, job, FACT_SCHEDULER);
-    record_set_text(record, "job", job->texts[FACT_ID]);
+    object_set_text(record, "job", job->texts[FACT_ID]);
     if (step == NULL) {
         for (size_t i = 0; i < COUNT_OF(of_job); i++)
             add(record, job, of_job[i]);
         return;
     }
-    record_set_text(record, "step", entry_step_id(job, step));
+    object_set_text(record, "step", entry_step_id(job, step));
     add(record, job, FACT_ATTEMPT);
     add(record, job->numbers[FACT_UID] != UNKNOWN ? job : step, FACT_UID);
     add(record, job->texts[FACT_USER] != NULL ? job : step, FACT_USER);
@@ -78,14 +78,14 @@ static void add_allocation(json_t *record, const struct facts *job, const struct
                           either(job, FACT_CPUS_IN_ROOT, FACT_CPUS_IN_HOST));
     if (step != NULL)
         allocation = allocation_of_step(allocation, step->numbers[FACT_CPUS_IN_SET]);
-    record_set_integer(record, "cpus_allocated", allocation.cpus);
-    record_set_text(record, "cpus_source", allocation_source_name(allocation));
+    object_set_integer(record, "cpus_allocated", allocation.cpus);
+    object_set_text(record, "cpus_source", allocation_source_name(allocation));
     if (step == NULL)
-        record_set_integer(record, "gpus_allocated",
+        object_set_integer(record, "gpus_allocated",
                            either(job, FACT_GPUS_GIVEN, FACT_GPUS_LISTED));
 }
 
-json_t *entry_of_unit(const struct entry *entry)
+json_t *entry_of_unit(const struct entry_input *entry)
 {
     const struct facts *job = entry->job;
     const struct facts *own = entry->step != NULL ? entry->step : job;
@@ -95,13 +95,13 @@ json_t *entry_of_unit(const struct entry *entry)
     add_identity(record, job, entry->step);
 
     int64_t start_ns = own->numbers[FACT_START];
-    record_set_time(record, "start", start_ns);
+    object_set_time(record, "start", start_ns);
     if (entry->end_reason != NULL) {
         /* The clock may have been set back in between. */
-        record_set_time(record, "end", entry->end_ns > start_ns ? entry->end_ns : start_ns);
+        object_set_time(record, "end", entry->end_ns > start_ns ? entry->end_ns : start_ns);
         json_object_set_new(record, "complete",
                             json_boolean(strcmp(entry->end_reason, "ended") == 0));
-        record_set_text(record, "end_reason", entry->end_reason);
+        object_set_text(record, "end_reason", entry->end_reason);
     }
     add(record, own, FACT_EXIT_CODE);
     add(record, own, FACT_EXIT_SIGNAL);
@@ -113,7 +113,7 @@ json_t *entry_of_unit(const struct entry *entry)
         add_flag(record, own, FACT_ENERGY_ESTIMATE);
         add_flag(record, own, FACT_ENERGY_WHOLE_NODE);
     }
-    record_set_text(record, "archive", entry->archive);
+    object_set_text(record, "archive", entry->archive);
     return record;
 }
 
@@ -121,8 +121,8 @@ json_t *entry_of_mark(const char *cluster, const char *host, const char *kind, i
                       int64_t end_ns)
 {
     json_t *record = begin(ledger_record_id(host, kind, NULL, start_ns), "mark", cluster, host);
-    record_set_time(record, "start", start_ns);
-    record_set_time(record, "end", end_ns);
-    record_set_text(record, "mark", kind);
+    object_set_time(record, "start", start_ns);
+    object_set_time(record, "end", end_ns);
+    object_set_text(record, "mark", kind);
     return record;
 }

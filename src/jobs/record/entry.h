@@ -4,7 +4,7 @@
 
 #include "jobs/record/facts.h"
 
-struct entry {
+struct entry_input {
     const char *cluster; /* null for the job's own */
     const char *host;
     const struct facts *job;
@@ -19,7 +19,7 @@ const char *entry_step_id(const struct facts *job, const struct facts *step);
 /* The caller frees it. */
 char *entry_record_id(const char *host, const struct facts *job, const struct facts *step);
 
-json_t *entry_of_unit(const struct entry *entry);
+json_t *entry_of_unit(const struct entry_input *entry);
 json_t *entry_of_mark(const char *cluster, const char *host, const char *kind, int64_t start_ns,
                       int64_t end_ns);
 

@@ -2,8 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/record.h"
-#include "jobs/source.h"
+#include "jobs/output/writer.h"
+#include "jobs/pcp/pmcd_client.h"
 
 enum way { AS_IT_IS, IN_SECONDS, SUMMED, HIGHEST, COUNTED };
 
@@ -110,19 +110,19 @@ static void set_text(struct facts *facts, enum fact fact, const char *text)
 void facts_take(struct facts *facts, enum fact fact, struct datum datum, bool add)
 {
     pmValueSet set = {.numval = 1, .valfmt = datum.format, .vlist = {*datum.value}};
-    struct snapshot one = {.series = &(struct series){.values = &set, .type = datum.type},
-                           .series_count = 1};
+    struct fetch_result one = {
+        .series = &(struct metric_values){.values = &set, .type = datum.type}, .series_count = 1};
     int instance = datum.value->inst;
     if (fact < TEXT_FACT_COUNT) {
-        set_text(facts, fact, snapshot_string(&one, 0, instance));
+        set_text(facts, fact, fetch_result_string(&one, 0, instance));
         return;
     }
     enum way way = table[fact].way;
     int64_t number = 1;
     if (way == IN_SECONDS)
-        number = snapshot_seconds_as_ns(&one, 0, instance);
+        number = fetch_result_seconds_as_ns(&one, 0, instance);
     else if (way != COUNTED)
-        number = snapshot_integer(&one, 0, instance);
+        number = fetch_result_integer(&one, 0, instance);
 
     int64_t *known = &facts->numbers[fact];
     if (!add || *known == UNKNOWN || (way == HIGHEST && number > *known))
@@ -152,9 +152,9 @@ void facts_save(const struct facts *facts, json_t *object)
 {
     for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
         if (fact < TEXT_FACT_COUNT)
-            record_set_text(object, table[fact].name, facts->texts[fact]);
+            object_set_text(object, table[fact].name, facts->texts[fact]);
         else
-            record_set_integer(object, table[fact].name, facts->numbers[fact]);
+            object_set_integer(object, table[fact].name, facts->numbers[fact]);
     }
 }
 

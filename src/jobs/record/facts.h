@@ -2,7 +2,7 @@
 #ifndef JOBS_RECORD_FACTS_H
 #define JOBS_RECORD_FACTS_H
 
-#include "jobs/snapshot.h"
+#include "jobs/pcp/fetch_result.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 #include "jobs/record/identity.h"
 
+#include "jobs/record/end_reason.h"
 #include "jobs/record/entry.h"
-#include "jobs/record/leftover.h"
 
 static bool same_text(const struct unit *one, const struct unit *other, enum fact fact)
 {
@@ -52,21 +52,21 @@ static void succeed(const struct table *table, struct unit *unit, struct unit *o
         facts_free(&unit->facts);
         unit->seen_ns = old->seen_ns;
     }
-    leftover_inherit(unit, old);
+    stale_inherit(unit, old);
     facts_fill_in(&unit->facts, &old->facts);
     facts_copy(&unit->facts, &old->facts, FACT_START);
     if (unit_has_ended(old))
         unit->end_seen_ns = old->end_seen_ns;
     unit->facts_new = 0;
     unit->record_id = old->record_id;
-    unit->chronicle = old->chronicle;
+    unit->job_archive = old->job_archive;
     unit->figures_are_final = old->figures_are_final;
     unit->done = old->done;
     unit->is_foreign = old->is_foreign;
     unit->in_archive = old->in_archive;
     unit->end_in_archive = old->end_in_archive;
     old->record_id = NULL;
-    old->chronicle = NULL;
+    old->job_archive = NULL;
     old->done = true;
 
     struct unit *step = NULL;
@@ -114,7 +114,7 @@ static void settle(struct table *table, struct unit *unit, struct unit *old, str
         succeed(table, unit, old);
     else
         name(table, unit, host);
-    if (unit->chronicle == NULL && !unit->done)
+    if (unit->job_archive == NULL && !unit->done)
         unit->done = spool_holds(spool, unit->record_id, unit->facts.numbers[FACT_START]);
 }
 

@@ -2,7 +2,7 @@
 #ifndef JOBS_RECORD_INSTANCES_H
 #define JOBS_RECORD_INSTANCES_H
 
-#include "jobs/compat.h"
+#include "jobs/pcp/compat.h"
 
 #include <stdbool.h>
 

@@ -3,8 +3,8 @@
 
 #include "common/clock.h"
 #include "common/index.h"
-#include "jobs/command.h"
-#include "jobs/compat.h"
+#include "jobs/cli/command.h"
+#include "jobs/pcp/compat.h"
 
 #include <dirent.h>
 

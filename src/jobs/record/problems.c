@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/scan.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,18 +12,18 @@
 
 enum { RESERVED_BYTES = 4096 };
 
-static const char *const endings[TROUBLE_COUNT] = {
-    [TROUBLE_SOURCE] = "the agent answers again",
-    [TROUBLE_ARCHIVES] = "archives can be written again",
-    [TROUBLE_LEDGER] = "the ledger can be written again",
-    [TROUBLE_CHECKPOINT] = "the checkpoint can be written again",
+static const char *const endings[PROBLEM_COUNT] = {
+    [PROBLEM_SOURCE] = "the agent answers again",
+    [PROBLEM_ARCHIVES] = "archives can be written again",
+    [PROBLEM_LEDGER] = "the ledger can be written again",
+    [PROBLEM_CHECKPOINT] = "the checkpoint can be written again",
 };
 
 /* In place, and with a block in reserve, so that it can say that the disk is full. */
 static void save(struct problems *problems)
 {
     struct text all = {0};
-    for (size_t i = 0; i < TROUBLE_COUNT; i++) {
+    for (size_t i = 0; i < PROBLEM_COUNT; i++) {
         if (problems->lines[i] != NULL)
             text_append_format(&all, "%s\n", problems->lines[i]);
     }
@@ -34,9 +34,9 @@ static void save(struct problems *problems)
     text_free(&all);
 }
 
-int problems_publish(struct problems *problems, const struct shelf *spool, const char *path)
+int problems_publish(struct problems *problems, const struct directory *spool, const char *path)
 {
-    problems->fd = shelf_create(spool, path, O_WRONLY);
+    problems->fd = directory_create(spool, path, O_WRONLY);
     problems->is_published = problems->fd >= 0;
     if (problems->fd < 0)
         return problems->fd;
@@ -55,23 +55,23 @@ void problems_withdraw(struct problems *problems)
 
 void problems_free(struct problems *problems)
 {
-    for (size_t i = 0; i < TROUBLE_COUNT; i++)
+    for (size_t i = 0; i < PROBLEM_COUNT; i++)
         free(problems->lines[i]);
 }
 
-void problems_set(struct problems *problems, enum trouble trouble, char *lines)
+void problems_set(struct problems *problems, enum problem_kind kind, char *lines)
 {
-    char *old = problems->lines[trouble];
+    char *old = problems->lines[kind];
     bool changed = old != NULL && lines != NULL ? strcmp(old, lines) != 0 : old != lines;
-    problems->lines[trouble] = lines;
-    problems->has_failed = problems->has_failed || (lines != NULL && endings[trouble] != NULL);
+    problems->lines[kind] = lines;
+    problems->has_failed = problems->has_failed || (lines != NULL && endings[kind] != NULL);
     free(old);
     if (problems->is_published && (changed || problems->unsaved))
         save(problems);
     if (!changed)
         return;
-    if (lines == NULL && endings[trouble] != NULL)
-        command_message("%s", endings[trouble]);
+    if (lines == NULL && endings[kind] != NULL)
+        command_message("%s", endings[kind]);
     for (const char *at = lines; at != NULL && *at != '\0'; at = scan_next_line(at))
         command_message("%.*s", (int)strcspn(at, "\n"), at);
 }

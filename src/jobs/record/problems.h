@@ -2,21 +2,21 @@
 #ifndef JOBS_RECORD_PROBLEMS_H
 #define JOBS_RECORD_PROBLEMS_H
 
-#include "jobs/ledger/shelf.h"
+#include "jobs/ledger/directory.h"
 
-enum trouble {
-    TROUBLE_SOURCE,
-    TROUBLE_INTERVAL,
-    TROUBLE_METRICS,
-    TROUBLE_ARCHIVES,
-    TROUBLE_LEDGER,
-    TROUBLE_CHECKPOINT,
-    TROUBLE_COUNT
+enum problem_kind {
+    PROBLEM_SOURCE,
+    PROBLEM_INTERVAL,
+    PROBLEM_METRICS,
+    PROBLEM_ARCHIVES,
+    PROBLEM_LEDGER,
+    PROBLEM_CHECKPOINT,
+    PROBLEM_COUNT
 };
 
 /* All zeros is a list that is kept in no file. */
 struct problems {
-    char *lines[TROUBLE_COUNT];
+    char *lines[PROBLEM_COUNT];
     bool has_failed; /* to fetch or to write, at any time */
     bool is_published;
     int fd;
@@ -24,12 +24,12 @@ struct problems {
 };
 
 /* Keeps the list in a file from now on, for doctor. */
-int problems_publish(struct problems *problems, const struct shelf *spool, const char *path);
+int problems_publish(struct problems *problems, const struct directory *spool, const char *path);
 /* Leaves the file empty. */
 void problems_withdraw(struct problems *problems);
 void problems_free(struct problems *problems);
 
 /* Takes over `lines`, which has no final newline. Null says that the trouble is over. */
-void problems_set(struct problems *problems, enum trouble trouble, char *lines);
+void problems_set(struct problems *problems, enum problem_kind kind, char *lines);
 
 #endif

@@ -1,13 +1,13 @@
 /* pcp jobs record: its options, and the choice between the daemon, a replay and a sweep. */
 #include "common/alloc.h"
 #include "common/interval.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
+#include "jobs/cli/site.h"
 #include "jobs/ledger/sweep.h"
-#include "jobs/record/claims.h"
+#include "jobs/pcp/pmcd_client.h"
 #include "jobs/record/daemon.h"
+#include "jobs/record/job_archive.h"
 #include "jobs/record/replay.h"
-#include "jobs/site.h"
-#include "jobs/source.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -102,25 +102,25 @@ static bool become_owner(const char *spool)
 }
 
 /* Returns the descriptor of the claims, or an error. */
-static int open_spool(struct shelf *spool, const struct record_config *config)
+static int open_spool(struct directory *spool, const struct record_config *config)
 {
-    int status = shelf_make_folder(&(struct shelf){.fd = AT_FDCWD, .dir_mode = config->dir_mode},
-                                   config->spool);
+    int status = directory_make_folder(
+        &(struct directory){.fd = AT_FDCWD, .dir_mode = config->dir_mode}, config->spool);
     if (status == 0)
-        status = shelf_open(spool, config->spool, config);
-    return status == 0 ? claims_open(spool) : status;
+        status = directory_open(spool, config->spool, config);
+    return status == 0 ? archive_lock_open(spool) : status;
 }
 
 static bool record(const struct settings *settings, const struct config *config)
 {
-    struct shelf spool = {.fd = -1};
+    struct directory spool = {.fd = -1};
     struct problems problems = {0};
     struct recorder recorder = {&config->record, &spool, &problems,
                                 open_spool(&spool, &config->record)};
-    bool fine = recorder.claims_fd >= 0;
+    bool fine = recorder.archive_lock_fd >= 0;
     if (!fine) {
         command_message("cannot record in %s: %s", config->record.spool,
-                        strerror(-recorder.claims_fd));
+                        strerror(-recorder.archive_lock_fd));
     } else if (settings->archives != NULL) {
         fine = replay_run(&recorder, config, settings->archives);
         /* The sweep ends with a fatal signal if the server hangs. */
@@ -128,12 +128,12 @@ static bool record(const struct settings *settings, const struct config *config)
         fine = sweep_run(&config->record) && fine;
     } else {
         fine = daemon_run(&recorder, config, settings->config_path,
-                          settings->host != NULL ? settings->host : SOURCE_LOCAL_HOST);
+                          settings->host != NULL ? settings->host : PMCD_LOCAL_HOST);
     }
-    if (recorder.claims_fd >= 0)
-        close(recorder.claims_fd);
+    if (recorder.archive_lock_fd >= 0)
+        close(recorder.archive_lock_fd);
     problems_free(&problems);
-    shelf_close(&spool);
+    directory_close(&spool);
     return fine;
 }
 

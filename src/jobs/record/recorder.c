@@ -5,29 +5,27 @@
 #include "jobs/record/recorder.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
-#include "jobs/record.h"
-#include "jobs/record/chronicle.h"
-#include "jobs/record/claims.h"
+#include "jobs/cli/command.h"
+#include "jobs/output/writer.h"
+#include "jobs/record/end_reason.h"
 #include "jobs/record/entry.h"
-#include "jobs/record/leftover.h"
-#include "jobs/record/verdict.h"
+#include "jobs/record/job_archive.h"
 
 /* On an idle node a checkpoint only dates a later gap, and is not worth waking a disk for. */
 #define IDLE_CHECKPOINT_NS MINUTE
 
-static void report(struct recorder *recorder, enum trouble trouble, const char *what, int status)
+static void report(struct recorder *recorder, enum problem_kind kind, const char *what, int status)
 {
-    problems_set(recorder->problems, trouble,
-                 status < 0 ? alloc_format("cannot write %s in %s: %s", what, recorder->shelf->root,
-                                           strerror(-status))
+    problems_set(recorder->problems, kind,
+                 status < 0 ? alloc_format("cannot write %s in %s: %s", what,
+                                           recorder->directory->root, strerror(-status))
                             : NULL);
 }
 
 bool recorder_flush(struct recorder *recorder)
 {
     int status = recorder->spool != NULL ? spool_flush(recorder->spool) : 0;
-    report(recorder, TROUBLE_LEDGER, "the ledger", status);
+    report(recorder, PROBLEM_LEDGER, "the ledger", status);
     return status == 0;
 }
 
@@ -40,7 +38,7 @@ bool recorder_set_host(struct recorder *recorder, const char *host)
         return true;
     struct spool *spool = NULL;
     int status = spool_open(recorder->config, host, &spool);
-    report(recorder, TROUBLE_LEDGER, "the ledger", status);
+    report(recorder, PROBLEM_LEDGER, "the ledger", status);
     if (status < 0)
         return false;
     spool_close(recorder->spool);
@@ -57,10 +55,10 @@ bool recorder_open(struct recorder *recorder, const char *checkpoint_path, bool 
 {
     recorder->checkpoint_path = alloc_string(checkpoint_path);
     table_init(&recorder->table, is_replay);
-    int status =
-        checkpoint_load(recorder->shelf, checkpoint_path, &recorder->state, &recorder->table.jobs);
+    int status = checkpoint_load(recorder->directory, checkpoint_path, &recorder->state,
+                                 &recorder->table.jobs);
     if (status < 0) {
-        command_message("cannot read %s/%s: %s", recorder->shelf->root, checkpoint_path,
+        command_message("cannot read %s/%s: %s", recorder->directory->root, checkpoint_path,
                         status == -EPROTONOSUPPORT ? "a later version wrote it"
                                                    : strerror(-status));
         return false;
@@ -105,8 +103,8 @@ static void mark_midnight(struct recorder *recorder, int64_t midnight_ns)
     }
     json_t *mark = new_mark(recorder, "midnight", midnight_ns, midnight_ns);
     if (count > 0) {
-        record_set_integer(mark, "count", count);
-        record_set_time(mark, "oldest_start", oldest_ns);
+        object_set_integer(mark, "count", count);
+        object_set_time(mark, "oldest_start", oldest_ns);
     }
     add(recorder, mark);
 }
@@ -115,12 +113,12 @@ static void mark_gap(struct recorder *recorder, int64_t from_ns, int64_t until_n
                      const char *reason)
 {
     json_t *mark = new_mark(recorder, "gap", from_ns, until_ns);
-    record_set_text(mark, "reason", reason);
+    object_set_text(mark, "reason", reason);
     /* Without a new checkpoint, as on a full disk, the next start finds a longer gap from then. */
     const char *id = json_string_value(json_object_get(mark, "record_id"));
     if (!recorder->table.is_replay && spool_holds(recorder->spool, id, from_ns)) {
         char *longer = alloc_format("%s-%lld", id, (long long)(until_ns / MILLISECOND));
-        record_set_text(mark, "record_id", longer);
+        object_set_text(mark, "record_id", longer);
         free(longer);
     }
     add(recorder, mark);
@@ -159,32 +157,32 @@ static void save_checkpoint(struct recorder *recorder, bool always)
         (!always && is_empty && recorder->checkpointed_ns != 0 && recorder->gap_reason == NULL &&
          clock_monotonic() - recorder->checkpointed_ns < IDLE_CHECKPOINT_NS))
         return;
-    int status = checkpoint_save(recorder->shelf, recorder->checkpoint_path, &recorder->state,
+    int status = checkpoint_save(recorder->directory, recorder->checkpoint_path, &recorder->state,
                                  &recorder->table.jobs);
-    report(recorder, TROUBLE_CHECKPOINT, "the checkpoint", status);
+    report(recorder, PROBLEM_CHECKPOINT, "the checkpoint", status);
     recorder->checkpointed_ns = status == 0 && is_empty ? clock_monotonic() : 0;
 }
 
 static void let_go(struct recorder *recorder, struct unit *job)
 {
-    if (job->chronicle == NULL)
+    if (job->job_archive == NULL)
         return;
-    claims_drop(recorder->claims_fd, job->record_id);
-    chronicle_free(job->chronicle);
-    job->chronicle = NULL;
+    archive_lock_drop(recorder->archive_lock_fd, job->record_id);
+    job_archive_free(job->job_archive);
+    job->job_archive = NULL;
 }
 
 /* The daemon waits for a job that is another's, and a replay leaves it alone. */
 static void claim(struct recorder *recorder, struct unit *job)
 {
-    if (!unit_is_open(job) || job->chronicle != NULL)
+    if (!unit_is_open(job) || job->job_archive != NULL)
         return;
-    job->is_foreign = !claims_take(recorder->claims_fd, job->record_id);
+    job->is_foreign = !archive_lock_take(recorder->archive_lock_fd, job->record_id);
     if (job->is_foreign) {
         job->done = recorder->table.is_replay;
         return;
     }
-    job->chronicle = chronicle_new(recorder->shelf, recorder->state.host, job);
+    job->job_archive = job_archive_new(recorder->directory, recorder->state.host, job);
     job->done = spool_holds(recorder->spool, job->record_id, job->facts.numbers[FACT_START]);
     if (job->done)
         let_go(recorder, job);
@@ -193,7 +191,7 @@ static void claim(struct recorder *recorder, struct unit *job)
 static bool is_too_short(const struct recorder *recorder, const struct unit *job)
 {
     return (unit_has_ended(job) || job->end_reason != NULL) &&
-           MAX(leftover_true_ending(job).time_ns - job->facts.numbers[FACT_START], 0) <
+           MAX(stale_true_ending(job).time_ns - job->facts.numbers[FACT_START], 0) <
                recorder->config->archive_min_duration_ns;
 }
 
@@ -205,23 +203,23 @@ static void record_unit(struct recorder *recorder, struct unit *unit, const char
     if ((job->is_foreign && !unit_has_ended(unit)) ||
         spool_holds(recorder->spool, unit->record_id, unit->facts.numbers[FACT_START]))
         return;
-    struct ending ending = leftover_true_ending(unit);
-    json_t *record = entry_of_unit(&(struct entry){recorder->config->cluster, recorder->state.host,
-                                                   &job->facts, unit != job ? &unit->facts : NULL,
-                                                   ending.time_ns, ending.reason, archive});
-    record_set_text(record, "record_id", unit->record_id);
+    struct ending ending = stale_true_ending(unit);
+    json_t *record = entry_of_unit(&(struct entry_input){
+        recorder->config->cluster, recorder->state.host, &job->facts,
+        unit != job ? &unit->facts : NULL, ending.time_ns, ending.reason, archive});
+    object_set_text(record, "record_id", unit->record_id);
     add(recorder, record);
     *(unit == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
 }
 
 /* Returns what went wrong with the archive, or 0. */
-static int settle(struct recorder *recorder, struct unit *job, const struct occasion *occasion)
+static int settle(struct recorder *recorder, struct unit *job, const struct sample_info *info)
 {
     int status = 0;
     const char *archive = NULL;
-    bool wants_archive = job->chronicle != NULL && !is_too_short(recorder, job);
-    if (wants_archive && occasion != NULL && job->instance != NULL)
-        status = chronicle_add(job, occasion);
+    bool wants_archive = job->job_archive != NULL && !is_too_short(recorder, job);
+    if (wants_archive && info != NULL && job->instance != NULL)
+        status = job_archive_add(job, info);
     struct unit *step = NULL;
     TAILQ_FOREACH (step, &job->steps, link) {
         if (unit_is_open(step) && step->end_reason != NULL)
@@ -230,32 +228,32 @@ static int settle(struct recorder *recorder, struct unit *job, const struct occa
     if (!unit_is_open(job) || job->end_reason == NULL)
         return status;
     if (wants_archive) {
-        int outcome = chronicle_finish(job->chronicle, &archive);
+        int outcome = job_archive_finish(job->job_archive, &archive);
         status = MIN(status, outcome);
     } else {
-        chronicle_discard(job->chronicle);
+        job_archive_discard(job->job_archive);
     }
     record_unit(recorder, job, archive);
     return status;
 }
 
-static void settle_all(struct recorder *recorder, const struct evidence *evidence,
-                       const struct occasion *occasion)
+static void settle_all(struct recorder *recorder, const struct end_context *context,
+                       const struct sample_info *info)
 {
     struct unit *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
         claim(recorder, job);
-        verdict_give(job, evidence);
+        end_reason_decide(job, context);
     }
-    if (occasion != NULL && !occasion->is_replay)
+    if (info != NULL && !info->is_replay)
         save_checkpoint(recorder, false);
     int status = 0;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        int outcome = settle(recorder, job, occasion);
+        int outcome = settle(recorder, job, info);
         status = status < 0 ? status : outcome;
     }
-    if (occasion != NULL || status < 0)
-        report(recorder, TROUBLE_ARCHIVES, "a job's archive", status);
+    if (info != NULL || status < 0)
+        report(recorder, PROBLEM_ARCHIVES, "a job's archive", status);
     recorder_flush(recorder);
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
         if (job->done)
@@ -295,20 +293,20 @@ void recorder_take(struct recorder *recorder, const struct sample *sample)
     int64_t now_ns = result_time(sample->results[sample->count - 1]);
     table_route(table, sample, recorder->spool, recorder->state.host);
     learn_cluster(recorder);
-    struct evidence evidence = {sample->catalog, now_ns, find_boot(recorder, sample->catalog),
-                                table->is_replay,
-                                .cannot_wait = !table->is_replay && now_ns < recorder->previous_ns};
-    struct occasion occasion = {sample->catalog,
-                                &table->context,
-                                recorder->config->cluster,
-                                result_time(sample->results[0]),
-                                now_ns,
-                                recorder->gap_reason == NULL ? recorder->previous_ns : 0,
-                                recorder->longest_stride_ns,
-                                table->is_replay};
-    mark_passage(recorder, occasion.first_ns, now_ns, evidence.boot_ns);
+    struct end_context context = {
+        sample->catalog, now_ns, find_boot(recorder, sample->catalog), table->is_replay,
+        .cannot_wait = !table->is_replay && now_ns < recorder->previous_ns};
+    struct sample_info info = {sample->catalog,
+                               &table->context,
+                               recorder->config->cluster,
+                               result_time(sample->results[0]),
+                               now_ns,
+                               recorder->gap_reason == NULL ? recorder->previous_ns : 0,
+                               recorder->longest_stride_ns,
+                               table->is_replay};
+    mark_passage(recorder, info.first_ns, now_ns, context.boot_ns);
     recorder->state.time_ns = table->is_replay ? MAX(now_ns, recorder->state.time_ns) : now_ns;
-    settle_all(recorder, &evidence, &occasion);
+    settle_all(recorder, &context, &info);
     table_tidy(table, sample->catalog, now_ns);
     recorder->previous_ns = now_ns;
     recorder->gap_reason = NULL;
@@ -318,23 +316,23 @@ void recorder_release(struct recorder *recorder, struct catalog *catalog)
 {
     struct unit *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        if (job->chronicle != NULL)
-            chronicle_forget_catalog(job->chronicle);
+        if (job->job_archive != NULL)
+            job_archive_forget_catalog(job->job_archive);
     }
     table_release(&recorder->table, catalog);
 }
 
-void recorder_mourn(struct recorder *recorder)
+void recorder_close_interrupted(struct recorder *recorder)
 {
     if (recorder->spool != NULL)
-        settle_all(recorder, &(struct evidence){.boot_ns = INT64_MAX}, NULL);
+        settle_all(recorder, &(struct end_context){.boot_ns = INT64_MAX}, NULL);
 }
 
 void recorder_pause(struct recorder *recorder)
 {
     if (recorder->spool == NULL)
         return;
-    settle_all(recorder, &(struct evidence){.cannot_wait = true}, NULL);
+    settle_all(recorder, &(struct end_context){.cannot_wait = true}, NULL);
     save_checkpoint(recorder, true);
 }
 

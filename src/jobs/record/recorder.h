@@ -10,9 +10,9 @@
 
 struct recorder {
     const struct record_config *config;
-    const struct shelf *shelf;
+    const struct directory *directory;
     struct problems *problems;
-    int claims_fd;
+    int archive_lock_fd;
     int64_t longest_stride_ns; /* a longer time between samples is a gap */
     int64_t shortest_gap_ns;   /* that the ledger is told of */
     bool trusts_uptime;        /* there is no boot id to go by */
@@ -41,7 +41,7 @@ void recorder_release(struct recorder *recorder, struct catalog *catalog);
 /* Writes a mark of one instant. */
 void recorder_mark(struct recorder *recorder, const char *kind, int64_t time_ns);
 /* Records all that is in the checkpoint as cut off. */
-void recorder_mourn(struct recorder *recorder);
+void recorder_close_interrupted(struct recorder *recorder);
 /* Records what has ended, without waiting for more, and saves the rest. */
 void recorder_pause(struct recorder *recorder);
 /* Tries again to write what is waiting. */

@@ -1,9 +1,9 @@
 #include "jobs/record/replay.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/record/claims.h"
+#include "jobs/record/job_archive.h"
 #include "jobs/record/logs.h"
 
 /* pmlogger may split the metrics that are due together over several records. */
@@ -142,9 +142,8 @@ static bool replay_log(struct recorder *recorder, const char *path)
     struct reader reader = {recorder};
     int status = catalog_read(&reader.catalog, &recorder->config->metrics);
     bool usable = status == 0 && is_usable(&reader.catalog, path);
-    if (usable && reader.catalog.refusals.length > 0)
-        problems_set(recorder->problems, TROUBLE_METRICS,
-                     alloc_string(reader.catalog.refusals.data));
+    if (usable && reader.catalog.errors.length > 0)
+        problems_set(recorder->problems, PROBLEM_METRICS, alloc_string(reader.catalog.errors.data));
     if (usable)
         status = read_results(&reader);
     char cause[PM_MAXERRMSGLEN];
@@ -176,7 +175,7 @@ static bool replay_host(struct recorder recorder, const struct log *logs, size_t
 {
     char *host = ledger_name(logs->host);
     char *checkpoint = alloc_format("state/recorder/replay-%s.jsonl", host);
-    bool fine = claims_take(recorder.claims_fd, checkpoint);
+    bool fine = archive_lock_take(recorder.archive_lock_fd, checkpoint);
     if (!fine) {
         command_message("another \"record -a\" is at work on %s", logs->host);
     } else {
@@ -194,7 +193,7 @@ static bool replay_host(struct recorder recorder, const struct log *logs, size_t
                             plural(nameless));
         if (is_open && !recorder.problems->has_failed)
             print_summary(host, &recorder, open);
-        claims_drop(recorder.claims_fd, checkpoint);
+        archive_lock_drop(recorder.archive_lock_fd, checkpoint);
     }
     free(checkpoint);
     free(host);
@@ -207,7 +206,7 @@ bool replay_run(const struct recorder *model, const struct config *config, const
     recorder.trusts_uptime = true;
     recorder.longest_stride_ns = MAX(config->linger_ns, DEFAULT_LINGER_NS);
     /* Where a daemon has been at work, pmlogger's gaps need not be the ledger's. */
-    bool has_daemon = shelf_size(model->shelf, DAEMON_CHECKPOINT) >= 0;
+    bool has_daemon = directory_size(model->directory, DAEMON_CHECKPOINT) >= 0;
     recorder.shortest_gap_ns = has_daemon ? INT64_MAX : config->linger_ns;
 
     struct logs logs = {0};

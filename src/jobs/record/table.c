@@ -1,8 +1,8 @@
 #include "jobs/record/table.h"
 
 #include "common/alloc.h"
+#include "jobs/record/end_reason.h"
 #include "jobs/record/identity.h"
-#include "jobs/record/leftover.h"
 
 #define PART_SEPARATOR "::"
 
@@ -85,7 +85,7 @@ static void give(const struct table *table, struct unit *unit, const pmValueSet 
                (struct datum){reading.value, set->valfmt, metric->description.type},
                unit->last_set == set);
     unit->last_set = set;
-    leftover_note(unit, metric->fact, reading.time_ns, cpu_before_ns);
+    stale_note(unit, metric->fact, reading.time_ns, cpu_before_ns);
     if (reading.time_ns == metric->fetched_ns)
         unit->facts_taken |= UINT64_C(1) << metric->fact;
     if (!unit_has_ended(unit) && unit->facts.numbers[FACT_END] != UNKNOWN)

@@ -47,8 +47,8 @@ struct unit {
     uint64_t facts_new;   /* likewise, of those that no sample had before */
     const pmValueSet *last_set;
 
-    struct chronicle *chronicle; /* of a job whose archive this process may write */
-    bool is_foreign;             /* another process has it */
+    struct job_archive *job_archive; /* of a job whose archive this process may write */
+    bool is_foreign;                 /* another process has it */
     bool in_archive;
     bool end_in_archive;
     bool settings_due;

@@ -1,6 +1,6 @@
 #include "jobs/report/advice.h"
 
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 #include "jobs/report/verdicts.h"
 
@@ -28,7 +28,7 @@ void advice_give(json_t *facts)
 {
     bool on_memory = consult(facts, verdict_on_oom);
     verdict_on_gpu_errors(facts);
-    record_set_text(facts, "no_verdict", obstacle(facts));
+    object_set_text(facts, "no_verdict", obstacle(facts));
     if (obstacle(facts) != NULL)
         return;
     on_memory |= consult(facts, verdict_on_tight_memory);

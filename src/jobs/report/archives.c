@@ -1,8 +1,8 @@
 #include "jobs/report/archives.h"
 
 #include "common/index.h"
-#include "jobs/compat.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
+#include "jobs/pcp/compat.h"
 #include "jobs/report/fields.h"
 
 #include <dirent.h>
@@ -10,7 +10,7 @@
 
 static json_t *add_path(json_t *list, const char *path, size_t length)
 {
-    json_t *entry = record_new();
+    json_t *entry = object_new();
     json_object_set_new(entry, "path", json_stringn_nocheck(path, length));
     json_array_append_new(list, entry);
     return entry;
@@ -58,7 +58,7 @@ static void sort_by_age(json_t *archives)
         int context = compat_open_archive(field_text(archive, "path"));
         pmLogLabel label = {0};
         if (context >= 0 && pmGetArchiveLabel(&label) >= 0)
-            record_set_integer(archive, "start_us",
+            object_set_integer(archive, "start_us",
                                label.ll_start.tv_sec * INT64_C(1000000) + label.ll_start.tv_usec);
         if (context >= 0)
             pmDestroyContext(context);

@@ -1,7 +1,7 @@
 #include "jobs/report/attempts.h"
 
 #include "common/index.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 
 int attempts_compare(const json_t *left, const json_t *right)
@@ -69,7 +69,7 @@ static void number_hosts(json_t *hosts)
             json_t *run = json_array_get(hosts, i);
             if (field_integer(run, "attempt") > 0)
                 attempt = field_integer(run, "attempt");
-            record_set_integer(run, "attempt", attempt);
+            object_set_integer(run, "attempt", attempt);
         }
     }
 }
@@ -95,7 +95,7 @@ void attempts_number(json_t *hosts, json_t *steps)
     for (size_t i = 0; i < json_array_size(steps); i++) {
         json_t *step = json_array_get(steps, i);
         if (field_integer(step, "attempt") <= 0)
-            record_set_integer(step, "attempt", attempt_at(hosts, run_start_ns(step)));
+            object_set_integer(step, "attempt", attempt_at(hosts, run_start_ns(step)));
     }
     records_sort(hosts, compare_hosts);
 }

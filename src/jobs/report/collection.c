@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/index.h"
 #include "jobs/allocation.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 #include "jobs/report/metrics.h"
 #include "jobs/report/totals.h"
@@ -18,7 +18,7 @@ struct unit {
     int instance;
     char *name;
     json_t *record;
-    bool has[MOST_METRICS];
+    bool has[MAX_METRICS];
     int64_t start_ns;
     int64_t seen_ns; /* when its CPU time was last read, or failing that anything of it */
     bool has_cpu;
@@ -40,7 +40,7 @@ struct collection {
 struct collection *collection_new(void)
 {
     struct collection *collection = alloc_zeroed(1, sizeof *collection);
-    collection->node.record = record_new();
+    collection->node.record = object_new();
     for (enum tree tree = 0; tree < TREE_COUNT; tree++)
         TAILQ_INIT(&collection->units[tree]);
     return collection;
@@ -83,10 +83,10 @@ static int compare_instances(const void *left, const void *right)
                                     : INDEX_ORDER(one->instance, other->instance);
 }
 
-static char *name_instance(const struct snapshot *snapshot, const pmDesc *descriptions,
+static char *name_instance(const struct fetch_result *fetched, const pmDesc *descriptions,
                            size_t metric, int instance)
 {
-    const char *listed = snapshot_instance_name(snapshot, metric, instance);
+    const char *listed = fetch_result_instance_name(fetched, metric, instance);
     if (descriptions == NULL)
         return listed != NULL ? alloc_string(listed) : NULL;
     char *name = NULL;
@@ -97,7 +97,7 @@ static char *name_instance(const struct snapshot *snapshot, const pmDesc *descri
 }
 
 /* Archives in a folder need not agree on what an id stands for. */
-static struct unit *find_unit(struct collection *collection, const struct snapshot *snapshot,
+static struct unit *find_unit(struct collection *collection, const struct fetch_result *fetched,
                               const pmDesc *descriptions, size_t metric, int instance)
 {
     struct unit key;
@@ -109,9 +109,9 @@ static struct unit *find_unit(struct collection *collection, const struct snapsh
     if (unit != NULL && unit->named_in_archive == collection->archives)
         return unit;
 
-    char *name = name_instance(snapshot, descriptions, metric, instance);
+    char *name = name_instance(fetched, descriptions, metric, instance);
     if (unit != NULL && unit->name != NULL && name != NULL && strcmp(unit->name, name) == 0 &&
-        snapshot->time_ns >= unit->start_ns) {
+        fetched->time_ns >= unit->start_ns) {
         free(name);
     } else {
         index_remove(&collection->by_instance, &key, compare_instances);
@@ -119,9 +119,9 @@ static struct unit *find_unit(struct collection *collection, const struct snapsh
         *unit = (struct unit){key.tree,
                               instance,
                               name,
-                              record_new(),
+                              object_new(),
                               .start_ns = UNKNOWN,
-                              .seen_ns = snapshot->time_ns};
+                              .seen_ns = fetched->time_ns};
         TAILQ_INSERT_TAIL(&collection->units[key.tree], unit, link);
         index_add(&collection->by_instance, unit, compare_instances);
     }
@@ -129,23 +129,23 @@ static struct unit *find_unit(struct collection *collection, const struct snapsh
     return unit;
 }
 
-void collection_add(struct collection *collection, const struct snapshot *snapshot,
+void collection_add(struct collection *collection, const struct fetch_result *fetched,
                     const pmDesc *descriptions)
 {
-    if (snapshot->time_ns > collection->newest_ns)
-        collection->newest_ns = snapshot->time_ns;
+    if (fetched->time_ns > collection->newest_ns)
+        collection->newest_ns = fetched->time_ns;
     for (size_t metric = 0; metric < metrics_count(); metric++) {
-        for (size_t i = 0; i < snapshot_count(snapshot, metric); i++) {
-            int instance = snapshot_instance(snapshot, metric, i);
-            struct unit *unit = find_unit(collection, snapshot, descriptions, metric, instance);
+        for (size_t i = 0; i < fetch_result_count(fetched, metric); i++) {
+            int instance = fetch_result_instance(fetched, metric, i);
+            struct unit *unit = find_unit(collection, fetched, descriptions, metric, instance);
             if (unit->has[metric])
                 continue;
-            unit->has[metric] = metrics_store(metric, snapshot, instance, unit->record);
+            unit->has[metric] = metrics_store(metric, fetched, instance, unit->record);
             if (unit->start_ns < 0)
                 unit->start_ns = run_start_ns(unit->record);
             if (!unit->has_cpu && field_integer(unit->record, "cpu_ns") >= 0) {
                 unit->has_cpu = true;
-                unit->seen_ns = snapshot->time_ns;
+                unit->seen_ns = fetched->time_ns;
             }
         }
     }
@@ -177,9 +177,9 @@ static void set_state(const struct collection *collection, const struct unit *un
     bool lost = !ended &&
                 (cut_short || field_is(run, "state", "ended") || field_is(run, "state", "stale") ||
                  collection->newest_ns - unit->seen_ns > LONGEST_SILENCE_NS);
-    record_set_text(run, "state", ended || lost ? "ended" : "running");
+    object_set_text(run, "state", ended || lost ? "ended" : "running");
     if (!ended)
-        record_set_time(run, lost ? "end" : "time", unit->seen_ns);
+        object_set_time(run, lost ? "end" : "time", unit->seen_ns);
     if (lost)
         json_object_set_new(run, "complete", json_false());
 }
@@ -187,8 +187,8 @@ static void set_state(const struct collection *collection, const struct unit *un
 static void set_allocation(json_t *run, struct allocation allocation)
 {
     json_object_del(run, "cpus_in_set");
-    record_set_integer(run, "cpus_allocated", allocation.cpus);
-    record_set_text(run, "cpus_source", allocation_source_name(allocation));
+    object_set_integer(run, "cpus_allocated", allocation.cpus);
+    object_set_text(run, "cpus_source", allocation_source_name(allocation));
 }
 
 /* What follows the job's name and `separator` in a part's name; null if it is not this job's. */
@@ -211,20 +211,20 @@ static int compare_gpus(const json_t *left, const json_t *right)
 static void add_gpus(const struct collection *collection, const struct unit *job)
 {
     json_t *gpus = records_new();
-    json_t *names = record_new();
+    json_t *names = object_new();
     const struct unit *unit = NULL;
     TAILQ_FOREACH (unit, &collection->units[TREE_GPU], link) {
         const char *name = part_name(job, unit, "::");
         if (name == NULL || json_object_get(names, name) != NULL)
             continue;
         json_object_set_new(names, name, json_true());
-        record_set_text(unit->record, "gpu", name);
+        object_set_text(unit->record, "gpu", name);
         json_array_append(gpus, unit->record);
     }
     json_decref(names);
     records_sort(gpus, compare_gpus);
     if (json_array_size(gpus) > 0 && field_integer(job->record, "gpus_allocated") < 0)
-        record_set_integer(job->record, "gpus_allocated", (int64_t)json_array_size(gpus));
+        object_set_integer(job->record, "gpus_allocated", (int64_t)json_array_size(gpus));
     totals_set_sum(job->record, gpus, "gpu_busy_ns");
     totals_set_sum(job->record, gpus, "gpu_measured_ns");
     field_copy(job->record, records_highest(gpus, "gpu_memory_peak_bytes"),
@@ -244,8 +244,8 @@ static void add_steps(const struct collection *collection, const struct unit *jo
             continue;
         const char *id = field_text(run, "step");
         const char *dot = id != NULL ? strrchr(id, '.') : NULL;
-        record_set_text(run, "step", dot != NULL ? dot + 1 : name);
-        record_set_text(run, "type", "step");
+        object_set_text(run, "step", dot != NULL ? dot + 1 : name);
+        object_set_text(run, "type", "step");
         for (size_t i = 0; i < COUNT_OF(inherited); i++)
             field_copy(run, job->record, inherited[i]);
         set_state(collection, unit, !run_is_running(job->record));
@@ -259,10 +259,10 @@ static void finish_job(const struct collection *collection, const struct unit *j
 {
     const json_t *node = collection->node.record;
     json_t *run = job->record;
-    record_set_text(run, "type", "job");
-    record_set_text(run, "host", collection->host);
+    object_set_text(run, "type", "job");
+    object_set_text(run, "host", collection->host);
     field_copy(run, node, "host");
-    record_set_text(run, "instance", job->name);
+    object_set_text(run, "instance", job->name);
     set_state(collection, job, false);
     int64_t node_cpus = field_integer(node, "root_cpus");
     struct allocation allocation =

@@ -2,22 +2,22 @@
 #ifndef JOBS_REPORT_COLLECTION_H
 #define JOBS_REPORT_COLLECTION_H
 
+#include "jobs/pcp/fetch_result.h"
 #include "jobs/report/runs.h"
-#include "jobs/snapshot.h"
 
 struct collection;
 
 struct collection *collection_new(void);
 void collection_free(struct collection *collection);
 
-/* Comes before the snapshots of a pmcd, or of each archive. pmcd.hostname wins over `host`. */
+/* Comes before the fetch results of a pmcd, or of each archive. pmcd.hostname wins over `host`. */
 void collection_begin(struct collection *collection, const char *host);
 
 /*
- * Takes snapshots of metrics_wanted, the newest first. For those of an archive, which lack the
+ * Takes fetch results of metrics_wanted, the newest first. For those of an archive, which lack the
  * names of instances, `descriptions` lets them be looked up in the current context.
  */
-void collection_add(struct collection *collection, const struct snapshot *snapshot,
+void collection_add(struct collection *collection, const struct fetch_result *fetched,
                     const pmDesc *descriptions);
 
 /* Whether a job has shown its CPU time. */

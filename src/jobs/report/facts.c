@@ -1,7 +1,7 @@
 #include "jobs/report/facts.h"
 
 #include "common/alloc.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/attempts.h"
 #include "jobs/report/fields.h"
 #include "jobs/report/totals.h"
@@ -59,7 +59,7 @@ static void set_ending(json_t *facts, const json_t *last)
     int64_t running = 0;
     for (size_t i = 0; i < json_array_size(last); i++)
         running += run_is_running(json_array_get(last, i));
-    record_set_integer(facts, "nodes_running", running);
+    object_set_integer(facts, "nodes_running", running);
     if (running > 0)
         return;
     field_copy(facts, records_highest(last, "exit_code"), "exit_code");
@@ -76,7 +76,7 @@ static void set_power(json_t *facts, const json_t *hosts)
         if (!isnan(mean) && !again)
             watts = isnan(watts) ? mean : watts + mean;
     }
-    record_set_real(facts, "power_mean_w", watts);
+    object_set_real(facts, "power_mean_w", watts);
 }
 
 static void join_attempts(json_t *facts, const json_t *hosts)
@@ -85,7 +85,7 @@ static void join_attempts(json_t *facts, const json_t *hosts)
     int64_t attempts = 0;
     for (size_t first = 0; first < json_array_size(hosts); attempts++) {
         json_t *runs = records_like(hosts, first, attempts_compare);
-        json_t *attempt = record_new();
+        json_t *attempt = object_new();
         totals_set_times(attempt, runs);
         totals_set_allocation(attempt, runs);
         elapsed_s += field_number(attempt, "elapsed_s");
@@ -98,8 +98,8 @@ static void join_attempts(json_t *facts, const json_t *hosts)
         json_decref(runs);
     }
     json_object_del(facts, "elapsed_s");
-    record_set_real(facts, "elapsed_s", elapsed_s);
-    record_set_integer(facts, "attempts", attempts);
+    object_set_real(facts, "elapsed_s", elapsed_s);
+    object_set_integer(facts, "attempts", attempts);
 }
 
 static int compare_step_ids(const json_t *left, const json_t *right)
@@ -126,7 +126,7 @@ static json_t *join_steps(json_t *steps)
     records_sort(steps, compare_step_runs);
     for (size_t first = 0; first < json_array_size(steps);) {
         json_t *runs = records_like(steps, first, compare_step_ids);
-        json_t *step = record_new();
+        json_t *step = object_new();
         field_copy(step, json_array_get(runs, 0), "step");
         field_copy(step, json_array_get(runs, 0), "attempt");
         totals_set_times(step, runs);
@@ -147,11 +147,11 @@ static json_t *take_gpus(json_t *hosts)
         json_t *host = json_array_get(hosts, i);
         const json_t *gpus = json_object_get(host, "gpus");
         for (size_t j = 0; j < json_array_size(gpus); j++) {
-            json_t *gpu = record_new();
+            json_t *gpu = object_new();
             field_copy(gpu, host, "host");
             field_copy(gpu, host, "attempt");
             json_object_update(gpu, json_array_get(gpus, j));
-            record_set_real(gpu, "gpu_utilization",
+            object_set_real(gpu, "gpu_utilization",
                             field_number(gpu, "gpu_busy_ns") /
                                 field_number(gpu, "gpu_measured_ns"));
             json_array_append_new(all, gpu);
@@ -169,8 +169,8 @@ json_t *facts_build(json_t *hosts, json_t *steps, json_t *problems)
         totals_derive(json_array_get(steps, i));
     json_t *last = facts_last_hosts(hosts);
 
-    json_t *facts = record_new();
-    record_set_integer(facts, "version", FACTS_VERSION);
+    json_t *facts = object_new();
+    object_set_integer(facts, "version", FACTS_VERSION);
     set_identity(facts, hosts, batch_host(last, steps));
     totals_set_times(facts, hosts);
     join_attempts(facts, hosts);

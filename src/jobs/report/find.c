@@ -1,10 +1,10 @@
 #include "jobs/report/find.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/search.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/attempts.h"
 #include "jobs/report/facts.h"
 #include "jobs/report/fields.h"
@@ -14,7 +14,7 @@
 
 #include <sys/param.h>
 
-enum { MOST_IDS_LISTED = 8 };
+enum { MAX_IDS_LISTED = 8 };
 
 struct roots {
     const char *paths[3]; /* ends with null */
@@ -40,7 +40,7 @@ static bool settle(struct runs *runs, const json_t *newest)
 /* False, after a message, if there are several. */
 static bool has_one_id(const struct quest *quest, const struct runs *runs)
 {
-    json_t *ids = record_new();
+    json_t *ids = object_new();
     struct text list = {0};
     for (size_t i = 0; i < json_array_size(runs->hosts); i++) {
         const json_t *run = json_array_get(runs->hosts, i);
@@ -48,13 +48,13 @@ static bool has_one_id(const struct quest *quest, const struct runs *runs)
         if (id == NULL || !run_is_in(run, quest->period) || json_object_get(ids, id) != NULL)
             continue;
         json_object_set_new(ids, id, json_true());
-        if (json_object_size(ids) <= MOST_IDS_LISTED)
+        if (json_object_size(ids) <= MAX_IDS_LISTED)
             text_append_format(&list, "%s%s", list.length > 0 ? ", " : "", id);
     }
     size_t count = json_object_size(ids);
     if (count > 1)
         command_message("%s holds %zu jobs; name one: %s%s", quest->archive, count, list.data,
-                        count > MOST_IDS_LISTED ? ", ..." : "");
+                        count > MAX_IDS_LISTED ? ", ..." : "");
     text_free(&list);
     json_decref(ids);
     return count <= 1;
@@ -97,7 +97,7 @@ static void add_past(const struct quest *quest, const struct runs *live, const j
     json_t *so_far = alloc_checked(json_deep_copy(live->hosts));
     for (size_t i = 0; i < json_array_size(so_far); i++) {
         json_t *run = json_array_get(so_far, i);
-        record_set_time(run, "end", run_until_ns(run));
+        object_set_time(run, "end", run_until_ns(run));
     }
     add_found(runs, search_steps(roots.paths, so_far));
     json_decref(so_far);
@@ -191,7 +191,7 @@ bool find_is_delivered(const struct quest *quest)
     bool delivered = settle(&runs, runs_newest(&runs, NULL, quest->period));
     if (delivered) {
         json_t *last = facts_last_hosts(runs.hosts);
-        json_t *whole = record_new();
+        json_t *whole = object_new();
         totals_set_allocation(whole, last);
         delivered = field_integer(whole, "nodes_reported") >=
                     field_integer(records_highest(last, "nodes"), "nodes");

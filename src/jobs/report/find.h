@@ -3,7 +3,7 @@
 #define JOBS_REPORT_FIND_H
 
 #include "common/config.h"
-#include "jobs/hosts.h"
+#include "jobs/cli/hosts.h"
 #include "jobs/report/runs.h"
 
 struct quest {

@@ -2,7 +2,7 @@
 #ifndef JOBS_REPORT_LINES_H
 #define JOBS_REPORT_LINES_H
 
-#include "jobs/display.h"
+#include "jobs/output/display.h"
 
 #include <jansson.h>
 

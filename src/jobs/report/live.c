@@ -1,10 +1,10 @@
 #include "jobs/report/live.h"
 
 #include "common/alloc.h"
-#include "jobs/ledger/book.h"
+#include "jobs/ledger/day_file.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/sieve.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/record/recorder.h"
 #include "jobs/report/collection.h"
 #include "jobs/report/fields.h"
@@ -14,7 +14,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#define PATIENCE_NS (5 * SECOND)
+#define TIMEOUT_NS (5 * SECOND)
 /* An archive that has not been written for this long is not growing. */
 #define LONGEST_PAUSE_NS (10 * MINUTE)
 
@@ -25,7 +25,7 @@ static void name_archive(json_t *run)
     if (job == NULL || host == NULL || run_start_ns(run) < 0)
         return;
     char *relative = ledger_archive(job, host, run_start_ns(run));
-    record_set_text(run, "archive", relative);
+    object_set_text(run, "archive", relative);
     free(relative);
 }
 
@@ -33,15 +33,14 @@ static void name_archive(json_t *run)
 static void name_cluster(const struct quest *quest, const struct runs *runs)
 {
     for (size_t i = 0; i < json_array_size(runs->hosts); i++)
-        record_set_text(json_array_get(runs->hosts, i), "cluster", quest->config->cluster);
+        object_set_text(json_array_get(runs->hosts, i), "cluster", quest->config->cluster);
     for (size_t i = 0; i < json_array_size(runs->steps); i++)
         json_object_del(json_array_get(runs->steps, i), "cluster");
 }
 
 static void ask(const struct hosts *hosts, struct runs *runs, json_t *problems)
 {
-    struct host_answer *answers =
-        hosts_fetch(hosts, metrics_wanted(), metrics_count(), PATIENCE_NS);
+    struct host_answer *answers = hosts_fetch(hosts, metrics_wanted(), metrics_count(), TIMEOUT_NS);
     for (size_t i = 0; i < hosts->count; i++) {
         if (answers[i].failure != NULL) {
             records_add_text(problems, "%s", answers[i].failure);
@@ -49,7 +48,7 @@ static void ask(const struct hosts *hosts, struct runs *runs, json_t *problems)
         }
         struct collection *collection = collection_new();
         collection_begin(collection, hosts->items[i].name);
-        collection_add(collection, &answers[i].snapshot, NULL);
+        collection_add(collection, &answers[i].fetched, NULL);
         /* A node on which no task has run does not know the job by its array's id. */
         collection_finish(collection, NULL, runs);
         collection_free(collection);
@@ -77,10 +76,10 @@ struct alias {
     char *folder;
 };
 
-static bool match_array(void *context, const struct line *line)
+static bool match_array(void *context, const struct ledger_line *line)
 {
     struct alias *alias = context;
-    json_t *job = line_record(line);
+    json_t *job = ledger_line_parse(line);
     if (field_text(job, "id") != NULL && sieve_is_named(field_text(job, "array"), alias->typed))
         alias->folder = ledger_name(field_text(job, "id"));
     json_decref(job);
@@ -91,10 +90,10 @@ static bool match_array(void *context, const struct line *line)
 static char *name_folder(const struct quest *quest)
 {
     struct alias alias = {quest->id};
-    struct shelf spool;
-    if (shelf_open(&spool, quest->config->spool, quest->config) == 0) {
-        book_read(&spool, DAEMON_CHECKPOINT, &(int64_t){0}, INT64_MAX, match_array, &alias);
-        shelf_close(&spool);
+    struct directory spool;
+    if (directory_open(&spool, quest->config->spool, quest->config) == 0) {
+        day_file_read(&spool, DAEMON_CHECKPOINT, &(int64_t){0}, INT64_MAX, match_array, &alias);
+        directory_close(&spool);
     }
     return alias.folder != NULL ? alias.folder : ledger_name(quest->id);
 }
@@ -125,7 +124,7 @@ void live_ask_this_node(const struct quest *quest, struct runs *runs)
 {
     struct hosts local = {0};
     json_t *failures = records_new();
-    hosts_add(&local, SOURCE_LOCAL_HOST);
+    hosts_add(&local, PMCD_LOCAL_HOST);
     ask(&local, runs, failures);
     if (json_array_size(failures) > 0) {
         read_spool(quest, runs);

@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/scan.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 
 enum kind { INTEGER, TEXT, TIME, FLAG, MICROSECONDS, PER_CPU };
 
@@ -93,7 +93,7 @@ static const struct row {
     GPU("ecc.uncorrected", "gpu_ecc_uncorrected", INTEGER),
 };
 
-_Static_assert(COUNT_OF(rows) <= MOST_METRICS, "MOST_METRICS is too low");
+_Static_assert(COUNT_OF(rows) <= MAX_METRICS, "MOST_METRICS is too low");
 
 size_t metrics_count(void)
 {
@@ -122,13 +122,13 @@ enum tree metrics_tree(size_t metric)
 /* "0:706770162,3:1200" */
 static void set_per_cpu(json_t *record, const char *field, const char *pairs)
 {
-    json_t *times = record_new();
+    json_t *times = object_new();
     uint32_t cpu = 0;
     uint64_t ns = 0;
     while (scan_number32(&pairs, &cpu) && scan_literal(&pairs, ":") && scan_number(&pairs, &ns)) {
         char key[16];
         snprintf(key, sizeof key, "%u", cpu);
-        record_set_integer(times, key, (int64_t)ns);
+        object_set_integer(times, key, (int64_t)ns);
         scan_literal(&pairs, ",");
     }
     if (*pairs == '\0')
@@ -136,23 +136,23 @@ static void set_per_cpu(json_t *record, const char *field, const char *pairs)
     json_decref(times);
 }
 
-bool metrics_store(size_t metric, const struct snapshot *snapshot, int instance, json_t *record)
+bool metrics_store(size_t metric, const struct fetch_result *fetched, int instance, json_t *record)
 {
     const struct row *row = &rows[metric];
-    const char *text = snapshot_string(snapshot, metric, instance);
-    int64_t number = row->kind == TIME ? snapshot_seconds_as_ns(snapshot, metric, instance)
-                                       : snapshot_integer(snapshot, metric, instance);
+    const char *text = fetch_result_string(fetched, metric, instance);
+    int64_t number = row->kind == TIME ? fetch_result_seconds_as_ns(fetched, metric, instance)
+                                       : fetch_result_integer(fetched, metric, instance);
     if (row->kind == TEXT)
-        record_set_text(record, row->field, text);
+        object_set_text(record, row->field, text);
     else if (row->kind == PER_CPU && text != NULL)
         set_per_cpu(record, row->field, text);
     else if (row->kind == TIME)
-        record_set_time(record, row->field, number);
+        object_set_time(record, row->field, number);
     else if (row->kind == FLAG && number != UNKNOWN)
         json_object_set_new(record, row->field, json_boolean(number != 0));
     else if (row->kind == MICROSECONDS && number < INT64_MAX / MICROSECOND)
-        record_set_integer(record, row->field, number * MICROSECOND);
+        object_set_integer(record, row->field, number * MICROSECOND);
     else if (row->kind == INTEGER)
-        record_set_integer(record, row->field, number);
+        object_set_integer(record, row->field, number);
     return json_object_get(record, row->field) != NULL;
 }

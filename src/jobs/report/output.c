@@ -1,10 +1,10 @@
 #include "jobs/report/output.h"
 
 #include "common/alloc.h"
-#include "jobs/page/page.h"
-#include "jobs/record.h"
+#include "jobs/output/page/page.h"
+#include "jobs/output/terminal.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/summary.h"
-#include "jobs/terminal.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,15 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FEWEST_LINES = 23, MOST_LINES = 40 };
+enum { MIN_LINES = 23, MAX_LINES = 40 };
 
 /* One line is left for the prompt. */
 static size_t lines_for(const FILE *stream)
 {
     if (stream != stdout || !terminal_is_capable())
-        return MOST_LINES;
+        return MAX_LINES;
     size_t lines = terminal_size().lines - 1;
-    return MIN(MAX(lines, FEWEST_LINES), MOST_LINES);
+    return MIN(MAX(lines, MIN_LINES), MAX_LINES);
 }
 
 static bool write_to(const json_t *facts, enum format format, FILE *stream)
@@ -29,7 +29,7 @@ static bool write_to(const json_t *facts, enum format format, FILE *stream)
     if (format == FORMAT_HTML)
         return page_write_report(facts, stream);
     if (format == FORMAT_JSON) {
-        record_write_json(facts, stream);
+        writer_json(facts, stream);
     } else {
         struct text screen = {0};
         summary_write(facts, lines_for(stream), &screen);

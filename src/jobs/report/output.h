@@ -2,7 +2,7 @@
 #ifndef JOBS_REPORT_OUTPUT_H
 #define JOBS_REPORT_OUTPUT_H
 
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 
 #include <jansson.h>
 

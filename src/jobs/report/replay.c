@@ -14,8 +14,8 @@ struct replay {
     const char *id;
     struct period period;
     int64_t last_needed_ns; /* UNKNOWN to read the whole job */
-    pmDesc descriptions[MOST_METRICS];
-    pmID ids[MOST_METRICS];
+    pmDesc descriptions[MAX_METRICS];
+    pmID ids[MAX_METRICS];
     int id_count;
     bool has_enough;
     bool damaged;
@@ -51,23 +51,23 @@ static bool describe_all(struct replay *replay)
     return has_jobs;
 }
 
-static int fetch(struct replay *replay, struct snapshot *snapshot)
+static int fetch(struct replay *replay, struct fetch_result *fetched)
 {
     pmResult *result = NULL;
     int status = pmFetch(replay->id_count, replay->ids, &result);
     if (status < 0)
         return status;
-    *snapshot = (struct snapshot){.result = result,
-                                  .series = alloc_zeroed(metrics_count(), sizeof *snapshot->series),
-                                  .series_count = metrics_count(),
-                                  .time_ns = result->timestamp.tv_sec * SECOND +
-                                             result->timestamp.tv_usec * MICROSECOND};
+    *fetched = (struct fetch_result){
+        .result = result,
+        .series = alloc_zeroed(metrics_count(), sizeof *fetched->series),
+        .series_count = metrics_count(),
+        .time_ns = result->timestamp.tv_sec * SECOND + result->timestamp.tv_usec * MICROSECOND};
     pmValueSet **sets = result->vset;
     for (size_t i = 0, next = 0; i < metrics_count() && next < (size_t)result->numpmid; i++) {
         if (replay->descriptions[i].pmid != PM_ID_NULL)
-            snapshot->series[i] = (struct series){sets[next++], replay->descriptions[i].type};
+            fetched->series[i] = (struct metric_values){sets[next++], replay->descriptions[i].type};
     }
-    snapshot_sort(snapshot);
+    fetch_result_sort(fetched);
     return 0;
 }
 
@@ -89,13 +89,13 @@ static int read_backwards(struct replay *replay, struct collection *collection)
     if (status >= 0)
         status = pmSetMode(PM_MODE_BACK, &end, 0);
     for (size_t records = 1; status >= 0 && !replay->has_enough; records++) {
-        struct snapshot snapshot = {0};
-        status = fetch(replay, &snapshot);
+        struct fetch_result fetched = {0};
+        status = fetch(replay, &fetched);
         if (status < 0)
             break;
-        collection_add(collection, &snapshot, replay->descriptions);
-        replay->has_enough = has_enough(replay, collection, snapshot.time_ns, records);
-        snapshot_free(&snapshot);
+        collection_add(collection, &fetched, replay->descriptions);
+        replay->has_enough = has_enough(replay, collection, fetched.time_ns, records);
+        fetch_result_free(&fetched);
     }
     return status == PM_ERR_EOL ? 0 : status;
 }

@@ -1,12 +1,12 @@
 /* pcp jobs report: its options, and the way from them to the facts. */
 #include "common/interval.h"
 #include "common/scan.h"
+#include "jobs/cli/site.h"
 #include "jobs/report/advice.h"
 #include "jobs/report/facts.h"
 #include "jobs/report/fields.h"
 #include "jobs/report/find.h"
 #include "jobs/report/output.h"
-#include "jobs/site.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@
 #define FIRST_PAUSE_NS (100 * MILLISECOND)
 #define LONGEST_PAUSE_NS (15 * SECOND)
 
-enum { MOST_PROBLEMS_SHOWN = 10 };
+enum { MAX_PROBLEMS_SHOWN = 10 };
 
 struct settings {
     struct quest quest;
@@ -91,17 +91,17 @@ static const struct command_option options[] = {
 static bool fit_together(const struct settings *settings)
 {
     const struct quest *quest = &settings->quest;
-    const char *fault = NULL;
+    const char *error = NULL;
     if (quest->archive == NULL && quest->id == NULL)
-        fault = "report needs a JOB, or an --archive";
+        error = "report needs a JOB, or an --archive";
     else if (quest->archive != NULL &&
              (settings->hosts.count > 0 || quest->ledger != NULL || settings->wait_ns > 0))
-        fault = "--archive cannot go with --hosts, --ledger or --wait";
-    if (fault != NULL) {
-        command_message("%s", fault);
+        error = "--archive cannot go with --hosts, --ledger or --wait";
+    if (error != NULL) {
+        command_message("%s", error);
         fputs("Try \"pcp jobs report --help\".\n", stderr);
     }
-    return fault == NULL;
+    return error == NULL;
 }
 
 static void await_delivery(const struct quest *quest, int64_t wait_ns)
@@ -134,7 +134,7 @@ static bool choose_attempt(struct runs *runs, uint32_t attempt)
 static void tell_problems(const json_t *problems, bool in_full)
 {
     size_t count = json_array_size(problems);
-    size_t shown = in_full || count <= MOST_PROBLEMS_SHOWN ? count : MOST_PROBLEMS_SHOWN - 1;
+    size_t shown = in_full || count <= MAX_PROBLEMS_SHOWN ? count : MAX_PROBLEMS_SHOWN - 1;
     for (size_t i = 0; i < shown; i++)
         command_message("%s", json_string_value(json_array_get(problems, i)));
     if (shown < count)

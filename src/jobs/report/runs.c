@@ -4,14 +4,14 @@
 #include "jobs/ledger/kin.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/sieve.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 
 #include <string.h>
 
 struct runs runs_new(void)
 {
-    return (struct runs){records_new(), records_new(), record_new()};
+    return (struct runs){records_new(), records_new(), object_new()};
 }
 
 void runs_free(struct runs *runs)

@@ -2,7 +2,7 @@
 #ifndef JOBS_REPORT_RUNS_H
 #define JOBS_REPORT_RUNS_H
 
-#include "jobs/dates.h"
+#include "jobs/cli/dates.h"
 
 #include <jansson.h>
 

@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Besides its rows a table has a blank line and a heading. */
-enum { FRAME_LINES = 2, FEWEST_ROWS = 2, MOST_ROWS = 10 };
+enum { FRAME_LINES = 2, MIN_ROWS = 2, MAX_ROWS = 10 };
 
 enum style { COUNT, DURATION, PERCENT, BYTES };
 
@@ -189,9 +189,9 @@ static size_t least(size_t one, size_t other)
 static size_t write_within(const struct table *table, size_t lines, struct text *screen)
 {
     size_t count = json_array_size(table->rows);
-    if (count == 0 || lines < FRAME_LINES + least(count, FEWEST_ROWS))
+    if (count == 0 || lines < FRAME_LINES + least(count, MIN_ROWS))
         return 0;
-    size_t room = least(least(count, MOST_ROWS), lines - FRAME_LINES);
+    size_t room = least(least(count, MAX_ROWS), lines - FRAME_LINES);
     write_table(table, room, screen);
     return FRAME_LINES + room;
 }
@@ -202,7 +202,7 @@ void tables_write(const json_t *facts, size_t lines, struct text *screen)
     const struct table steps = {"STEP", "step", step_picks, json_object_get(facts, "steps"), facts};
     size_t step_count = json_array_size(steps.rows);
     size_t for_steps = step_count > 0 ? least(FRAME_LINES + step_count, lines / 2) : 0;
-    if (for_steps < FRAME_LINES + least(step_count, FEWEST_ROWS))
+    if (for_steps < FRAME_LINES + least(step_count, MIN_ROWS))
         for_steps = 0;
     if (json_array_size(nodes.rows) > 1)
         lines -= write_within(&nodes, lines - for_steps, screen);

@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/text.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 
 #include <math.h>
@@ -19,14 +19,14 @@ static const char *const summed_fields[] = {
 static void set_amount(json_t *record, const char *field, long double amount)
 {
     if (amount < (long double)INT64_MAX)
-        record_set_integer(record, field, (int64_t)amount);
+        object_set_integer(record, field, (int64_t)amount);
     else
-        record_set_real(record, field, (double)amount);
+        object_set_real(record, field, (double)amount);
 }
 
 static void set_quotient(json_t *record, const char *name, const char *part, const char *of)
 {
-    record_set_real(record, name, field_number(record, part) / field_number(record, of));
+    object_set_real(record, name, field_number(record, part) / field_number(record, of));
 }
 
 static int64_t elapsed_ns(int64_t start_ns, int64_t until_ns)
@@ -38,17 +38,17 @@ void totals_derive(json_t *run)
 {
     const double watts_per_uj_per_ns = 1000;
     if (field_text(run, "state") == NULL)
-        record_set_text(run, "state", "ended");
+        object_set_text(run, "state", "ended");
     int64_t length_ns = elapsed_ns(run_start_ns(run), run_until_ns(run));
     int64_t cpus = field_integer(run, "cpus_allocated");
     if (length_ns >= 0)
-        record_set_real(run, "elapsed_s", (double)length_ns / SECOND);
+        object_set_real(run, "elapsed_s", (double)length_ns / SECOND);
     if (length_ns >= 0 && cpus > 0)
         set_amount(run, "cpu_allocated_ns", (long double)length_ns * cpus);
     set_quotient(run, "cpu_efficiency", "cpu_ns", "cpu_allocated_ns");
     set_quotient(run, "memory_efficiency", "memory_needed_peak_bytes", "memory_limit_bytes");
     set_quotient(run, "gpu_utilization", "gpu_busy_ns", "gpu_measured_ns");
-    record_set_real(run, "power_mean_w",
+    object_set_real(run, "power_mean_w",
                     watts_per_uj_per_ns * field_number(run, "energy_uj") /
                         field_number(run, "energy_measured_ns"));
 }
@@ -70,11 +70,11 @@ void totals_set_times(json_t *whole, const json_t *runs)
         running |= run_is_running(run);
         complete &= !field_is_false(run, "complete");
     }
-    record_set_text(whole, "state", running ? "running" : "ended");
-    record_set_time(whole, "start", start_ns);
-    record_set_time(whole, running ? "time" : "end", until_ns);
+    object_set_text(whole, "state", running ? "running" : "ended");
+    object_set_time(whole, "start", start_ns);
+    object_set_time(whole, running ? "time" : "end", until_ns);
     if (elapsed_ns(start_ns, until_ns) >= 0)
-        record_set_real(whole, "elapsed_s", (double)(until_ns - start_ns) / SECOND);
+        object_set_real(whole, "elapsed_s", (double)(until_ns - start_ns) / SECOND);
     json_object_set_new(whole, "complete", json_boolean(complete));
 }
 
@@ -108,7 +108,7 @@ void totals_set_ratio(json_t *whole, const char *name, const json_t *runs, const
             wholes += one_whole;
         }
     }
-    record_set_real(whole, name, parts / wholes);
+    object_set_real(whole, name, parts / wholes);
 }
 
 void totals_set_allocation(json_t *whole, const json_t *runs)
@@ -119,7 +119,7 @@ void totals_set_allocation(json_t *whole, const json_t *runs)
             i + 1 == json_array_size(runs))
             json_array_append(nodes, json_array_get(runs, i));
     }
-    record_set_integer(whole, "nodes_reported", (int64_t)json_array_size(nodes));
+    object_set_integer(whole, "nodes_reported", (int64_t)json_array_size(nodes));
     totals_set_sum(whole, nodes, "cpus_allocated");
     totals_set_sum(whole, nodes, "gpus_allocated");
     json_decref(nodes);
@@ -144,14 +144,14 @@ static void set_memory(json_t *whole, const json_t *runs)
     const json_t *fullest = NULL;
     for (size_t i = 0; i < COUNT_OF(by_preference) && fullest == NULL; i++)
         fullest = records_highest(runs, by_preference[i]);
-    record_set_text(whole, "memory_host", field_text(fullest, "host"));
+    object_set_text(whole, "memory_host", field_text(fullest, "host"));
     for (size_t i = 0; i < COUNT_OF(by_preference); i++)
         field_copy(whole, fullest, by_preference[i]);
 }
 
 static void set_energy(json_t *whole, const json_t *runs)
 {
-    json_t *sources = record_new();
+    json_t *sources = object_new();
     struct text names = {0};
     bool estimate = false;
     bool whole_node = true;
@@ -171,10 +171,10 @@ static void set_energy(json_t *whole, const json_t *runs)
             text_append_format(&names, "%s%s", names.length > 0 ? "," : "", source);
         }
     }
-    record_set_text(whole, "energy_source", names.data);
+    object_set_text(whole, "energy_source", names.data);
     json_object_set_new(whole, "energy_estimate", json_boolean(estimate));
     json_object_set_new(whole, "energy_whole_node", json_boolean(whole_node));
-    record_set_real(whole, "energy_coverage", measured_s > elapsed_s ? 1 : measured_s / elapsed_s);
+    object_set_real(whole, "energy_coverage", measured_s > elapsed_s ? 1 : measured_s / elapsed_s);
     text_free(&names);
     json_decref(sources);
 }

@@ -1,7 +1,7 @@
 /* Advice on memory. Limits, and so requests, are for one node. */
 #include "common/alloc.h"
-#include "jobs/display.h"
-#include "jobs/record.h"
+#include "jobs/output/display.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 #include "jobs/report/verdicts.h"
 
@@ -49,8 +49,8 @@ static void recommend(json_t *facts, const char *kind, const char *finding, cons
     bool several = field_integer(facts, "nodes") > 1 || field_integer(facts, "nodes_reported") > 1;
     json_t *entry = verdict_add(facts, kind, "%s %s%s: %s", finding, counsel,
                                 several ? " on each node" : "", request);
-    record_set_integer(entry, "request_bytes", (int64_t)bytes);
-    record_set_text(entry, "request", request);
+    object_set_integer(entry, "request_bytes", (int64_t)bytes);
+    object_set_text(entry, "request", request);
     free(request);
 }
 

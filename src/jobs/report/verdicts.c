@@ -1,6 +1,6 @@
 #include "jobs/report/verdicts.h"
 
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/report/fields.h"
 
 #include <stdarg.h>
@@ -13,9 +13,9 @@ json_t *verdict_add(json_t *facts, const char *kind, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
-    json_t *entry = record_new();
-    record_set_text(entry, "kind", kind);
-    record_set_text(entry, "text", text);
+    json_t *entry = object_new();
+    object_set_text(entry, "kind", kind);
+    object_set_text(entry, "text", text);
     json_array_append_new(json_object_get(facts, "advice"), entry);
     return entry;
 }

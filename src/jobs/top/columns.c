@@ -1,6 +1,6 @@
 #include "jobs/top/columns.h"
 
-#include "jobs/display.h"
+#include "jobs/output/display.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -12,12 +12,13 @@
 
 static int64_t now(const struct device_reading *reading, enum device_metric metric, int instance)
 {
-    return snapshot_integer(reading->current, reading->first_metric + metric, instance);
+    return fetch_result_integer(reading->current, reading->first_metric + metric, instance);
 }
 
 static int64_t growth(const struct device_reading *reading, enum device_metric metric, int instance)
 {
-    int64_t before = snapshot_integer(reading->previous, reading->first_metric + metric, instance);
+    int64_t before =
+        fetch_result_integer(reading->previous, reading->first_metric + metric, instance);
     int64_t after = now(reading, metric, instance);
     bool comparable = reading->previous->connection == reading->current->connection &&
                       before != UNKNOWN && after >= before;
@@ -68,15 +69,15 @@ struct devices devices_read(const struct device_reading *reading, int job, const
     };
     size_t listing = reading->first_metric + DEVICE_GPU;
     double busy = 0;
-    for (size_t i = 0; i < snapshot_count(reading->current, listing); i++) {
-        int gpu = snapshot_instance(reading->current, listing, i);
-        const char *name = snapshot_instance_name(reading->current, listing, gpu);
+    for (size_t i = 0; i < fetch_result_count(reading->current, listing); i++) {
+        int gpu = fetch_result_instance(reading->current, listing, i);
+        const char *name = fetch_result_instance_name(reading->current, listing, gpu);
         if (name == NULL || !scan_literal(&name, job_name) || !scan_literal(&name, "::"))
             continue;
         devices.gpus++;
         busy += rate(reading, DEVICE_GPU_BUSY, gpu, held, next);
         devices.gpu_memory_bytes =
-            snapshot_sum(devices.gpu_memory_bytes, now(reading, DEVICE_GPU_MEMORY, gpu));
+            fetch_result_sum(devices.gpu_memory_bytes, now(reading, DEVICE_GPU_MEMORY, gpu));
     }
     devices.gpu_utilization = devices.gpus > 0 ? busy / (double)devices.gpus : NAN;
     if (devices.gpus == 0)

@@ -2,7 +2,7 @@
 #ifndef JOBS_TOP_DEVICES_H
 #define JOBS_TOP_DEVICES_H
 
-#include "jobs/source.h"
+#include "jobs/pcp/pmcd_client.h"
 
 #include <math.h>
 
@@ -55,8 +55,8 @@ struct gauges {
 };
 
 struct device_reading {
-    const struct snapshot *previous;
-    const struct snapshot *current;
+    const struct fetch_result *previous;
+    const struct fetch_result *current;
     size_t first_metric; /* where DEVICE_METRICS start */
 };
 

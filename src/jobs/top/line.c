@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 
 #include <math.h>
 #include <string.h>
@@ -45,12 +45,12 @@ static void append_plain(struct line *line, const char *value)
 
 static void append_guarded_csv(struct line *line, const char *value)
 {
-    json_t *record = record_new();
-    record_set_text(record, "cell", value);
+    json_t *record = object_new();
+    object_set_text(record, "cell", value);
     char *cell = NULL;
     size_t length = 0;
     FILE *stream = alloc_checked(open_memstream(&cell, &length));
-    record_write_csv(record, (const char *const[]){"cell", NULL}, stream);
+    writer_csv(record, (const char *const[]){"cell", NULL}, stream);
     fclose(stream);
     text_append_bytes(&line->text, cell, strcspn(cell, "\n"));
     free(cell);

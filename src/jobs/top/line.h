@@ -3,7 +3,7 @@
 #define JOBS_TOP_LINE_H
 
 #include "common/text.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 
 struct line {
     enum format format;

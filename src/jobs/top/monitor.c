@@ -1,7 +1,7 @@
 #include "jobs/top/monitor.h"
 
 #include "common/alloc.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/top/sums.h"
 
 #include <stdatomic.h>
@@ -14,29 +14,29 @@
 static atomic_bool with_steps;
 
 struct watcher {
-    struct source source;
-    struct snapshot previous;
+    struct pmcd_client client;
+    struct fetch_result previous;
     struct gauges gauges;
 };
 
 static void *open_watcher(const char *address, void *context)
 {
     struct watcher *watcher = alloc_zeroed(1, sizeof *watcher);
-    rows_init_source(&watcher->source, address);
-    watcher->source.among_many = ((const struct monitor *)context)->many;
+    rows_init_source(&watcher->client, address);
+    watcher->client.among_many = ((const struct monitor *)context)->many;
     return watcher;
 }
 
 static void *take_jobs(void *state, char **failure)
 {
     struct watcher *watcher = state;
-    struct snapshot current;
+    struct fetch_result current;
     struct job_sample *sample = NULL;
-    if (rows_fetch(&watcher->source, with_steps, &watcher->previous, &current))
+    if (rows_fetch(&watcher->client, with_steps, &watcher->previous, &current))
         sample = rows_build(&watcher->previous, &current, &watcher->gauges);
     else
-        *failure = source_failure(&watcher->source);
-    snapshot_free(&watcher->previous);
+        *failure = pmcd_client_error(&watcher->client);
+    fetch_result_free(&watcher->previous);
     watcher->previous = current;
     return sample;
 }
@@ -49,8 +49,8 @@ static void discard_jobs(void *sample)
 static void close_watcher(void *state)
 {
     struct watcher *watcher = state;
-    snapshot_free(&watcher->previous);
-    source_free(&watcher->source);
+    fetch_result_free(&watcher->previous);
+    pmcd_client_free(&watcher->client);
     free(watcher->gauges.items);
     free(watcher);
 }
@@ -65,17 +65,17 @@ static bool is_same_pmcd(const struct job_sample *one, const struct job_sample *
 /* A node that is listed under two names would count twice in every sum. */
 static void identify(struct monitor *monitor, size_t host)
 {
-    const struct reply *replies = monitor->roll.round->replies;
+    const struct reply *replies = monitor->host_status.round->replies;
     const struct job_sample *sample = replies[host].last;
     struct identity *identity = &monitor->identities[host];
     if (sample == NULL || sample->head.connection == identity->connection)
         return;
     identity->connection = sample->head.connection;
-    for (size_t i = 0; i < monitor->roll.hosts->count && identity->same_as == NULL; i++) {
+    for (size_t i = 0; i < monitor->host_status.hosts->count && identity->same_as == NULL; i++) {
         const struct identity *other = &monitor->identities[i];
         if (i != host && other->connection != 0 && other->same_as == NULL &&
             is_same_pmcd(sample, replies[i].last))
-            identity->same_as = &monitor->roll.hosts->items[i];
+            identity->same_as = &monitor->host_status.hosts->items[i];
     }
 }
 
@@ -110,34 +110,34 @@ static void add_parts(struct monitor *monitor, const struct reply *reply, const 
         }
     }
     if (reply->sample != NULL)
-        parts->node_cpus = snapshot_sum(parts->node_cpus, rows->node_cpus);
+        parts->node_cpus = fetch_result_sum(parts->node_cpus, rows->node_cpus);
 }
 
 static void gather_many(struct monitor *monitor)
 {
-    const struct roll *roll = &monitor->roll;
+    const struct host_status *host_status = &monitor->host_status;
     size_t count = 0;
     bool unheard = false;
-    for (size_t i = 0; i < roll->hosts->count; i++) {
-        const struct job_sample *sample = roll->round->replies[i].last;
+    for (size_t i = 0; i < host_status->hosts->count; i++) {
+        const struct job_sample *sample = host_status->round->replies[i].last;
         count += sample != NULL ? sample->rows.count : 0;
         unheard = unheard || sample == NULL;
         identify(monitor, i);
     }
-    monitor->parts = (struct rows){.time_ns = roll->time_ns,
+    monitor->parts = (struct rows){.time_ns = host_status->time_ns,
                                    .items = alloc_resized(NULL, count, sizeof(struct row))};
-    for (size_t i = 0; i < roll->hosts->count; i++) {
-        if (roll->round->replies[i].last != NULL && monitor->identities[i].same_as == NULL)
-            add_parts(monitor, &roll->round->replies[i], roll->hosts->items[i].name);
+    for (size_t i = 0; i < host_status->hosts->count; i++) {
+        if (host_status->round->replies[i].last != NULL && monitor->identities[i].same_as == NULL)
+            add_parts(monitor, &host_status->round->replies[i], host_status->hosts->items[i].name);
     }
     if (monitor->wants_sums || !monitor->view.per_host)
         sums_build(&monitor->sums, &monitor->parts, unheard);
-    monitor->failure = roll->present == 0 ? "no host answers" : NULL;
+    monitor->failure = host_status->present == 0 ? "no host answers" : NULL;
 }
 
 static void gather_one(struct monitor *monitor)
 {
-    const struct reply *reply = &monitor->roll.round->replies[0];
+    const struct reply *reply = &monitor->host_status.round->replies[0];
     const struct job_sample *sample = reply->sample;
     monitor->failure = reply->failure;
     if (sample == NULL)
@@ -153,26 +153,26 @@ static void gather(struct monitor *monitor, const struct round *round)
 {
     rows_free(&monitor->parts);
     rows_free(&monitor->sums);
-    roll_call(&monitor->roll, round);
+    host_status_update(&monitor->host_status, round);
     if (monitor->many)
         gather_many(monitor);
     else
         gather_one(monitor);
 }
 
-bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct rounds_plan plan,
-                   char **refusal)
+bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan,
+                   char **error)
 {
     static const struct probe probe = {open_watcher, take_jobs, discard_jobs, close_watcher};
     with_steps = monitor->view.steps;
     plan.probe = &probe;
     plan.context = monitor;
-    monitor->rounds = rounds_start(&plan, refusal);
-    if (monitor->rounds == NULL)
+    monitor->poller = poller_start(&plan, error);
+    if (monitor->poller == NULL)
         return false;
-    roll_init(&monitor->roll, hosts);
+    host_status_init(&monitor->host_status, hosts);
     monitor->identities = alloc_zeroed(hosts->count, sizeof *monitor->identities);
-    gather(monitor, rounds_await(monitor->rounds));
+    gather(monitor, poller_await(monitor->poller));
     return true;
 }
 
@@ -180,20 +180,20 @@ void monitor_free(struct monitor *monitor)
 {
     rows_free(&monitor->parts);
     rows_free(&monitor->sums);
-    rounds_stop(monitor->rounds);
-    roll_free(&monitor->roll);
+    poller_stop(monitor->poller);
+    host_status_free(&monitor->host_status);
     free(monitor->identities);
 }
 
 void monitor_await(struct monitor *monitor)
 {
-    gather(monitor, rounds_await(monitor->rounds));
+    gather(monitor, poller_await(monitor->poller));
     monitor->samples_left--;
 }
 
 bool monitor_poll(struct monitor *monitor, int64_t *again_ns)
 {
-    const struct round *round = rounds_poll(monitor->rounds, again_ns);
+    const struct round *round = poller_poll(monitor->poller, again_ns);
     if (round != NULL) {
         gather(monitor, round);
         monitor->samples_left--;
@@ -203,11 +203,11 @@ bool monitor_poll(struct monitor *monitor, int64_t *again_ns)
 
 void monitor_hurry(struct monitor *monitor)
 {
-    const struct round *round = monitor->roll.round;
+    const struct round *round = monitor->host_status.round;
     int64_t delay_ns = 0;
-    for (size_t i = 0; i < monitor->roll.hosts->count; i++)
+    for (size_t i = 0; i < monitor->host_status.hosts->count; i++)
         delay_ns = MAX(delay_ns, round->replies[i].sample != NULL ? round->replies[i].delay_ns : 0);
-    rounds_hurry(monitor->rounds, round->tick_ns + delay_ns + STEADY_INTERVAL_NS);
+    poller_hurry(monitor->poller, round->tick_ns + delay_ns + STEADY_INTERVAL_NS);
 }
 
 void monitor_show_steps(struct monitor *monitor, bool steps)
@@ -236,12 +236,12 @@ unsigned monitor_features(const struct monitor *monitor, struct selection select
 
 void monitor_announce(struct monitor *monitor)
 {
-    roll_announce(&monitor->roll);
-    for (size_t i = 0; i < monitor->roll.hosts->count; i++) {
+    host_status_announce(&monitor->host_status);
+    for (size_t i = 0; i < monitor->host_status.hosts->count; i++) {
         struct identity *identity = &monitor->identities[i];
         if (identity->same_as != NULL && !identity->told)
             command_message("%s is the same host as %s, and is counted once",
-                            monitor->roll.hosts->items[i].name, identity->same_as->name);
+                            monitor->host_status.hosts->items[i].name, identity->same_as->name);
         identity->told = identity->same_as != NULL;
     }
 }
@@ -258,9 +258,9 @@ char *monitor_explain_emptiness(const struct monitor *monitor)
 char *monitor_doctor_hint(const struct monitor *monitor)
 {
     const char *purpose = monitor->failure != NULL ? "To learn what to do" : "If you expected one";
-    const struct host *host = &monitor->roll.hosts->items[0];
-    if (source_is_local(&(struct source){.host = host->address}) && !monitor->many)
+    const struct host *host = &monitor->host_status.hosts->items[0];
+    if (pmcd_client_is_local(&(struct pmcd_client){.host = host->address}) && !monitor->many)
         return alloc_format("%s, run: pcp jobs doctor", purpose);
     return alloc_format("%s, run: pcp jobs doctor -h %s", purpose,
-                        monitor->roll.hosts->count == 1 ? host->name : "HOST");
+                        monitor->host_status.hosts->count == 1 ? host->name : "HOST");
 }

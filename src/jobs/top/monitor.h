@@ -15,8 +15,8 @@ struct monitor {
     bool many; /* the hosts were given as a list, even if of one */
     struct view view;
     uint64_t samples_left; /* not counting the first, which only starts the rates */
-    struct rounds *rounds;
-    struct roll roll;
+    struct host_poller *poller;
+    struct host_status host_status;
     struct identity *identities;
     const char *host_name; /* what a single host calls itself */
     struct rows parts;     /* a row for each job and host */
@@ -25,12 +25,12 @@ struct monitor {
     const char *failure; /* null while some host answers */
 };
 
-/* Needs `many`, `view` and `samples_left`. Takes the first sample. As rounds_start. */
-bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct rounds_plan plan,
-                   char **refusal);
+/* Needs `many`, `view` and `samples_left`. Takes the first sample. As poller_start. */
+bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan,
+                   char **error);
 void monitor_free(struct monitor *monitor);
 
-/* Both count a sample. The second is as rounds_poll. */
+/* Both count a sample. The second is as poller_poll. */
 void monitor_await(struct monitor *monitor);
 bool monitor_poll(struct monitor *monitor, int64_t *again_ns);
 

@@ -77,8 +77,8 @@ static const struct wanted metrics[METRIC_COUNT] = {
 };
 
 struct builder {
-    const struct snapshot *previous;
-    const struct snapshot *current;
+    const struct fetch_result *previous;
+    const struct fetch_result *current;
     struct rows *rows;
     char *free_space; /* for strings */
     struct named_job *jobs;
@@ -90,15 +90,16 @@ struct named_job {
     struct row *row;
 };
 
-void rows_init_source(struct source *source, const char *host)
+void rows_init_source(struct pmcd_client *client, const char *host)
 {
-    source_init(source, host, metrics, METRIC_COUNT);
+    pmcd_client_init(client, host, metrics, METRIC_COUNT);
 }
 
-bool rows_fetch(struct source *source, bool with_steps, struct snapshot *previous,
-                struct snapshot *snapshot)
+bool rows_fetch(struct pmcd_client *client, bool with_steps, struct fetch_result *previous,
+                struct fetch_result *fetched)
 {
-    return source_fetch_next(source, with_steps ? METRIC_COUNT : STEP_LEAVES, previous, snapshot);
+    return pmcd_client_fetch_next(client, with_steps ? METRIC_COUNT : STEP_LEAVES, previous,
+                                  fetched);
 }
 
 static double ratio(double part, int64_t whole)
@@ -131,12 +132,12 @@ double row_memory_share(const struct row *row)
                        : ratio((double)row->needed_bytes, row->limit_bytes);
 }
 
-static size_t string_bytes(const struct snapshot *snapshot)
+static size_t string_bytes(const struct fetch_result *fetched)
 {
     size_t bytes = 0;
-    for (size_t metric = 0; metric < snapshot->series_count; metric++) {
-        const struct series *series = &snapshot->series[metric];
-        size_t count = series->type == PM_TYPE_STRING ? snapshot_count(snapshot, metric) : 0;
+    for (size_t metric = 0; metric < fetched->series_count; metric++) {
+        const struct metric_values *series = &fetched->series[metric];
+        size_t count = series->type == PM_TYPE_STRING ? fetch_result_count(fetched, metric) : 0;
         const pmValue *values = count > 0 ? series->values->vlist : NULL;
         for (size_t i = 0; i < count && series->values->valfmt != PM_VAL_INSITU; i++)
             bytes += values[i].value.pval->vlen;
@@ -144,10 +145,10 @@ static size_t string_bytes(const struct snapshot *snapshot)
     return bytes;
 }
 
-/* The snapshot stays with the host's thread, for the next rates. */
+/* The fetch result stays with the host's thread, for the next rates. */
 static const char *keep_string(struct builder *builder, size_t metric, int instance)
 {
-    const char *string = snapshot_string(builder->current, metric, instance);
+    const char *string = fetch_result_string(builder->current, metric, instance);
     if (string == NULL)
         return NULL;
     char *copy = builder->free_space;
@@ -157,10 +158,11 @@ static const char *keep_string(struct builder *builder, size_t metric, int insta
 
 static double cpus_used(const struct builder *builder, size_t leaves, const struct row *row)
 {
-    int64_t before_ns = snapshot_integer(builder->previous, leaves + LEAF_CPU, row->instance);
+    int64_t before_ns = fetch_result_integer(builder->previous, leaves + LEAF_CPU, row->instance);
     if (before_ns == UNKNOWN || row->cpu_ns < before_ns || row_is_in_state(row, "ended"))
         return NAN;
-    return snapshot_rate(builder->previous, builder->current, (double)(row->cpu_ns - before_ns)) /
+    return fetch_result_rate(builder->previous, builder->current,
+                             (double)(row->cpu_ns - before_ns)) /
            SECOND;
 }
 
@@ -174,33 +176,33 @@ static int64_t elapsed_ns(const struct row *row, int64_t now_ns)
 
 static struct row *add_row(struct builder *builder, size_t leaves, int instance)
 {
-    const struct snapshot *snapshot = builder->current;
+    const struct fetch_result *fetched = builder->current;
     struct row *row = &builder->rows->items[builder->rows->count++];
     *row = (struct row){
         .instance = instance,
         .id = keep_string(builder, leaves + LEAF_ID, instance),
         .state = keep_string(builder, leaves + LEAF_STATE, instance),
-        .start_ns = snapshot_seconds_as_ns(snapshot, leaves + LEAF_START, instance),
-        .end_ns = snapshot_seconds_as_ns(snapshot, leaves + LEAF_END, instance),
-        .cpu_ns = snapshot_integer(snapshot, leaves + LEAF_CPU, instance),
-        .needed_bytes = snapshot_integer(snapshot, leaves + LEAF_NEEDED, instance),
-        .usage_bytes = snapshot_integer(snapshot, leaves + LEAF_USAGE, instance),
-        .limit_bytes = snapshot_integer(snapshot, leaves + LEAF_LIMIT, instance),
-        .oom_kills = snapshot_integer(snapshot, leaves + LEAF_OOM_KILLS, instance),
+        .start_ns = fetch_result_seconds_as_ns(fetched, leaves + LEAF_START, instance),
+        .end_ns = fetch_result_seconds_as_ns(fetched, leaves + LEAF_END, instance),
+        .cpu_ns = fetch_result_integer(fetched, leaves + LEAF_CPU, instance),
+        .needed_bytes = fetch_result_integer(fetched, leaves + LEAF_NEEDED, instance),
+        .usage_bytes = fetch_result_integer(fetched, leaves + LEAF_USAGE, instance),
+        .limit_bytes = fetch_result_integer(fetched, leaves + LEAF_LIMIT, instance),
+        .oom_kills = fetch_result_integer(fetched, leaves + LEAF_OOM_KILLS, instance),
         .gpus = UNKNOWN,
         .nodes = UNKNOWN,
         .devices = NO_DEVICES,
     };
     if (row->id == NULL)
         row->id = "";
-    row->elapsed_ns = elapsed_ns(row, snapshot->time_ns);
+    row->elapsed_ns = elapsed_ns(row, fetched->time_ns);
     row->cpus_used = cpus_used(builder, leaves, row);
     return row;
 }
 
 static void add_job(struct builder *builder, int instance)
 {
-    const struct snapshot *snapshot = builder->current;
+    const struct fetch_result *fetched = builder->current;
     struct row *row = add_row(builder, JOB_LEAVES, instance);
     row->job = (struct job_facts){
         .id = row->id,
@@ -211,17 +213,17 @@ static void add_job(struct builder *builder, int instance)
         .account = keep_string(builder, JOB_ACCOUNT, instance),
         .account_source = keep_string(builder, JOB_ACCOUNT_SOURCE, instance),
         .partition = keep_string(builder, JOB_PARTITION, instance),
-        .uid = snapshot_integer(snapshot, JOB_UID, instance),
-        .attempt = snapshot_integer(snapshot, JOB_ATTEMPT, instance),
+        .uid = fetch_result_integer(fetched, JOB_UID, instance),
+        .attempt = fetch_result_integer(fetched, JOB_ATTEMPT, instance),
     };
-    row->gpus = snapshot_integer(snapshot, JOB_GPUS, instance);
-    row->nodes = snapshot_integer(snapshot, JOB_NODES, instance);
+    row->gpus = fetch_result_integer(fetched, JOB_GPUS, instance);
+    row->nodes = fetch_result_integer(fetched, JOB_NODES, instance);
     row->allocation =
-        allocation_of_job(snapshot_integer(snapshot, JOB_CPUS, instance),
-                          snapshot_integer(snapshot, JOB_LEAVES + LEAF_CPU_COUNT, instance),
+        allocation_of_job(fetch_result_integer(fetched, JOB_CPUS, instance),
+                          fetch_result_integer(fetched, JOB_LEAVES + LEAF_CPU_COUNT, instance),
                           builder->rows->node_cpus);
 
-    const char *name = snapshot_instance_name(snapshot, JOB_LEAVES + LEAF_ID, instance);
+    const char *name = fetch_result_instance_name(fetched, JOB_LEAVES + LEAF_ID, instance);
     if (name != NULL)
         builder->jobs[builder->job_count++] = (struct named_job){name, row};
 }
@@ -248,8 +250,8 @@ static const struct row *find_job(const struct builder *builder, const char *ste
 
 static void add_step(struct builder *builder, int instance)
 {
-    const struct snapshot *snapshot = builder->current;
-    const char *name = snapshot_instance_name(snapshot, STEP_LEAVES + LEAF_ID, instance);
+    const struct fetch_result *fetched = builder->current;
+    const char *name = fetch_result_instance_name(fetched, STEP_LEAVES + LEAF_ID, instance);
     const struct row *job = name != NULL ? find_job(builder, name) : NULL;
     if (job == NULL)
         return;
@@ -261,14 +263,15 @@ static void add_step(struct builder *builder, int instance)
     row->parent = job;
     row->job = job->job;
     row->allocation = allocation_of_step(
-        job->allocation, snapshot_integer(snapshot, STEP_LEAVES + LEAF_CPU_COUNT, instance));
+        job->allocation, fetch_result_integer(fetched, STEP_LEAVES + LEAF_CPU_COUNT, instance));
 }
 
-static int64_t node_cpus(const struct snapshot *snapshot)
+static int64_t node_cpus(const struct fetch_result *fetched)
 {
-    if (snapshot_count(snapshot, ROOT_CPUS) > 0)
-        return snapshot_integer(snapshot, ROOT_CPUS, snapshot_instance(snapshot, ROOT_CPUS, 0));
-    return snapshot_integer(snapshot, HOST_CPUS, SINGULAR);
+    if (fetch_result_count(fetched, ROOT_CPUS) > 0)
+        return fetch_result_integer(fetched, ROOT_CPUS,
+                                    fetch_result_instance(fetched, ROOT_CPUS, 0));
+    return fetch_result_integer(fetched, HOST_CPUS, SINGULAR);
 }
 
 static void add_devices(const struct builder *builder, struct gauges *gauges)
@@ -286,14 +289,14 @@ static void add_devices(const struct builder *builder, struct gauges *gauges)
     *gauges = next;
 }
 
-struct job_sample *rows_build(const struct snapshot *previous, const struct snapshot *current,
-                              struct gauges *gauges)
+struct job_sample *rows_build(const struct fetch_result *previous,
+                              const struct fetch_result *current, struct gauges *gauges)
 {
-    size_t jobs = snapshot_count(current, JOB_LEAVES + LEAF_ID);
-    size_t steps = snapshot_count(current, STEP_LEAVES + LEAF_ID);
+    size_t jobs = fetch_result_count(current, JOB_LEAVES + LEAF_ID);
+    size_t steps = fetch_result_count(current, STEP_LEAVES + LEAF_ID);
     struct job_sample *sample = alloc_zeroed(1, sizeof *sample);
     *sample = (struct job_sample){.head.connection = current->connection,
-                                  .pmcd_pid = snapshot_integer(current, PMCD_PID, SINGULAR),
+                                  .pmcd_pid = fetch_result_integer(current, PMCD_PID, SINGULAR),
                                   .rows = {.time_ns = current->time_ns,
                                            .node_cpus = node_cpus(current),
                                            .items = alloc_zeroed(jobs + steps, sizeof(struct row))},
@@ -303,11 +306,11 @@ struct job_sample *rows_build(const struct snapshot *previous, const struct snap
     sample->host_name = keep_string(&builder, HOST_NAME, SINGULAR);
 
     for (size_t i = 0; i < jobs; i++)
-        add_job(&builder, snapshot_instance(current, JOB_LEAVES + LEAF_ID, i));
+        add_job(&builder, fetch_result_instance(current, JOB_LEAVES + LEAF_ID, i));
     add_devices(&builder, gauges);
     qsort(builder.jobs, builder.job_count, sizeof *builder.jobs, compare_jobs);
     for (size_t i = 0; i < steps; i++)
-        add_step(&builder, snapshot_instance(current, STEP_LEAVES + LEAF_ID, i));
+        add_step(&builder, fetch_result_instance(current, STEP_LEAVES + LEAF_ID, i));
     free(builder.jobs);
     return sample;
 }

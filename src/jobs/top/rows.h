@@ -1,11 +1,11 @@
-/* The jobs and steps of a snapshot, with their rates since the one before. */
+/* The jobs and steps of a fetch result, with their rates since the one before. */
 #ifndef JOBS_TOP_ROWS_H
 #define JOBS_TOP_ROWS_H
 
 #include "jobs/allocation.h"
-#include "jobs/source.h"
+#include "jobs/pcp/host_status.h"
+#include "jobs/pcp/pmcd_client.h"
 #include "jobs/top/devices.h"
-#include "jobs/top/roll.h"
 
 /* The state of a job whose hosts give no sample. */
 #define STATE_MISSING "missing"
@@ -77,13 +77,13 @@ struct job_sample {
     char *strings;
 };
 
-void rows_init_source(struct source *source, const char *host);
-bool rows_fetch(struct source *source, bool with_steps, struct snapshot *previous,
-                struct snapshot *snapshot);
+void rows_init_source(struct pmcd_client *client, const char *host);
+bool rows_fetch(struct pmcd_client *client, bool with_steps, struct fetch_result *previous,
+                struct fetch_result *fetched);
 
 /* `gauges` is kept from one call to the next. */
-struct job_sample *rows_build(const struct snapshot *previous, const struct snapshot *current,
-                              struct gauges *gauges);
+struct job_sample *rows_build(const struct fetch_result *previous,
+                              const struct fetch_result *current, struct gauges *gauges);
 void rows_free_sample(struct job_sample *sample);
 void rows_free(struct rows *rows);
 

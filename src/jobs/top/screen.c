@@ -1,8 +1,8 @@
 #include "jobs/top/screen.h"
 
 #include "common/alloc.h"
-#include "jobs/display.h"
-#include "jobs/terminal.h"
+#include "jobs/output/display.h"
+#include "jobs/output/terminal.h"
 #include "jobs/top/table.h"
 
 #include <ctype.h>
@@ -82,12 +82,12 @@ static void write_totals(struct text *line, const struct monitor *monitor)
 
 static void write_hosts(struct text *line, const struct monitor *monitor)
 {
-    const struct roll *roll = &monitor->roll;
-    size_t count = roll->hosts->count;
+    const struct host_status *host_status = &monitor->host_status;
+    size_t count = host_status->hosts->count;
     if (!monitor->many)
         display_text(line, monitor->host_name);
-    else if (roll->present < count)
-        text_append_format(line, "%zu of %zu hosts", roll->present, count);
+    else if (host_status->present < count)
+        text_append_format(line, "%zu of %zu hosts", host_status->present, count);
     else
         text_append_format(line, "%zu host%s", count, count == 1 ? "" : "s");
 }
@@ -95,16 +95,17 @@ static void write_hosts(struct text *line, const struct monitor *monitor)
 /* With one host away there is room for the cause. */
 static void add_absence(struct screen *screen)
 {
-    const struct roll *roll = &screen->monitor->roll;
+    const struct host_status *host_status = &screen->monitor->host_status;
     struct text line = {0};
     text_append(&line, "Missing:");
-    for (size_t i = 0; i < roll->hosts->count; i++) {
-        const struct reply *reply = &roll->round->replies[i];
+    for (size_t i = 0; i < host_status->hosts->count; i++) {
+        const struct reply *reply = &host_status->round->replies[i];
         if (reply->sample != NULL)
             continue;
-        bool with_cause = roll->present + 1 == roll->hosts->count && reply->failure != NULL;
+        bool with_cause =
+            host_status->present + 1 == host_status->hosts->count && reply->failure != NULL;
         text_append(&line, " ");
-        display_text(&line, with_cause ? reply->failure : roll->hosts->items[i].name);
+        display_text(&line, with_cause ? reply->failure : host_status->hosts->items[i].name);
     }
     add_line(screen, STYLE_BOLD, text_string(&line));
     text_free(&line);
@@ -173,7 +174,8 @@ static void compose(struct screen *screen, bool parting)
     unsigned features = monitor_features(monitor, selection);
     screen->size = terminal_size();
     bool full = parting || screen->size.lines >= LOWEST_FULL_SCREEN;
-    bool absence = full && monitor->many && monitor->roll.present < monitor->roll.hosts->count;
+    bool absence =
+        full && monitor->many && monitor->host_status.present < monitor->host_status.hosts->count;
     size_t other_lines = (full ? FURNITURE_LINES : 1U) + (absence ? 1U : 0U);
     unsigned notes = full ? features & FEATURES_WITH_NOTES : 0;
     /* Notes give way to the first two rows. */
@@ -266,7 +268,7 @@ void screen_run(struct monitor *monitor)
         }
         int64_t again_ns = 0;
         changed = monitor_poll(monitor, &again_ns);
-        int key = terminal_next_key(again_ns, rounds_fd(monitor->rounds));
+        int key = terminal_next_key(again_ns, poller_fd(monitor->poller));
         if (key == 'q' || key == 'Q')
             break;
         obey(&screen, key);

@@ -1,6 +1,6 @@
 #include "jobs/top/stream.h"
 
-#include "jobs/display.h"
+#include "jobs/output/display.h"
 #include "jobs/top/columns.h"
 #include "jobs/top/line.h"
 
@@ -166,12 +166,12 @@ static void write_rows(struct stream *stream, struct selection selection)
         else
             write_record(stream, row->step != NULL ? "step" : "job", row);
     }
-    const struct roll *roll = &stream->monitor->roll;
+    const struct host_status *host_status = &stream->monitor->host_status;
     if (stream->monitor->many && plain)
-        roll_write_missing(roll);
-    for (size_t i = 0; stream->monitor->many && !plain && i < roll->hosts->count; i++) {
-        if (roll->round->replies[i].sample == NULL)
-            write_missing_record(stream, roll->hosts->items[i].name);
+        host_status_write_missing(host_status);
+    for (size_t i = 0; stream->monitor->many && !plain && i < host_status->hosts->count; i++) {
+        if (host_status->round->replies[i].sample == NULL)
+            write_missing_record(stream, host_status->hosts->items[i].name);
     }
 }
 

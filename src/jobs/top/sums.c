@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 /* Nodes that are all less busy than this are idle, not out of balance. */
-#define LEAST_LOAD 0.01
+#define MIN_LOAD 0.01
 
 /* A sum in the making. Totals count every part, and levels only those that have not ended. */
 struct sum {
@@ -85,9 +85,9 @@ static void add_totals(struct row *row, const struct row *part)
 {
     row->elapsed_ns = MAX(row->elapsed_ns, part->elapsed_ns);
     row->delay_ns = MAX(row->delay_ns, part->delay_ns);
-    row->cpu_ns = snapshot_sum(row->cpu_ns, part->cpu_ns);
-    row->oom_kills = snapshot_sum(row->oom_kills, part->oom_kills);
-    row->devices.energy_uj = snapshot_sum(row->devices.energy_uj, part->devices.energy_uj);
+    row->cpu_ns = fetch_result_sum(row->cpu_ns, part->cpu_ns);
+    row->oom_kills = fetch_result_sum(row->oom_kills, part->oom_kills);
+    row->devices.energy_uj = fetch_result_sum(row->devices.energy_uj, part->devices.energy_uj);
     row->devices.energy_estimate = MAX(row->devices.energy_estimate, part->devices.energy_estimate);
 }
 
@@ -95,7 +95,7 @@ static void add_rate(struct sum *sum, const struct row *part)
 {
     double load = part->allocation.cpus > 0 ? row_cpu_efficiency(part) : NAN;
     sum->rated++;
-    sum->rated_cpus = snapshot_sum(sum->rated_cpus, part->allocation.cpus);
+    sum->rated_cpus = fetch_result_sum(sum->rated_cpus, part->allocation.cpus);
     sum->load += load;
     sum->highest_load = fmax(sum->highest_load, load);
     sum->row->cpus_used += part->cpus_used;
@@ -107,13 +107,13 @@ static void add_levels(struct sum *sum, const struct row *part)
     sum->live++;
     if (!isnan(part->cpus_used))
         add_rate(sum, part);
-    row->allocation.cpus = snapshot_sum(row->allocation.cpus, part->allocation.cpus);
+    row->allocation.cpus = fetch_result_sum(row->allocation.cpus, part->allocation.cpus);
     row->allocation.source = MAX(row->allocation.source, part->allocation.source);
-    row->needed_bytes = snapshot_sum(row->needed_bytes, part->needed_bytes);
-    row->usage_bytes = snapshot_sum(row->usage_bytes, part->usage_bytes);
-    row->limit_bytes = snapshot_sum(row->limit_bytes, part->limit_bytes);
+    row->needed_bytes = fetch_result_sum(row->needed_bytes, part->needed_bytes);
+    row->usage_bytes = fetch_result_sum(row->usage_bytes, part->usage_bytes);
+    row->limit_bytes = fetch_result_sum(row->limit_bytes, part->limit_bytes);
     row->spread.memory_share = fmax(row->spread.memory_share, row_memory_share(part));
-    row->gpus = snapshot_sum(row->gpus, part->gpus);
+    row->gpus = fetch_result_sum(row->gpus, part->gpus);
 
     struct devices *devices = &row->devices;
     devices->watts += part->devices.watts;
@@ -121,7 +121,7 @@ static void add_levels(struct sum *sum, const struct row *part)
         devices->gpus += part->devices.gpus;
         sum->gpu_busy += part->devices.gpu_utilization * (double)part->devices.gpus;
         devices->gpu_memory_bytes =
-            snapshot_sum(devices->gpu_memory_bytes, part->devices.gpu_memory_bytes);
+            fetch_result_sum(devices->gpu_memory_bytes, part->devices.gpu_memory_bytes);
     }
 }
 
@@ -270,7 +270,7 @@ static void finish(const struct sum *sum, bool unheard)
     if (sum->rated == 0)
         row->cpus_used = NAN;
     spread->cpu_efficiency = sum->rated_cpus > 0 ? row->cpus_used / (double)sum->rated_cpus : NAN;
-    spread->imbalance = sum->rated > 1 && sum->highest_load >= LEAST_LOAD
+    spread->imbalance = sum->rated > 1 && sum->highest_load >= MIN_LOAD
                             ? fabs(1 - sum->load / (double)sum->rated / sum->highest_load)
                             : NAN;
     devices->gpu_utilization = devices->gpus > 0 ? sum->gpu_busy / (double)devices->gpus : NAN;

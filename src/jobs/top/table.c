@@ -1,7 +1,7 @@
 #include "jobs/top/table.h"
 
-#include "jobs/display.h"
-#include "jobs/terminal.h"
+#include "jobs/output/display.h"
+#include "jobs/output/terminal.h"
 
 #include <sys/param.h>
 

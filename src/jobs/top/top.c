@@ -2,11 +2,11 @@
 #include "common/alloc.h"
 #include "common/interval.h"
 #include "common/scan.h"
-#include "jobs/command.h"
-#include "jobs/terminal.h"
-#include "jobs/top/metrics.h"
+#include "jobs/cli/command.h"
+#include "jobs/output/terminal.h"
 #include "jobs/top/screen.h"
 #include "jobs/top/stream.h"
+#include "jobs/top_metrics/top_metrics.h"
 
 #include <sys/param.h>
 
@@ -51,9 +51,9 @@ static const char *set_metrics(void *context, const char *value)
     struct settings *settings = context;
     text_append_format(&settings->metrics, "%s,", value);
     struct requests requests = {0};
-    const char *fault = requests_add(&requests, value);
+    const char *error = requests_add(&requests, value);
     requests_free(&requests);
-    return fault;
+    return error;
 }
 
 static const char *set_time(int64_t *length_ns, const char *value)
@@ -152,17 +152,17 @@ static const char *find_conflict(const struct settings *settings)
 }
 
 static int show_jobs(const struct settings *settings, const struct hosts *hosts,
-                     struct rounds_plan plan)
+                     struct poller_plan plan)
 {
     bool on_screen = settings->format == FORMAT_TEXT && terminal_is_capable();
     struct monitor monitor = {.many = settings->hosts.count > 0,
                               .view = settings->view,
                               .samples_left = settings->samples,
                               .wants_sums = on_screen};
-    char *refusal = NULL;
-    if (!monitor_start(&monitor, hosts, plan, &refusal)) {
-        command_message("%s", refusal);
-        free(refusal);
+    char *error = NULL;
+    if (!monitor_start(&monitor, hosts, plan, &error)) {
+        command_message("%s", error);
+        free(error);
         return EXIT_FAILURE;
     }
     if (monitor.many)
@@ -183,21 +183,21 @@ static int show_jobs(const struct settings *settings, const struct hosts *hosts,
 
 static int show(const struct settings *settings)
 {
-    const char *address = settings->host != NULL ? settings->host : SOURCE_LOCAL_HOST;
+    const char *address = settings->host != NULL ? settings->host : PMCD_LOCAL_HOST;
     struct host one = {alloc_string(address),
                        alloc_format("%.*s", (int)strcspn(address, "?"), address)};
     bool many = settings->hosts.count > 0;
     struct hosts hosts = many ? settings->hosts : (struct hosts){.items = &one, .count = 1};
-    struct rounds_plan plan = {.hosts = hosts.items,
+    struct poller_plan plan = {.hosts = hosts.items,
                                .host_count = hosts.count,
                                .interval_ns = settings->interval_ns,
-                               .timeout_ns = many ? settings->timeout_ns : ROUNDS_PATIENT};
+                               .timeout_ns = many ? settings->timeout_ns : POLLER_NO_TIMEOUT};
     if (plan.timeout_ns == 0)
         plan.timeout_ns = MIN(MAX(plan.interval_ns, SHORTEST_TIMEOUT_NS), LONGEST_TIMEOUT_NS);
 
     struct value_plan wanted = {text_string(&settings->metrics), many};
     int status = settings->metrics.length > 0
-                     ? metrics_run(&hosts, plan, wanted, settings->samples, settings->format)
+                     ? top_metrics_run(&hosts, plan, wanted, settings->samples, settings->format)
                      : show_jobs(settings, &hosts, plan);
     free(one.address);
     free(one.name);

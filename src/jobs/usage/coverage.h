@@ -3,7 +3,7 @@
 #define JOBS_USAGE_COVERAGE_H
 
 #include "common/config.h"
-#include "jobs/dates.h"
+#include "jobs/cli/dates.h"
 #include "jobs/usage/entry.h"
 #include "jobs/usage/warnings.h"
 

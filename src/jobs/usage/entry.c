@@ -110,35 +110,35 @@ static inline const char *read_field(enum field_kind kind, struct value value, i
     }
     if (value.kind != VALUE_NUMBER)
         return "is not a number";
-    const char *fault = read_whole_number(value, number);
-    return fault == NULL && kind == SMALL_NUMBER && *number > UINT32_MAX ? "is too large" : fault;
+    const char *error = read_whole_number(value, number);
+    return error == NULL && kind == SMALL_NUMBER && *number > UINT32_MAX ? "is too large" : error;
 }
 
 static inline bool check_field(size_t at, const struct value *values, bool is_needed,
-                               int64_t *number, struct text *fault)
+                               int64_t *number, struct text *error)
 {
     const char *cause = read_field(fields[at].kind, values[at], number);
     if (cause == NULL && is_needed && values[at].length == 0)
         cause = "is missing";
     if (cause != NULL)
-        text_append_format(fault, "\"%s\" %s", fields[at].name, cause);
+        text_append_format(error, "\"%s\" %s", fields[at].name, cause);
     return cause == NULL;
 }
 
 static bool check_fields(const struct value *values, bool is_mark, int64_t numbers[FIELD_COUNT],
-                         struct text *fault)
+                         struct text *error)
 {
     size_t identity = is_mark ? AT_TEXT(TEXT_MARK) : AT_TEXT(TEXT_JOB);
     for (size_t at = 0; at < AT_TYPE; at++) {
         bool is_needed = at == NUMBER_START || at == NUMBER_END || at == identity;
-        if (!check_field(at, values, is_needed, &numbers[at], fault))
+        if (!check_field(at, values, is_needed, &numbers[at], error))
             return false;
     }
     int64_t length_ns = numbers[NUMBER_END] - numbers[NUMBER_START];
     if (length_ns < 0)
-        text_append(fault, "it ends before it starts");
+        text_append(error, "it ends before it starts");
     else if (length_ns > LONGEST_RUN_NS)
-        text_append(fault, "it lasts more than ten years");
+        text_append(error, "it lasts more than ten years");
     return length_ns >= 0 && length_ns <= LONGEST_RUN_NS;
 }
 
@@ -174,21 +174,21 @@ static char *make_up_id(const struct value *texts, int64_t start_ns)
     return id;
 }
 
-static struct ledger_entry *entry_of(struct value values[FIELD_COUNT], struct text *fault)
+static struct ledger_entry *entry_of(struct value values[FIELD_COUNT], struct text *error)
 {
     int64_t numbers[FIELD_COUNT];
-    if (!check_field(AT_VERSION, values, false, &numbers[AT_VERSION], fault))
+    if (!check_field(AT_VERSION, values, false, &numbers[AT_VERSION], error))
         return NULL;
     if (numbers[AT_VERSION] > LEDGER_VERSION) {
-        text_append_format(fault, "its version, %lld, needs a later pcp jobs",
+        text_append_format(error, "its version, %lld, needs a later pcp jobs",
                            (long long)numbers[AT_VERSION]);
         return NULL;
     }
     /* Most lines are steps, whose figures their job's record includes. */
     bool is_mark = value_is(values[AT_TYPE], VALUE_STRING, "mark");
-    if (!check_field(AT_TYPE, values, true, &numbers[AT_TYPE], fault) ||
+    if (!check_field(AT_TYPE, values, true, &numbers[AT_TYPE], error) ||
         (!is_mark && !value_is(values[AT_TYPE], VALUE_STRING, "job")) ||
-        !check_fields(values, is_mark, numbers, fault))
+        !check_fields(values, is_mark, numbers, error))
         return NULL;
 
     struct value *texts = &values[AT_TEXT(0)];
@@ -220,32 +220,32 @@ static struct value value_of(const json_t *json, char digits[NUMBER_SIZE])
     return (struct value){.kind = json == NULL || json_is_null(json) ? VALUE_NULL : VALUE_NESTED};
 }
 
-static struct ledger_entry *read_with_jansson(const char *line, size_t length, struct text *fault)
+static struct ledger_entry *read_with_jansson(const char *line, size_t length, struct text *error)
 {
     if (memchr(line, '\0', length) != NULL) {
-        text_append(fault, "it holds NUL bytes");
+        text_append(error, "it holds NUL bytes");
         return NULL;
     }
-    json_error_t error;
-    json_t *record = json_loadb(line, length, JSON_DECODE_ANY, &error);
+    json_error_t syntax;
+    json_t *record = json_loadb(line, length, JSON_DECODE_ANY, &syntax);
     struct ledger_entry *entry = NULL;
     if (record == NULL) {
-        text_append_format(fault, "it is not JSON (%s)", error.text);
+        text_append_format(error, "it is not JSON (%s)", syntax.text);
     } else if (!json_is_object(record)) {
-        text_append(fault, "it is not a JSON object");
+        text_append(error, "it is not a JSON object");
     } else {
         struct value values[FIELD_COUNT];
         char digits[FIELD_COUNT][NUMBER_SIZE];
         for (size_t at = 0; at < FIELD_COUNT; at++)
             values[at] = value_of(json_object_get(record, fields[at].name), digits[at]);
-        entry = entry_of(values, fault);
+        entry = entry_of(values, error);
     }
     json_decref(record);
     return entry;
 }
 
 const char *entry_read(struct scanner *scanner, const char *line, const char *limit,
-                       struct ledger_entry **entry, struct text *fault)
+                       struct ledger_entry **entry, struct text *error)
 {
     static const char byte_order_mark[3] = "\xef\xbb\xbf";
     if (memcmp(line, byte_order_mark, sizeof byte_order_mark) == 0)
@@ -253,12 +253,12 @@ const char *entry_read(struct scanner *scanner, const char *line, const char *li
     struct value values[FIELD_COUNT];
     const char *next = scanner_read(scanner, line, values);
     if (next != NULL) {
-        *entry = entry_of(values, fault);
+        *entry = entry_of(values, error);
         return next;
     }
     const char *end = memchr(line, '\n', (size_t)(limit - line));
     bool is_blank = line + strspn(line, " \t\r") == end;
-    *entry = is_blank ? NULL : read_with_jansson(line, (size_t)(end - line), fault);
+    *entry = is_blank ? NULL : read_with_jansson(line, (size_t)(end - line), error);
     return end + 1;
 }
 

@@ -3,7 +3,7 @@
 #define JOBS_USAGE_ENTRY_H
 
 #include "common/text.h"
-#include "jobs/snapshot.h"
+#include "jobs/pcp/fetch_result.h"
 #include "jobs/usage/hash.h"
 #include "jobs/usage/scanner.h"
 
@@ -68,11 +68,11 @@ struct scanner *entry_new_scanner(void);
 
 /*
  * Reads a line, which must end with a newline before `limit` and be padded for the scanner, and
- * returns the next. Gives an entry, or appends what is wrong to `fault`, or for a line that is of
+ * returns the next. Gives an entry, or appends what is wrong to `error`, or for a line that is of
  * no use does neither.
  */
 const char *entry_read(struct scanner *scanner, const char *line, const char *limit,
-                       struct ledger_entry **entry, struct text *fault);
+                       struct ledger_entry **entry, struct text *error);
 
 static inline void entry_prefetch(const struct ledger_entry *entry)
 {

@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 
 #include <math.h>
 
@@ -214,7 +214,7 @@ void export_csv(const struct breakdown *rows, FILE *stream)
         for (size_t i = 0; i < fields.count; i++) {
             spell(&value, &fields.items[i], rows->rows[row]);
             if (is_text(&fields.items[i]))
-                record_write_csv_text(text_string(&value), stream);
+                writer_csv_text(text_string(&value), stream);
             else
                 fputs(text_string(&value), stream);
             fputc(i + 1 < fields.count ? ',' : '\n', stream);
@@ -227,11 +227,11 @@ json_t *export_row(const struct usage_row *row, const struct key_list *by)
 {
     struct fields fields = fields_for(by);
     struct text value = {0};
-    json_t *record = record_new();
+    json_t *record = object_new();
     for (const struct field *field = fields.items; field < fields.items + fields.count; field++) {
         spell(&value, field, row);
         if (value.length > 0 && is_text(field)) {
-            record_set_text(record, field->name, value.data);
+            object_set_text(record, field->name, value.data);
         } else if (value.length > 0) {
             json_t *exact = json_loads(value.data, JSON_DECODE_ANY, NULL);
             json_object_set_new(record, field->name,

@@ -1,7 +1,7 @@
 #include "jobs/usage/facts.h"
 
 #include "common/alloc.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 #include "jobs/usage/doubts.h"
 #include "jobs/usage/export.h"
 #include "jobs/usage/timeline.h"
@@ -34,7 +34,7 @@ static void set_date(json_t *object, const char *field, int64_t time_ns)
 {
     struct text date = {0};
     dates_append(&date, time_ns);
-    record_set_text(object, field, text_string(&date));
+    object_set_text(object, field, text_string(&date));
     text_free(&date);
 }
 
@@ -58,7 +58,7 @@ static void set_scope(json_t *facts, const struct survey *survey)
     if (period.until_ns < INT64_MAX)
         set_date(facts, "until", period.until_ns);
     char *zone = zone_name();
-    record_set_text(facts, "timezone", zone);
+    object_set_text(facts, "timezone", zone);
     free(zone);
 
     const struct breakdown *clusters = &survey->overviews[OVERVIEW_CLUSTERS];
@@ -66,7 +66,7 @@ static void set_scope(json_t *facts, const struct survey *survey)
     for (size_t i = 0; i < clusters->count; i++)
         append_text(names, clusters->rows[i]->names[TEXT_CLUSTER]);
 
-    json_t *only = record_new();
+    json_t *only = object_new();
     set_names(only, "users", &survey->question->users);
     set_names(only, "accounts", &survey->question->accounts);
     json_object_set_new(facts, "only", only);
@@ -76,12 +76,12 @@ static json_t *describe_waster(const struct waster *waster)
 {
     json_t *job = row_of(&waster->totals);
     json_object_set_new(job, "cpu_wasted_ns", json_real((double)totals_wasted_ns(&waster->totals)));
-    record_set_text(job, "job", waster->texts[TEXT_JOB]);
-    record_set_text(job, "array", waster->texts[TEXT_ARRAY]);
-    record_set_text(job, "name", waster->texts[TEXT_NAME]);
+    object_set_text(job, "job", waster->texts[TEXT_JOB]);
+    object_set_text(job, "array", waster->texts[TEXT_ARRAY]);
+    object_set_text(job, "name", waster->texts[TEXT_NAME]);
     for (size_t key = 0; key < SHARED_TEXT_COUNT; key++)
-        record_set_text(job, key_names[key], key != TEXT_HOST ? waster->texts[key] : NULL);
-    record_set_integer(job, "hosts", (int64_t)waster->host_count);
+        object_set_text(job, key_names[key], key != TEXT_HOST ? waster->texts[key] : NULL);
+    object_set_integer(job, "hosts", (int64_t)waster->host_count);
     set_date(job, "start", waster->start_ns);
     return job;
 }
@@ -89,9 +89,9 @@ static json_t *describe_waster(const struct waster *waster)
 static void append_warnings(json_t *array, const struct warnings *warnings)
 {
     for (size_t i = 0; i < warnings->count; i++) {
-        json_t *warning = record_new();
-        record_set_text(warning, "kind", warning_kind_name(warnings->items[i].kind));
-        record_set_text(warning, "text", warnings->items[i].text);
+        json_t *warning = object_new();
+        object_set_text(warning, "kind", warning_kind_name(warnings->items[i].kind));
+        object_set_text(warning, "text", warnings->items[i].text);
         json_array_append_new(array, warning);
     }
 }
@@ -108,7 +108,7 @@ json_t *facts_gather(struct survey *survey)
     breakdown_sort(&survey->overviews[OVERVIEW_USERS], allocation_or_use);
     breakdown_sort(&survey->overviews[OVERVIEW_ACCOUNTS], allocation_or_use);
 
-    json_t *facts = record_new();
+    json_t *facts = object_new();
     set_scope(facts, survey);
     json_object_set_new(facts, "total", row_of(&survey->total));
     set_rows(facts, "users", &survey->overviews[OVERVIEW_USERS]);

@@ -19,7 +19,7 @@ struct reading {
     size_t line_number;
     char *buffer;
     struct scanner *scanner;
-    struct text fault;
+    struct text error;
 };
 
 static void name_damage(struct reading *reading, const char *cause)
@@ -32,15 +32,15 @@ static void read_lines(struct reading *reading, const char *line, const char *li
 {
     for (; line < limit; reading->line_number++) {
         struct ledger_entry *entry = NULL;
-        line = entry_read(reading->scanner, line, limit, &entry, &reading->fault);
+        line = entry_read(reading->scanner, line, limit, &entry, &reading->error);
         if (entry != NULL) {
             entry->ledger = reading->ledger;
             entry->next = NULL;
             *reading->last = entry;
             reading->last = &entry->next;
-        } else if (reading->fault.length > 0) {
-            name_damage(reading, text_string(&reading->fault));
-            text_truncate(&reading->fault, 0);
+        } else if (reading->error.length > 0) {
+            name_damage(reading, text_string(&reading->error));
+            text_truncate(&reading->error, 0);
         }
     }
 }
@@ -151,5 +151,5 @@ void folder_read(const struct name_list *ledgers, struct day_entries *entries)
     }
     free(reading.scanner);
     free(reading.buffer);
-    text_free(&reading.fault);
+    text_free(&reading.error);
 }

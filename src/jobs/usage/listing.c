@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/display.h"
+#include "jobs/output/display.h"
 #include "jobs/usage/doubts.h"
 
 #include <ctype.h>

@@ -7,7 +7,7 @@
 #include <sched.h>
 
 /* With more, the one thread that adds up cannot keep pace. */
-enum { MOST_THREADS = 8, SPARE_DAYS = 2 };
+enum { MAX_THREADS = 8, SPARE_DAYS = 2 };
 
 struct slot {
     struct day_entries entries;
@@ -20,9 +20,9 @@ struct readers {
     size_t count;
     size_t begun;
     size_t handed_over;
-    struct slot slots[MOST_THREADS + SPARE_DAYS];
+    struct slot slots[MAX_THREADS + SPARE_DAYS];
     size_t slot_count;
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     size_t thread_count;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -58,10 +58,10 @@ static void *read_ahead(void *argument)
 static size_t threads_wanted(void)
 {
     cpu_set_t cpus;
-    int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MOST_THREADS;
+    int count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : MAX_THREADS;
     if (count < 2)
         return 2;
-    return count < MOST_THREADS ? (size_t)count : MOST_THREADS;
+    return count < MAX_THREADS ? (size_t)count : MAX_THREADS;
 }
 
 struct readers *readers_start(const struct name_list *ledgers, const int32_t *days, size_t count)

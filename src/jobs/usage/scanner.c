@@ -7,12 +7,12 @@
 #include <string.h>
 
 /* Any number of this many digits fits in jansson's integers. */
-enum { MOST_DIGITS = 18 };
+enum { MAX_DIGITS = 18 };
 
 /* The compiler turns these into vector instructions, where the machine has them. */
 typedef int8_t block __attribute__((vector_size(16)));
 
-enum { MOST_KEYS = 128 };
+enum { MAX_KEYS = 128 };
 
 /* Keys come in few orders, and it is quicker to check a guess than to find where a key ends. */
 struct key {
@@ -27,7 +27,7 @@ struct scanner {
     size_t name_count;
     struct key *first_keys[2];
     size_t keys_learnt;
-    struct key keys[MOST_KEYS];
+    struct key keys[MAX_KEYS];
     const char *names[];
 };
 
@@ -102,7 +102,7 @@ static struct key *learn_key(struct scanner *scanner, const char *at)
     size_t length = (size_t)(end + 2 - at);
     if (end[0] != '"' || end[1] != ':' || length > SCANNER_PADDING)
         return NULL;
-    struct key *key = &scanner->keys[scanner->keys_learnt++ % MOST_KEYS];
+    struct key *key = &scanner->keys[scanner->keys_learnt++ % MAX_KEYS];
     *key = (struct key){.length = length};
     memcpy(key->bytes, at, length);
     memset(key->mask, 0xff, length);
@@ -116,7 +116,7 @@ static struct key *learn_key(struct scanner *scanner, const char *at)
 
 static struct key *find_key(struct scanner *scanner, const char *at)
 {
-    for (size_t i = 0; i < scanner->keys_learnt && i < MOST_KEYS; i++) {
+    for (size_t i = 0; i < scanner->keys_learnt && i < MAX_KEYS; i++) {
         if (key_is_at(&scanner->keys[i], at))
             return &scanner->keys[i];
     }
@@ -154,7 +154,7 @@ static inline const char *read_value(const char *at, struct value *value)
     const char *end = skip_digits(at);
     uint32_t length = (uint32_t)(end - at);
     *value = (struct value){at, length, VALUE_NUMBER};
-    return length - 1 < (*at == '0' ? 1U : MOST_DIGITS) ? end : NULL;
+    return length - 1 < (*at == '0' ? 1U : MAX_DIGITS) ? end : NULL;
 }
 
 const char *scanner_read(struct scanner *scanner, const char *line, struct value *values)

@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/site.h"
+#include "jobs/cli/site.h"
 
 #include <strings.h>
 #include <sys/stat.h>
@@ -67,12 +67,12 @@ static const char *set_by(void *settings, const char *value)
 {
     struct question *question = &settings_of(settings)->question;
     struct name_list names = {0};
-    const char *fault = add_names(&names, value);
-    for (size_t i = 0; fault == NULL && i < names.count; i++)
-        fault = add_key(&question->by, names.names[i]);
+    const char *error = add_names(&names, value);
+    for (size_t i = 0; error == NULL && i < names.count; i++)
+        error = add_key(&question->by, names.names[i]);
     free_names(&names);
     question->wants_rows = true;
-    return fault;
+    return error;
 }
 
 static const char *set_user(void *settings, const char *value)
@@ -226,13 +226,13 @@ static bool read_period(struct usage_settings *settings)
     }
     if (!dates_read_options(settings->zone, settings->since, settings->until, period))
         return false;
-    const char *fault =
+    const char *error =
         settings->period != NULL ? dates_parse(settings->period, clock_wall(), period) : NULL;
-    if (fault == NULL && period->since_ns == period->until_ns)
-        fault = "is an instant, not a day, week, month, quarter or year: use --since";
-    if (fault != NULL)
-        command_message("--period: \"%s\" %s", settings->period, fault);
-    return fault == NULL;
+    if (error == NULL && period->since_ns == period->until_ns)
+        error = "is an instant, not a day, week, month, quarter or year: use --since";
+    if (error != NULL)
+        command_message("--period: \"%s\" %s", settings->period, error);
+    return error == NULL;
 }
 
 static bool find_ledger(struct usage_settings *settings)

@@ -2,7 +2,7 @@
 #ifndef JOBS_USAGE_SETTINGS_H
 #define JOBS_USAGE_SETTINGS_H
 
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/usage/survey.h"
 
 struct usage_settings {

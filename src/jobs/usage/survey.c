@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/scan.h"
-#include "jobs/command.h"
+#include "jobs/cli/command.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/usage/coverage.h"
 #include "jobs/usage/progress.h"

@@ -2,11 +2,11 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/record.h"
+#include "jobs/output/writer.h"
 
 #include <math.h>
 
-enum { MOST_SERIES = 8 };
+enum { MAX_SERIES = 8 };
 
 struct steps {
     int32_t *first_days;
@@ -70,7 +70,7 @@ static void set_array(json_t *series, const char *name, const struct totals *tot
 
 static json_t *series_of(const struct totals *totals, size_t count)
 {
-    json_t *series = record_new();
+    json_t *series = object_new();
     set_array(series, "cpu_hours", totals, count, SUM_CPU_NS, (double)HOUR);
     set_array(series, "cpu_allocated_hours", totals, count, SUM_CPU_ALLOCATED_NS, (double)HOUR);
     set_array(series, "cpu_efficiency", totals, count, SUM_PAIRED_CPU_NS, 0);
@@ -83,7 +83,7 @@ static json_t *series_by(const struct breakdown *ranked, const struct breakdown 
                          struct steps steps)
 {
     unsigned key = ranked->by.keys[0];
-    size_t named = ranked->count < MOST_SERIES ? ranked->count : MOST_SERIES;
+    size_t named = ranked->count < MAX_SERIES ? ranked->count : MAX_SERIES;
     struct totals *totals = alloc_zeroed((named + 1) * steps.count, sizeof *totals);
     for (size_t i = 0; i < in_time->count; i++) {
         size_t rank = 0;
@@ -95,9 +95,9 @@ static json_t *series_by(const struct breakdown *ranked, const struct breakdown 
     for (size_t rank = 0; rank <= named && rank < ranked->count; rank++) {
         json_t *series = series_of(totals + rank * steps.count, steps.count);
         if (rank < named)
-            record_set_text(series, key_names[key], ranked->rows[rank]->names[key]);
+            object_set_text(series, key_names[key], ranked->rows[rank]->names[key]);
         else
-            record_set_integer(series, "others", (int64_t)(ranked->count - named));
+            object_set_integer(series, "others", (int64_t)(ranked->count - named));
         json_array_append_new(all, series);
     }
     free(totals);

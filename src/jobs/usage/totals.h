@@ -2,7 +2,7 @@
 #ifndef JOBS_USAGE_TOTALS_H
 #define JOBS_USAGE_TOTALS_H
 
-#include "jobs/dates.h"
+#include "jobs/cli/dates.h"
 #include "jobs/usage/entry.h"
 
 /* A year of 300 CPUs in ns is beyond 63 bits. */

@@ -1,4 +1,4 @@
-#include "jobs/page/page.h"
+#include "jobs/output/page/page.h"
 #include "jobs/usage/doubts.h"
 #include "jobs/usage/export.h"
 #include "jobs/usage/facts.h"

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_OF_A_KIND = 1000 };
+enum { MAX_OF_A_KIND = 1000 };
 
 const char *warning_kind_name(enum warning_kind kind)
 {
@@ -39,7 +39,7 @@ static void keep(struct warnings *warnings, struct warning warning)
 
 void warnings_add(struct warnings *warnings, enum warning_kind kind, const char *format, ...)
 {
-    if (warnings->counts[kind]++ >= MOST_OF_A_KIND)
+    if (warnings->counts[kind]++ >= MAX_OF_A_KIND)
         return;
     char text[1000];
     va_list arguments;
@@ -54,8 +54,8 @@ void warnings_add_all(struct warnings *warnings, const struct warnings *more)
     for (size_t i = 0; i < more->count; i++)
         warnings_add(warnings, more->items[i].kind, "%s", more->items[i].text);
     for (size_t kind = 0; kind < WARNING_KIND_COUNT; kind++) {
-        if (more->counts[kind] > MOST_OF_A_KIND)
-            warnings->counts[kind] += more->counts[kind] - MOST_OF_A_KIND;
+        if (more->counts[kind] > MAX_OF_A_KIND)
+            warnings->counts[kind] += more->counts[kind] - MAX_OF_A_KIND;
     }
 }
 
@@ -72,10 +72,10 @@ void warnings_finish(struct warnings *warnings)
     if (warnings->count > 0)
         qsort(warnings->items, warnings->count, sizeof *warnings->items, compare);
     for (enum warning_kind kind = 0; kind < WARNING_KIND_COUNT; kind++) {
-        if (warnings->counts[kind] > MOST_OF_A_KIND) {
+        if (warnings->counts[kind] > MAX_OF_A_KIND) {
             char *text =
                 alloc_format("%zu more warnings of the kind \"%s\" are not shown",
-                             warnings->counts[kind] - MOST_OF_A_KIND, warning_kind_name(kind));
+                             warnings->counts[kind] - MAX_OF_A_KIND, warning_kind_name(kind));
             keep(warnings, (struct warning){kind, text});
         }
     }

@@ -30,9 +30,9 @@ void wasters_offer(struct wasters *wasters, struct job job, const struct totals 
     size_t place = wasters->count;
     while (place > 0 && totals_wasted_ns(&wasters->items[place - 1].totals) < wasted_ns)
         place--;
-    if (wasted_ns == 0 || place == MOST_WASTERS)
+    if (wasted_ns == 0 || place == MAX_WASTERS)
         return;
-    if (wasters->count == MOST_WASTERS)
+    if (wasters->count == MAX_WASTERS)
         free_waster(&wasters->items[--wasters->count]);
     struct waster *waster = &wasters->items[place];
     memmove(waster + 1, waster, (wasters->count++ - place) * sizeof *waster);

@@ -5,7 +5,7 @@
 #include "jobs/usage/joiner.h"
 #include "jobs/usage/totals.h"
 
-enum { MOST_WASTERS = 20 };
+enum { MAX_WASTERS = 20 };
 
 struct waster {
     struct totals totals;
@@ -16,7 +16,7 @@ struct waster {
 
 /* The worst first. All zeros is none. */
 struct wasters {
-    struct waster items[MOST_WASTERS];
+    struct waster items[MAX_WASTERS];
     size_t count;
 };
 

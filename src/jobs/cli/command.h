@@ -1,0 +1,48 @@
+/* What the commands share: options, messages and exit statuses. */
+#ifndef JOBS_CLI_COMMAND_H
+#define JOBS_CLI_COMMAND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EXIT_USAGE = 2 };
+
+enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_HTML };
+
+struct command_option {
+    const char *name;
+    char letter;
+    const char *operand; /* its name in the help; null for a switch */
+    /* Returns null, or what is wrong with the value. */
+    const char *(*set)(void *settings, const char *value);
+    const char *help;
+    const char *variable; /* in which pcp(1) passes the option, if it comes before "jobs" */
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const struct command_option *options; /* ends with an empty one */
+    int (*run)(int argc, char **argv);
+    /* The one argument that is no option, if the command takes one: `operand` and `set`. */
+    struct command_option argument;
+};
+
+extern const struct command top_command;
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command usage_command;
+extern const struct command doctor_command;
+
+/* Applies the environment, then the arguments. False means: exit with `status`. */
+bool command_parse(const struct command *command, int argc, char **argv, void *settings,
+                   int *status);
+
+const char *command_set_text(const char **setting, const char *value);
+bool command_parse_format(const char *value, enum format *format);
+void command_print_version(void);
+
+/* One line on standard error, with control bytes escaped. */
+void command_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

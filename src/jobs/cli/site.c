@@ -1,0 +1,32 @@
+#include "jobs/cli/site.h"
+
+#include "common/alloc.h"
+#include "common/scan.h"
+#include "jobs/cli/command.h"
+#include "jobs/pcp/compat.h"
+
+void site_read(const char *path, struct config *config)
+{
+    char *usual_path =
+        alloc_format("%s/linux_cgroups/linux_cgroups.conf", pmGetConfig("PCP_SYSCONF_DIR"));
+    struct text problems = {0};
+    config_load(path != NULL ? path : usual_path, path != NULL, config, &problems);
+    config->problems = problems;
+    if (config->record.spool == NULL)
+        config->record.spool = alloc_format("%s/linux_cgroups", pmGetConfig("PCP_LOG_DIR"));
+    free(usual_path);
+}
+
+bool site_load(const char *path, struct config *config)
+{
+    site_read(path, config);
+    for (const char *line = text_string(&config->problems); *line != '\0';
+         line = scan_next_line(line))
+        command_message("%.*s", (int)strcspn(line, "\n"), line);
+    return config->problems.length == 0;
+}
+
+const char *site_ledger(const struct record_config *config)
+{
+    return config->central != NULL ? config->central : config->spool;
+}

@@ -1,0 +1,849 @@
+#include "jobs/doctor/checks.h"
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/scan.h"
+#include "common/text.h"
+#include "jobs/cli/site.h"
+#include "jobs/ledger/delivery.h"
+#include "jobs/ledger/delivery_state.h"
+#include "jobs/output/display.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+/* The settings with which each scheduler gives its jobs what the agent reads. */
+
+enum need {
+    NEED_CGROUPS,
+    NEED_CPU_TIME,
+    NEED_MEMORY,
+    NEED_MEMORY_LIMIT,
+    NEED_CPUSET,
+    NEED_IO,
+    NEED_COUNT
+};
+
+struct scheduler {
+    const char *name; /* as in the metrics */
+    const char *title;
+    const char *settings[NEED_COUNT];
+};
+
+#define SLURM_GATHER "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf"
+#define SLURM_CONSTRAIN(what)                                                                      \
+    "TaskPlugin=task/cgroup in slurm.conf and Constrain" what "=yes in cgroup.conf"
+#define LSF_ACCOUNTING "LSF_PROCESS_TRACKING=Y and LSF_LINUX_CGROUP_ACCT=Y in lsf.conf"
+#define LSF_ENFORCE "LSB_RESOURCE_ENFORCE=\"cpu memory\" in lsf.conf"
+#define PBS_ENABLE(subsystem) "enable " subsystem " in the configuration of the pbs_cgroups hook"
+#define TORQUE_BUILD "a build configured with --enable-cgroups"
+
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): each string has its designator. */
+static const struct scheduler schedulers[] = {
+    {"slurm",
+     "Slurm",
+     {
+         [NEED_CGROUPS] = "ProctrackType=proctrack/cgroup and " SLURM_GATHER,
+         [NEED_CPU_TIME] = SLURM_GATHER,
+         [NEED_MEMORY] = SLURM_GATHER ", or " SLURM_CONSTRAIN("RAMSpace"),
+         [NEED_MEMORY_LIMIT] = SLURM_CONSTRAIN("RAMSpace"),
+         [NEED_CPUSET] = SLURM_CONSTRAIN("Cores"),
+         [NEED_IO] = "EnableExtraControllers=yes in cgroup.conf, in versions that have it",
+     }},
+    {"lsf",
+     "LSF",
+     {
+         [NEED_CGROUPS] = LSF_ACCOUNTING,
+         [NEED_CPU_TIME] = LSF_ACCOUNTING,
+         [NEED_MEMORY] = LSF_ACCOUNTING,
+         [NEED_MEMORY_LIMIT] = LSF_ENFORCE ", and bsub -M",
+         [NEED_CPUSET] = LSF_ENFORCE ", and an affinity request",
+     }},
+    {"pbs",
+     "PBS",
+     {
+         [NEED_CGROUPS] = "qmgr -c \"set hook pbs_cgroups enabled = true\"",
+         [NEED_CPU_TIME] = PBS_ENABLE("cpuacct"),
+         [NEED_MEMORY] = PBS_ENABLE("memory"),
+         [NEED_MEMORY_LIMIT] = PBS_ENABLE("memory") ", and request mem",
+         [NEED_CPUSET] = PBS_ENABLE("cpuset"),
+     }},
+    {"torque",
+     "Torque",
+     {
+         [NEED_CGROUPS] = TORQUE_BUILD,
+         [NEED_CPU_TIME] = TORQUE_BUILD,
+         [NEED_MEMORY] = TORQUE_BUILD,
+         [NEED_MEMORY_LIMIT] = "request memory with qsub",
+         [NEED_CPUSET] = TORQUE_BUILD,
+     }},
+    {NULL,
+     "the scheduler",
+     {
+         [NEED_CPU_TIME] = "put each job in a cpuacct cgroup",
+         [NEED_MEMORY] = "give each job's cgroup the memory controller",
+         [NEED_MEMORY_LIMIT] = "set a memory limit on each job's cgroup",
+         [NEED_CPUSET] = "give each job's cgroup the cpuset controller",
+         [NEED_IO] = "give each job's cgroup the io controller",
+     }},
+};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
+
+static const struct scheduler *scheduler_named(const char *name)
+{
+    const struct scheduler *scheduler = schedulers;
+    while (scheduler->name != NULL && (name == NULL || strcmp(scheduler->name, name) != 0))
+        scheduler++;
+    return scheduler;
+}
+
+/* In general words, if no setting of this scheduler's is known. */
+static const char *scheduler_setting(const struct scheduler *scheduler, enum need need)
+{
+    const char *setting = scheduler->settings[need];
+    return setting != NULL ? setting : scheduler_named(NULL)->settings[need];
+}
+
+#define SECOND_LOOK_NS (250 * MILLISECOND)
+
+static const struct wanted metrics[CHECK_METRIC_COUNT] = {
+    [NODE_MODE] = {AGENT_METRIC("node.mode")},
+    [NODE_CONTROLLERS] = {AGENT_METRIC("node.controllers")},
+    [NODE_SCHEDULERS] = {AGENT_METRIC("node.schedulers")},
+    [NODE_HOOKS] = {AGENT_METRIC("node.hooks")},
+    [NODE_ESCAPED] = {AGENT_METRIC("node.escaped.count"), .with_instance_names = true},
+    [PMCD_HOSTNAME] = {"pmcd.hostname"},
+    [PMCD_VERSION] = {"pmcd.version"},
+    [AGENT_VERSION] = {AGENT_METRIC("agent.version")},
+    [AGENT_USER] = {AGENT_METRIC("agent.user")},
+    [CAPABILITIES_HELD] = {AGENT_METRIC("agent.capabilities.held")},
+    [CAPABILITIES_MISSING] = {AGENT_METRIC("agent.capabilities.missing")},
+    [CONFIG_PROBLEMS] = {AGENT_METRIC("agent.config.problems")},
+    [CONFIG_ERRORS] = {AGENT_METRIC("agent.errors.config")},
+    [CONFIG_ROOT] = {AGENT_METRIC("agent.config.root")},
+    [CONFIG_PERCPU] = {AGENT_METRIC("agent.config.percpu")},
+    [JOB_ID] = {AGENT_METRIC("job.info.id")},
+    [JOB_STATE] = {AGENT_METRIC("job.info.state")},
+    [JOB_SCHEDULER] = {AGENT_METRIC("job.info.scheduler")},
+    [JOB_CPU_USAGE] = {AGENT_METRIC("job.cpu.usage")},
+    [JOB_CPU_COUNT] = {AGENT_METRIC("job.cpu.count")},
+    [JOB_MEMORY_USAGE] = {AGENT_METRIC("job.memory.usage")},
+    [JOB_MEMORY_LIMIT] = {AGENT_METRIC("job.memory.limit")},
+    [JOB_IO] = {AGENT_METRIC("job.io.read_bytes")},
+    [ENDED_READ] = {AGENT_METRIC("agent.ended.read")},
+    [ENDED_RECOVERED] = {AGENT_METRIC("agent.ended.recovered")},
+    [ENDED_MISSED] = {AGENT_METRIC("agent.ended.missed")},
+    [OVERFLOWS] = {AGENT_METRIC("agent.overflows")},
+    [ERRORS_READ] = {AGENT_METRIC("agent.errors.read")},
+    [ERRORS_PARSE] = {AGENT_METRIC("agent.errors.parse")},
+    [ERRORS_IDS] = {AGENT_METRIC("agent.errors.ids")},
+    [ERRORS_PERCPU] = {AGENT_METRIC("agent.errors.percpu")},
+    [LIMITS_DEPTH] = {AGENT_METRIC("agent.limits.depth")},
+    [LIMITS_CGROUPS] = {AGENT_METRIC("agent.limits.cgroups")},
+    [LIMITS_WATCHES] = {AGENT_METRIC("agent.limits.watches")},
+    [LIMITS_EVENTS] = {AGENT_METRIC("agent.limits.events")},
+    [LIMITS_DESCRIPTORS] = {AGENT_METRIC("agent.limits.descriptors")},
+    [LIMITS_DESCENDANTS] = {AGENT_METRIC("agent.limits.descendants")},
+    [LIMITS_LINGERING] = {AGENT_METRIC("agent.limits.lingering")},
+    [LIMITS_FETCH_TIME] = {AGENT_METRIC("agent.limits.fetch_time")},
+    [SENSORS_STATE] = {AGENT_METRIC("node.sensors.state"), .with_instance_names = true},
+    [SENSORS_PROBLEM] = {AGENT_METRIC("node.sensors.problem")},
+    [ENERGY_SOURCE] = {AGENT_METRIC("node.energy.source")},
+    [ENERGY_WHOLE_NODE] = {AGENT_METRIC("node.energy.whole_node")},
+    [ERRORS_GPU_IDS] = {AGENT_METRIC("agent.errors.gpu_ids")},
+    [CONFIG_GPU_IDS] = {AGENT_METRIC("agent.config.gpu_ids")},
+};
+
+void checks_begin(struct checks *checks, const char *host, const char *config_path)
+{
+    *checks = (struct checks){0};
+    site_read(config_path, &checks->config);
+    pmcd_client_init(&checks->client, host, metrics, CHECK_METRIC_COUNT);
+    if (!pmcd_client_fetch(&checks->client, CHECK_METRIC_COUNT, &checks->earlier))
+        return;
+    nanosleep(&(struct timespec){.tv_nsec = SECOND_LOOK_NS}, NULL);
+    pmcd_client_fetch(&checks->client, CHECK_METRIC_COUNT, &checks->now);
+}
+
+void checks_free(struct checks *checks)
+{
+    config_free(&checks->config);
+    findings_free(&checks->findings);
+    fetch_result_free(&checks->earlier);
+    fetch_result_free(&checks->now);
+    pmcd_client_free(&checks->client);
+}
+
+const char *checks_string(const struct checks *checks, enum check_metric metric)
+{
+    return fetch_result_string(&checks->now, metric, SINGULAR);
+}
+
+int64_t checks_integer(const struct checks *checks, enum check_metric metric)
+{
+    return fetch_result_integer(&checks->now, metric, SINGULAR);
+}
+
+bool checks_lists(const struct checks *checks, enum check_metric metric, const char *word)
+{
+    const char *list = checks_string(checks, metric);
+    while (list != NULL && *list != '\0') {
+        size_t length = strcspn(list, ",");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return true;
+        list += length + strspn(list + length, ",");
+    }
+    return false;
+}
+
+bool checks_is_unified(const struct checks *checks)
+{
+    return fetch_result_string_is(&checks->now, NODE_MODE, SINGULAR, "unified");
+}
+
+const char *checks_metric_name(enum check_metric metric)
+{
+    return metrics[metric].name;
+}
+
+const char *checks_folder(const struct checks *checks, const char *variable)
+{
+    return pmcd_client_is_local(&checks->client) ? pmGetConfig(variable + 1) : variable;
+}
+
+/* Checks of pmcd and the agent: whether they run, with what configuration and privileges. */
+
+#define PMCD_SETTINGS "/etc/sysconfig/pmcd or /etc/default/pmcd"
+#define INSTALL "as root: cd %s/linux_cgroups && ./Install"
+
+static const char *or_unknown(const char *string)
+{
+    return string != NULL ? string : "(unknown)";
+}
+
+static void advise_on_pmcd(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    if (checks->client.state == PMCD_DENIED)
+        findings_remedy(findings, "allow it to fetch, under [access] in %s/pmcd/pmcd.conf",
+                        checks_folder(checks, "$PCP_SYSCONF_DIR"));
+    else if (pmcd_client_is_local(&checks->client) &&
+             (checks->client.error == PM_ERR_TIMEOUT || checks->client.error == -ETIMEDOUT))
+        findings_remedy(findings, "see %s/pmcd/pmcd.log; then, as root: systemctl restart pmcd",
+                        checks_folder(checks, "$PCP_LOG_DIR"));
+    else if (pmcd_client_is_local(&checks->client))
+        findings_remedy(findings, "as root: systemctl enable --now pmcd");
+    else
+        findings_remedy(findings,
+                        "check the name; on that host run pmcd with PMCD_LOCAL=0 in " PMCD_SETTINGS
+                        ", and open its port (44321) to this one");
+}
+
+static void advise_on_agent(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    const char *agents = checks_folder(checks, "$PCP_PMDAS_DIR");
+    const char *logs = checks_folder(checks, "$PCP_LOG_DIR");
+    if (checks->client.state == PMCD_AGENT_ABSENT)
+        findings_remedy(findings, "after \"make install\", " INSTALL, agents);
+    else if (checks->client.state == PMCD_AGENT_BUSY)
+        findings_remedy(findings, "try again; if it lasts, see %s/pmcd/linux_cgroups.log", logs);
+    else
+        findings_remedy(findings, "see %s/pmcd/linux_cgroups.log for the cause; then, " INSTALL,
+                        logs, agents);
+}
+
+void check_connection(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    enum pmcd_state state = checks->client.state;
+    if (state == PMCD_ANSWERS) {
+        findings_add(findings, "pmcd", VERDICT_OK, "version %s, on %s",
+                     or_unknown(checks_string(checks, PMCD_VERSION)),
+                     or_unknown(checks_string(checks, PMCD_HOSTNAME)));
+        findings_add(findings, "agent", VERDICT_OK, "version %s",
+                     or_unknown(checks_string(checks, AGENT_VERSION)));
+        return;
+    }
+    char *failure = pmcd_client_error(&checks->client);
+    if (state == PMCD_UNREACHABLE || state == PMCD_DENIED) {
+        findings_add(findings, "pmcd", VERDICT_PROBLEM, "%s", failure);
+        advise_on_pmcd(checks);
+    } else {
+        findings_add(findings, "pmcd", VERDICT_OK, "it answers");
+        findings_add(findings, "agent", VERDICT_PROBLEM, "%s", failure);
+        advise_on_agent(checks);
+    }
+    free(failure);
+}
+
+static void report_wrong_lines(struct checks *checks, const char *lines, const char *reported)
+{
+    for (; *lines != '\0'; lines = scan_next_line(lines)) {
+        char *line = alloc_format("%.*s", (int)strcspn(lines, "\n"), lines);
+        if (strstr(reported, line) == NULL) {
+            findings_add(&checks->findings, "config", VERDICT_PROBLEM, "%s", line);
+            findings_remedy(&checks->findings, "mend the file; then, " INSTALL,
+                            checks_folder(checks, "$PCP_PMDAS_DIR"));
+        }
+        free(line);
+    }
+}
+
+void check_configuration(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    size_t count_before = findings->count;
+    const char *problems = checks_string(checks, CONFIG_PROBLEMS);
+    if (problems != NULL)
+        report_wrong_lines(checks, problems, "");
+    /* The file may have changed since the agent read it, or be why Install refused. */
+    if (pmcd_client_is_local(&checks->client))
+        report_wrong_lines(checks, text_string(&checks->config.problems),
+                           problems != NULL ? problems : "");
+
+    int64_t errors = checks_integer(checks, CONFIG_ERRORS);
+    if (findings->count == count_before && errors > 0) {
+        findings_add(findings, "config", VERDICT_PROBLEM, "the agent found wrong lines");
+        findings_remedy(findings, "they are named in %s/pmcd/linux_cgroups.log",
+                        checks_folder(checks, "$PCP_LOG_DIR"));
+    } else if (findings->count == count_before && errors == 0) {
+        findings_add(findings, "config", VERDICT_OK, "no wrong line");
+    }
+
+    const char *root = checks_string(checks, CONFIG_ROOT);
+    if (root != NULL && root[strspn(root, "/")] != '\0') {
+        findings_add(findings, "config", VERDICT_ADVICE,
+                     "the agent reads /proc and /sys beneath %s", root);
+        findings_remedy(findings,
+                        "to watch the host that it runs on, take \"root\" out of [agent]");
+    }
+}
+
+static void report_privilege(struct checks *checks, const char *missing, const char *loss,
+                             const char *alternative)
+{
+    findings_add(&checks->findings, "privileges", VERDICT_PROBLEM, "without %s, %s", missing, loss);
+    findings_remedy(&checks->findings,
+                    "set PMCD_ROOT_AGENT=1 in " PMCD_SETTINGS " and restart pmcd: the agent then "
+                    "starts as root, keeps what it needs and becomes pcp%s",
+                    alternative);
+}
+
+void check_privileges(struct checks *checks)
+{
+    const char *held = checks_string(checks, CAPABILITIES_HELD);
+    if (held == NULL)
+        return;
+    findings_add(&checks->findings, "privileges", VERDICT_OK, "runs as %s, with %s",
+                 or_unknown(checks_string(checks, AGENT_USER)),
+                 held[0] != '\0' ? held : "no capability");
+
+    bool no_search = checks_lists(checks, CAPABILITIES_MISSING, "cap_dac_read_search");
+    bool no_ptrace = checks_lists(checks, CAPABILITIES_MISSING, "cap_sys_ptrace");
+    const char *one = no_search ? "cap_dac_read_search" : "cap_sys_ptrace";
+    if (no_search || no_ptrace)
+        report_privilege(checks,
+                         no_search && no_ptrace ? "cap_dac_read_search and cap_sys_ptrace" : one,
+                         "jobs have no names or file I/O, and processes no environments", "");
+
+    bool no_perf = (checks_lists(checks, CAPABILITIES_MISSING, "cap_perfmon") ||
+                    checks_lists(checks, CAPABILITIES_MISSING, "cap_sys_admin")) &&
+                   !checks_lists(checks, CAPABILITIES_HELD, "cap_sys_admin");
+    if (no_perf && checks_is_unified(checks) && checks_integer(checks, CONFIG_PERCPU) != 0)
+        report_privilege(checks, "cap_perfmon or cap_sys_admin", "jobs have no per-CPU time",
+                         ". Or do without: percpu = off under [agent]");
+}
+
+/* Checks of the node: its cgroup mounts, controllers, scheduler and hooks. */
+
+enum { MAX_USERS_NAMED = 5 };
+
+static const struct {
+    const char *name;
+    const char *loss;
+    bool only_v1;
+} controllers[] = {
+    {"cpuacct", "jobs have no CPU time", .only_v1 = true},
+    {"memory", "jobs have no memory figures"},
+    {"cpuset", "no job can be confined to its CPUs"},
+};
+
+static bool has_mounts(const struct checks *checks)
+{
+    return !fetch_result_string_is(&checks->now, NODE_MODE, SINGULAR, "none");
+}
+
+static void report_controller(struct checks *checks, const char *name, const char *loss)
+{
+    struct findings *findings = &checks->findings;
+    findings_add(findings, "controllers", VERDICT_PROBLEM, "without the %s controller, %s", name,
+                 loss);
+    if (checks_is_unified(checks))
+        findings_remedy(findings,
+                        "boot without cgroup_disable=%s, and mount it on no v1 hierarchy; in a "
+                        "container, have it delegated",
+                        name);
+    else
+        findings_remedy(findings,
+                        "boot without cgroup_disable=%s or cgroup_no_v1, and mount it: "
+                        "mount -t cgroup -o %s cgroup /sys/fs/cgroup/%s",
+                        name, name, name);
+}
+
+void check_cgroups(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    if (!has_mounts(checks)) {
+        findings_add(findings, "cgroups", VERDICT_PROBLEM, "the agent sees no cgroup mount");
+        findings_remedy(findings, "as root: mount -t cgroup2 cgroup2 /sys/fs/cgroup. In a "
+                                  "container, mount the host's / and name it as root in [agent]");
+        return;
+    }
+    const char *mode = checks_string(checks, NODE_MODE);
+    const char *present = checks_string(checks, NODE_CONTROLLERS);
+    if (mode == NULL || present == NULL)
+        return;
+    findings_add(findings, "cgroups", VERDICT_OK, "%s, with %s", mode,
+                 present[0] != '\0' ? present : "no controller");
+    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+        if (!checks_lists(checks, NODE_CONTROLLERS, controllers[i].name) &&
+            !(controllers[i].only_v1 && checks_is_unified(checks)))
+            report_controller(checks, controllers[i].name, controllers[i].loss);
+    }
+}
+
+void check_scheduler(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    const char *found = checks_string(checks, NODE_SCHEDULERS);
+    if (found == NULL || !has_mounts(checks))
+        return;
+    if (found[0] != '\0') {
+        findings_add(findings, "scheduler", VERDICT_OK, "cgroups of %s", found);
+        return;
+    }
+    struct text ways = {0};
+    for (const struct scheduler *scheduler = schedulers; scheduler->name != NULL; scheduler++)
+        text_append_format(&ways, "%s: %s. ", scheduler->title, scheduler->settings[NEED_CGROUPS]);
+    findings_add(findings, "scheduler", VERDICT_PROBLEM,
+                 "no scheduler has a cgroup tree here; some make theirs only for the first job");
+    findings_remedy(findings,
+                    "%sAny other: a pattern under [layouts] in linux_cgroups.conf, such as "
+                    "sge = /sge/{job}",
+                    text_string(&ways));
+    text_free(&ways);
+}
+
+void check_hooks(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    int64_t have_run = checks_integer(checks, NODE_HOOKS);
+    if (have_run > 0) {
+        findings_add(findings, "hooks", VERDICT_OK, "they have run since boot");
+    } else if (have_run == 0 && checks_lists(checks, NODE_SCHEDULERS, "slurm")) {
+        const char *agents = checks_folder(checks, "$PCP_PMDAS_DIR");
+        findings_add(findings, "hooks", VERDICT_ADVICE,
+                     "none has run since boot, so accounts come from jobs' environments, which "
+                     "users can forge");
+        findings_remedy(findings,
+                        "optional, in slurm.conf: Prolog=%s/linux_cgroups/slurm-prolog, "
+                        "Epilog=%s/linux_cgroups/slurm-epilog and PrologFlags=Alloc (or Contain)",
+                        agents, agents);
+    }
+}
+
+void check_escapes(struct checks *checks)
+{
+    const struct fetch_result *now = &checks->now;
+    struct text users = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < fetch_result_count(now, NODE_ESCAPED); i++) {
+        int instance = fetch_result_instance(now, NODE_ESCAPED, i);
+        const char *user = fetch_result_instance_name(now, NODE_ESCAPED, instance);
+        int64_t processes = fetch_result_integer(now, NODE_ESCAPED, instance);
+        if (user != NULL && processes > 0 && count++ < MAX_USERS_NAMED)
+            text_append_format(&users, "%s%s (%" PRId64 ")", count > 1 ? ", " : "", user,
+                               processes);
+    }
+    if (count > MAX_USERS_NAMED)
+        text_append_format(&users, " and %zu more", count - MAX_USERS_NAMED);
+    if (count > 0)
+        findings_add(&checks->findings, "processes", VERDICT_ADVICE,
+                     "users with processes outside any job: %s", text_string(&users));
+    if (count > 0 && checks_lists(checks, NODE_SCHEDULERS, "slurm"))
+        findings_remedy(&checks->findings, "pam_slurm_adopt, with PrologFlags=Contain in "
+                                           "slurm.conf, puts ssh logins into their jobs");
+    text_free(&users);
+}
+
+/* Checks of the jobs that are there now: which figures their cgroups cannot give. */
+
+static const struct figure {
+    enum check_metric metric;
+    enum need need;
+    const char *controller;
+    enum verdict verdict;
+    const char *lack;
+} figures[] = {
+    {JOB_CPU_USAGE, NEED_CPU_TIME, "cpuacct", VERDICT_PROBLEM, "no CPU time (cpuacct controller)"},
+    {JOB_MEMORY_USAGE, NEED_MEMORY, "memory", VERDICT_PROBLEM,
+     "no memory figures (memory controller)"},
+    {JOB_MEMORY_LIMIT, NEED_MEMORY_LIMIT, "memory", VERDICT_ADVICE, "no memory limit"},
+    {JOB_CPU_COUNT, NEED_CPUSET, "cpuset", VERDICT_ADVICE,
+     "no CPUs of its own (cpuset controller), and may use the whole node"},
+    {JOB_IO, NEED_IO, "io", VERDICT_ADVICE, "no block I/O figures (io controller)"},
+};
+
+struct tally {
+    size_t count;
+    const char *example;
+    const char *scheduler; /* of the example */
+};
+
+static void count_job(struct tally *tally, const struct checks *checks, int instance)
+{
+    const char *id = fetch_result_string(&checks->now, JOB_ID, instance);
+    if (id != NULL && (tally->count++ == 0 || strverscmp(id, tally->example) < 0)) {
+        tally->example = id;
+        tally->scheduler = fetch_result_string(&checks->now, JOB_SCHEDULER, instance);
+    }
+}
+
+static struct tally jobs_in_state(const struct checks *checks, const char *state)
+{
+    struct tally tally = {0};
+    for (size_t i = 0; i < fetch_result_count(&checks->now, JOB_STATE); i++) {
+        int instance = fetch_result_instance(&checks->now, JOB_STATE, i);
+        if (fetch_result_string_is(&checks->now, JOB_STATE, instance, state))
+            count_job(&tally, checks, instance);
+    }
+    return tally;
+}
+
+static bool runs_without(const struct fetch_result *fetched, enum check_metric metric, int instance)
+{
+    /* A job with no memory cgroup is reported for that, and not for its limit as well. */
+    if (metric == JOB_MEMORY_LIMIT && runs_without(fetched, JOB_MEMORY_USAGE, instance))
+        return false;
+    return fetch_result_string_is(fetched, JOB_STATE, instance, "running") &&
+           fetch_result_integer(fetched, metric, instance) == UNKNOWN;
+}
+
+static void check_figure(struct checks *checks, const struct figure *figure)
+{
+    struct tally lacking = {0};
+    for (size_t i = 0; i < fetch_result_count(&checks->now, JOB_STATE); i++) {
+        int instance = fetch_result_instance(&checks->now, JOB_STATE, i);
+        if (runs_without(&checks->earlier, figure->metric, instance) &&
+            runs_without(&checks->now, figure->metric, instance))
+            count_job(&lacking, checks, instance);
+    }
+    if (lacking.count == 0)
+        return;
+    if (lacking.count == 1)
+        findings_add(&checks->findings, "jobs", figure->verdict, "job %s has %s", lacking.example,
+                     figure->lack);
+    else
+        findings_add(&checks->findings, "jobs", figure->verdict,
+                     "each of %zu jobs, such as %s, has %s", lacking.count, lacking.example,
+                     figure->lack);
+    const struct scheduler *scheduler = scheduler_named(lacking.scheduler);
+    findings_remedy(&checks->findings, "for %s: %s", scheduler->title,
+                    scheduler_setting(scheduler, figure->need));
+}
+
+void check_jobs(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    findings_add(findings, "jobs", VERDICT_OK, "%zu running, %zu idle, %zu just ended",
+                 jobs_in_state(checks, "running").count, jobs_in_state(checks, "idle").count,
+                 jobs_in_state(checks, "ended").count);
+
+    /* No setting of the scheduler's makes up for a controller that the host lacks. */
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (checks_lists(checks, NODE_CONTROLLERS, figures[i].controller))
+            check_figure(checks, &figures[i]);
+    }
+
+    struct tally stale = jobs_in_state(checks, "stale");
+    if (stale.count > 0) {
+        findings_add(findings, "jobs", VERDICT_ADVICE,
+                     "%zu stale, such as %s: empty cgroups that the scheduler left behind",
+                     stale.count, stale.example);
+        findings_remedy(findings, "if the scheduler no longer lists the job, rmdir the directories "
+                                  "at " AGENT_METRIC("job.info.path"));
+    }
+}
+
+/* Checks of the sources of power and GPU figures. */
+
+static void check_failures(struct checks *checks)
+{
+    const struct fetch_result *now = &checks->now;
+    for (size_t i = 0; i < fetch_result_count(now, SENSORS_STATE); i++) {
+        int source = fetch_result_instance(now, SENSORS_STATE, i);
+        const char *name = fetch_result_instance_name(now, SENSORS_STATE, source);
+        const char *problem = fetch_result_string(now, SENSORS_PROBLEM, source);
+        if (name == NULL || !fetch_result_string_is(now, SENSORS_STATE, source, "failing"))
+            continue;
+        findings_add(&checks->findings, "sensors", VERDICT_PROBLEM, "%s: %s", name,
+                     problem != NULL ? problem : "it has stopped answering");
+        findings_remedy(&checks->findings,
+                        "it is retried by itself; to do without it, switch it off under [power]");
+    }
+}
+
+static void check_energy(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    const char *source = checks_string(checks, ENERGY_SOURCE);
+    if (source == NULL) {
+        findings_add(findings, "energy", VERDICT_ADVICE, "nothing measures the node's power");
+        findings_remedy(findings, "load the kernel's ipmi_devintf, acpi_power_meter or "
+                                  "intel_rapl_msr, or name a BMC under [power]; then restart pmcd");
+    } else if (checks_integer(checks, ENERGY_WHOLE_NODE) == 1) {
+        findings_add(findings, "energy", VERDICT_OK, "%s measures the whole node", source);
+    } else {
+        findings_add(findings, "energy", VERDICT_ADVICE, "%s measures only part of the node",
+                     source);
+        findings_remedy(findings, "for all of it, load the kernel's ipmi_devintf or "
+                                  "acpi_power_meter, or name a BMC under [power]");
+    }
+}
+
+static void check_gpu_numbers(struct checks *checks)
+{
+    int64_t count = checks_integer(checks, ERRORS_GPU_IDS);
+    if (count <= 0)
+        return;
+    findings_add(&checks->findings, "gpus", VERDICT_PROBLEM,
+                 "jobs used GPUs that their allocations do not name (%s is %" PRId64 ")",
+                 checks_metric_name(ERRORS_GPU_IDS), count);
+    bool by_minor = fetch_result_string_is(&checks->now, CONFIG_GPU_IDS, SINGULAR, "minor");
+    findings_remedy(&checks->findings,
+                    "if jobs are confined to their GPUs (Slurm: ConstrainDevices=yes), set "
+                    "gpu_ids = %s under [power]",
+                    by_minor ? "index" : "minor");
+}
+
+void check_sensors(struct checks *checks)
+{
+    check_failures(checks);
+    check_energy(checks);
+    check_gpu_numbers(checks);
+}
+
+/* Checks of the agent's own counts: steps missed, errors, and limits reached. */
+
+/* A problem is what a setting mends. The rest is advice, since a count lasts until a restart. */
+static const struct loss {
+    enum check_metric metric;
+    enum verdict verdict;
+    const char *meaning;
+    const char *remedy; /* null to point to the log */
+} losses[] = {
+    {OVERFLOWS, VERDICT_PROBLEM, "the kernel's event queue overflowed, and steps may be missing",
+     "raise the sysctl fs.inotify.max_queued_events, and restart pmcd"},
+    {LIMITS_WATCHES, VERDICT_PROBLEM, "inotify ran out of watches, and short steps may be missing",
+     "raise the sysctl fs.inotify.max_user_watches, and restart pmcd"},
+    {LIMITS_DESCRIPTORS, VERDICT_PROBLEM, "the agent ran out of descriptors, and reads are slower",
+     "raise pmcd's hard limit on open files (LimitNOFILE in pmcd.service), and restart pmcd"},
+    {ERRORS_IDS, VERDICT_PROBLEM, "the id journal failed, and a restart may renumber instances",
+     "let the agent's user write in $PCP_VAR_DIR/config/pmda, free space there, and restart pmcd"},
+    {ERRORS_READ, VERDICT_ADVICE, "cgroup files could not be read"},
+    {ERRORS_PARSE, VERDICT_ADVICE, "cgroup files were empty or malformed"},
+    {ERRORS_PERCPU, VERDICT_ADVICE, "per-CPU counters could not be opened"},
+    {LIMITS_DEPTH, VERDICT_ADVICE, "cgroups lay too deep to be listed; their ancestors count them"},
+    {LIMITS_CGROUPS, VERDICT_ADVICE, "an owner had too many cgroups for all to be listed"},
+    {LIMITS_EVENTS, VERDICT_ADVICE, "a user's cgroups changed too fast to follow, and were polled"},
+    {LIMITS_DESCENDANTS, VERDICT_ADVICE, "a step had too many cgroups to add up its memory events"},
+    {LIMITS_LINGERING, VERDICT_ADVICE, "ended jobs or steps were dropped early, being too many",
+     "shorten linger under [agent], and have pmlogger sample more often than that"},
+    {LIMITS_FETCH_TIME, VERDICT_ADVICE, "instances were left without values, to answer in time",
+     "have clients fetch fewer " AGENT_METRIC("group") " metrics or instances at once"},
+};
+
+static void check_endings(struct checks *checks)
+{
+    int64_t read = checks_integer(checks, ENDED_READ);
+    int64_t recovered = checks_integer(checks, ENDED_RECOVERED);
+    int64_t missed = checks_integer(checks, ENDED_MISSED);
+    if (read == UNKNOWN || recovered == UNKNOWN || missed == UNKNOWN)
+        return;
+    findings_add(&checks->findings, "endings", missed > 0 ? VERDICT_ADVICE : VERDICT_OK,
+                 "final figures of jobs and steps: %" PRId64 " read, %" PRId64
+                 " recovered, %" PRId64 " missed",
+                 read, recovered, missed);
+    if (missed > 0)
+        findings_remedy(&checks->findings,
+                        "those missed have info.complete 0. If they are many, keep "
+                        "a CPU free for system daemons (Slurm: CoreSpecCount)");
+}
+
+void check_losses(struct checks *checks)
+{
+    struct findings *findings = &checks->findings;
+    check_endings(checks);
+    size_t count_before = findings->count;
+    for (const struct loss *loss = losses; loss < losses + COUNT_OF(losses); loss++) {
+        int64_t count = checks_integer(checks, loss->metric);
+        if (count <= 0)
+            continue;
+        findings_add(findings, "limits", loss->verdict, "%s (%s is %" PRId64 ")", loss->meaning,
+                     checks_metric_name(loss->metric), count);
+        if (loss->remedy != NULL)
+            findings_remedy(findings, "%s", loss->remedy);
+        else
+            findings_remedy(findings, "see %s/pmcd/linux_cgroups.log",
+                            checks_folder(checks, "$PCP_LOG_DIR"));
+    }
+    if (findings->count == count_before)
+        findings_add(findings, "limits", VERDICT_OK, "none reached, and no error counted");
+}
+
+/* Checks of the recorder and its spool. The central folder is never touched: it may hang. */
+
+#define START_RECORDER "systemctl enable --now pcp-jobs-record"
+
+enum { MAX_LOCKS_BYTES = 16 << 20, MAX_PROBLEMS_BYTES = 64 << 10 };
+
+/* From the kernel's list, since only the recorder's user may open the lock. */
+static bool recorder_runs(const struct directory *spool)
+{
+    struct stat lock;
+    if (fstatat(spool->fd, RECORDER_LOCK, &lock, 0) != 0)
+        return false;
+    char *inode = alloc_format(":%ju 0 EOF", (uintmax_t)lock.st_ino);
+    struct text locks = {0};
+    file_read("/proc/locks", MAX_LOCKS_BYTES, &locks);
+    bool held = strstr(text_string(&locks), inode) != NULL;
+    text_free(&locks);
+    free(inode);
+    return held;
+}
+
+static void check_recorder(struct checks *checks, const struct directory *spool)
+{
+    struct findings *findings = &checks->findings;
+    if (!recorder_runs(spool)) {
+        bool has_run = directory_size(spool, RECORDER_LOCK) >= 0;
+        findings_add(findings, "recorder", has_run ? VERDICT_PROBLEM : VERDICT_ADVICE, "%s",
+                     has_run ? "it is not running, so jobs that end now get no record"
+                             : "it has never run here, so jobs are recorded only by record -a");
+        findings_remedy(findings, START_RECORDER);
+        return;
+    }
+    struct text problems = {0};
+    file_read_at(spool->fd, RECORDER_PROBLEMS, MAX_PROBLEMS_BYTES, &problems);
+    for (const char *line = text_string(&problems); *line != '\0'; line = scan_next_line(line)) {
+        if (*line != '\n')
+            findings_add(findings, "recorder", VERDICT_PROBLEM, "%.*s", (int)strcspn(line, "\n"),
+                         line);
+    }
+    if (text_string(&problems)[strspn(text_string(&problems), "\n")] == '\0')
+        findings_add(findings, "recorder", VERDICT_OK, "it is running");
+    text_free(&problems);
+}
+
+static void check_room(struct checks *checks, const struct directory *spool)
+{
+    if (!directory_is_nearly_full(spool))
+        return;
+    findings_add(&checks->findings, "spool", VERDICT_PROBLEM, "the disk of %s is full, or nearly",
+                 spool->root);
+    findings_remedy(&checks->findings,
+                    "free some space: records that do not fit wait in a reserve, and "
+                    "archives that do not fit have gaps");
+}
+
+static void describe_backlog(struct text *text, const struct backlog *backlog, int64_t now_ns)
+{
+    if (backlog->records == 0 && backlog->archives == 0) {
+        text_append(text, "nothing is waiting");
+        return;
+    }
+    text_append_format(text, "backlog of %" PRId64 " record%s and %" PRId64 " archive%s",
+                       backlog->records, backlog->records == 1 ? "" : "s", backlog->archives,
+                       backlog->archives == 1 ? "" : "s");
+    if (backlog->oldest_end_ns <= now_ns) {
+        text_append(text, ", the oldest for ");
+        display_duration(text, now_ns - backlog->oldest_end_ns);
+    }
+}
+
+/* Null if sweeps are as they should be. The caller frees it. */
+static char *sweep_error(const struct record_config *config, const struct delivery_status *delivery,
+                         const struct backlog *backlog, int64_t now_ns)
+{
+    int64_t timeout_ns = sweep_timeout_ns(config);
+    if (delivery->began_ns > delivery->ended_ns && now_ns - delivery->began_ns > timeout_ns)
+        return alloc_format("a sweep to %s began long ago and has not ended", config->central);
+    if (delivery->error[0] != '\0')
+        return alloc_string(delivery->error);
+    int64_t waiting_since_ns = MAX(delivery->began_ns, backlog->oldest_end_ns);
+    if (now_ns - waiting_since_ns > config->sweep_ns + timeout_ns)
+        return alloc_string("no sweep has run lately");
+    return NULL;
+}
+
+static void check_delivery(struct checks *checks, const struct directory *spool)
+{
+    const struct record_config *config = &checks->config.record;
+    struct findings *findings = &checks->findings;
+    struct delivery_status delivery = delivery_status_read(spool);
+    if (config->central == NULL) {
+        if (delivery.error[0] != '\0')
+            findings_add(findings, "ledger", VERDICT_PROBLEM, "%s", delivery.error);
+        else
+            findings_add(findings, "ledger", VERDICT_OK, "it is the spool, %s", spool->root);
+        return;
+    }
+    struct backlog backlog;
+    int status = backlog_count(spool, config->central, &backlog);
+    if (status < 0) {
+        findings_add(findings, "ledger", VERDICT_ADVICE, "cannot count the backlog in %s: %s",
+                     spool->root, strerror(-status));
+        return;
+    }
+    int64_t now_ns = clock_wall();
+    struct text waiting = {0};
+    describe_backlog(&waiting, &backlog, now_ns);
+    char *error = sweep_error(config, &delivery, &backlog, now_ns);
+    if (error == NULL) {
+        findings_add(findings, "ledger", VERDICT_OK, "%s; sweeps go to %s", text_string(&waiting),
+                     config->central);
+    } else {
+        findings_add(findings, "ledger", VERDICT_PROBLEM, "%s; %s", text_string(&waiting), error);
+        findings_remedy(findings, "the backlog is safe in the spool, and goes with the first sweep "
+                                  "that succeeds. To try one now: pcp jobs record --sweep");
+    }
+    free(error);
+    text_free(&waiting);
+}
+
+void check_recording(struct checks *checks)
+{
+    const struct record_config *config = &checks->config.record;
+    if (!pmcd_client_is_local(&checks->client))
+        return;
+    struct directory spool;
+    int status = directory_open(&spool, config->spool, config);
+    if (status == -ENOENT) {
+        findings_add(&checks->findings, "recorder",
+                     config->central != NULL ? VERDICT_PROBLEM : VERDICT_ADVICE,
+                     "it has never run here, so jobs get no archive or ledger record");
+        findings_remedy(&checks->findings, START_RECORDER);
+    } else if (status < 0) {
+        findings_add(&checks->findings, "spool", VERDICT_ADVICE, "cannot look in %s: %s",
+                     config->spool, strerror(-status));
+    } else {
+        check_recorder(checks, &spool);
+        check_room(checks, &spool);
+        check_delivery(checks, &spool);
+        directory_close(&spool);
+    }
+}

@@ -1,0 +1,311 @@
+#include "common/alloc.h"
+#include "common/index.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/output/page/charts.h"
+#include "jobs/output/page/frame.h"
+#include "jobs/output/page/html.h"
+#include "jobs/output/page/page.h"
+
+#include <math.h>
+#include <string.h>
+
+/* With the style and the script, a page stays under 5 MB, unless it has hundreds of nodes. */
+enum { CONTENT_BYTES = 4750000, MIN_CHART_BYTES = 1000000 };
+enum { MAX_STEPS_DRAWN = 20000, MAX_ROWS_OPEN = 16 };
+
+#define READ_AND_WRITTEN(kind)                                                                     \
+    "<div class=pair>{" kind "_read_bytes:bytes} <small>read</small><br>"                          \
+    "{" kind "_write_bytes:bytes} <small>written</small></div>"
+
+static const struct card cards[] = {
+    {"CPU",
+     {SHARE("cpu_efficiency"), "{cpu_ns:ns}"},
+     {"{cpu_ns:ns} used of {cpu_allocated_ns:ns}", "CPUs allocated: {cpus_allocated:count}",
+      "{cpus_source:=node}against the whole node: nothing confines the job",
+      "{cpu_throttled_ns:some}throttled for {cpu_throttled_ns:ns}"}},
+    {"Memory",
+     {SHARE("memory_efficiency"), "{memory_needed_peak_bytes:bytes}"},
+     {"{memory_needed_peak_bytes:bytes} needed of {memory_limit_bytes:bytes}",
+      "{memory_peak_bytes:bytes} charged, with cache",
+      "{nodes_reported:several}on <bdi>{memory_host}</bdi>, the fullest node",
+      "{oom_kills:some}<b class=alarm>OOM kills: {oom_kills:count}</b>"}},
+    {"GPU",
+     {SHARE("gpu_utilization"), "{gpus_allocated:some}<span class=none>no data</span>"},
+     {"GPUs allocated: {gpus_allocated:count}", "{gpu_memory_peak_bytes:bytes} of memory at most",
+      "{gpu_energy_uj:uj} of energy"},
+     true},
+    {"Energy",
+     {"{energy_estimate:=true}≈\u00a0{energy_uj:uj}", "{energy_uj:uj}"},
+     {"{power_mean_w:watts} on average", "measured by {energy_source}",
+      "{energy_estimate:=true}an estimate",
+      "{energy_whole_node:=false}not all of the node is measured",
+      "{energy_coverage:partial}for {energy_coverage:percent} of the time"}},
+    {"I/O",
+     {READ_AND_WRITTEN("fs"), READ_AND_WRITTEN("io")},
+     {"{fs_read_bytes:known}through files and pipes", "{io_read_bytes:bytes} read from disks",
+      "{io_write_bytes:bytes} written to disks"}},
+};
+
+static const struct table_column host_columns[] = {
+    {"Node", {"<bdi>{host}</bdi>"}, true},
+    {"Attempt", {"{attempt:count}"}},
+    {"State", {"{complete:=false}<b class=alarm>incomplete</b>", "{state}"}, true},
+    {"Elapsed", {"{elapsed_s:seconds}"}},
+    {"CPUs", {"{cpus_allocated:count}"}},
+    {"CPU use", {SHARE("cpu_efficiency")}},
+    {"Memory needed", {"{memory_needed_peak_bytes:bytes}"}},
+    {"Limit", {"{memory_limit_bytes:bytes}"}},
+    {"OOM kills", {"{oom_kills:count}"}},
+    {"Read", {"{fs_read_bytes:bytes}"}},
+    {"Written", {"{fs_write_bytes:bytes}"}},
+    {"Energy", {"{energy_uj:uj}"}},
+};
+
+static const struct table_column step_columns[] = {
+    {"Step", {"<bdi>{step}</bdi>"}, true},
+    {"Attempt", {"{attempt:count}"}},
+    {"State", {"{complete:=false}<b class=alarm>incomplete</b>", "{state}"}, true},
+    {"Start", {"{start:time}"}},
+    {"Elapsed", {"{elapsed_s:seconds}"}},
+    {"Nodes", {"{nodes_reported:count}"}},
+    {"CPU time", {"{cpu_ns:ns}"}},
+    {"CPU use", {SHARE("cpu_efficiency")}},
+    {"Memory needed", {"{memory_needed_peak_bytes:bytes}"}},
+    {"OOM kills", {"{oom_kills:count}"}},
+};
+
+static const struct table_column gpu_columns[] = {
+    {"Node", {"<bdi>{host}</bdi>"}, true},
+    {"GPU", {"<span title=\"{uuid}\">{gpu}</span>", "{gpu}"}, true},
+    {"Model", {"<bdi>{model}</bdi>"}, true},
+    {"Use", {SHARE("gpu_utilization")}},
+    {"Shared", {"{gpu_shared:=true}yes", "{gpu_shared:=false}no"}, true},
+    {"Memory peak", {"{gpu_memory_peak_bytes:bytes}"}},
+    {"Memory", {"{gpu_memory_total_bytes:bytes}"}},
+    {"Throttled", {"{gpu_throttled_ns:ns}"}},
+    {"Energy", {"{gpu_energy_uj:uj}"}},
+    {"ECC errors", {"{gpu_ecc_corrected:count} corrected, {gpu_ecc_uncorrected:count} not"}},
+};
+
+static double number_of(const json_t *facts, const char *field)
+{
+    return json_number_value(json_object_get(facts, field));
+}
+
+static void write_heading(struct text *body, const json_t *facts)
+{
+    static const char *const items[] = {
+        ITEM("User", "<bdi>{user}</bdi>"),
+        ITEM("Account", "<bdi>{account}</bdi>"),
+        ITEM("Partition", "<bdi>{partition}</bdi>"),
+        ITEM("Cluster", "<bdi>{cluster}</bdi>"),
+        ITEM("Array task", "<bdi>{array}</bdi>"),
+        ITEM("Start", "{start:time}"),
+        ITEM("Elapsed", "{elapsed_s:seconds}"),
+        ITEM("As of", "{time:time}"),
+        ITEM("Attempts", "{attempts:several}{attempts:count}"),
+    };
+    html_fill(body, facts, "<header><h1>Job <bdi>{job}</bdi>");
+    html_fill(body, facts, " <bdi class=name>{name}</bdi>");
+    text_append(body, "</h1>");
+    HTML_FILL_FIRST(body, facts, "{state:=running}<span class='tag live'>running</span>",
+                    "{exit_signal:some}<span class='tag alarm'>signal {exit_signal:count}</span>",
+                    "{exit_code:some}<span class='tag alarm'>exit code {exit_code:count}</span>",
+                    "<span class=tag>{state}</span>");
+    html_fill(body, facts, "{complete:=false}<span class='tag alarm'>incomplete</span>");
+    text_append(body, "</header>\n<dl>");
+    if (json_object_get(facts, "user") == NULL)
+        html_fill(body, facts, ITEM("User id", "{uid:id}"));
+    for (size_t i = 0; i < COUNT_OF(items); i++)
+        html_fill(body, facts, items[i]);
+    const json_t *hosts = json_object_get(facts, "hosts");
+    if (number_of(facts, "nodes_reported") < number_of(facts, "nodes"))
+        html_fill(
+            body, facts,
+            ITEM("Nodes", "<b class=alarm>{nodes_reported:count} of {nodes:count} nodes</b>"));
+    else if (json_array_size(hosts) == 1)
+        html_fill(body, json_array_get(hosts, 0), ITEM("Node", "<bdi>{host}</bdi>"));
+    else
+        html_fill(body, facts, ITEM("Nodes", "{nodes_reported:count}"));
+    text_append(body, "</dl>\n");
+}
+
+static void write_advice(struct text *body, const json_t *facts, const json_t *problems)
+{
+    html_list(body, "<ul class=advice>", json_object_get(facts, "advice"),
+              "<li data-kind=\"{kind}\">{text}");
+    HTML_FILL_FIRST(body, facts,
+                    "{no_verdict:=short}<p class=note>The job is too short to be judged.</p>",
+                    "{no_verdict:=incomplete}<p class=note>The figures are incomplete, so the job "
+                    "is not judged.</p>",
+                    "<p class=note>Not judged, for want of data: {unjudged}.</p>");
+    for (size_t i = 0; i < json_array_size(problems); i++) {
+        text_append(body, i == 0 ? "<ul class=problems><li>" : "<li>");
+        const char *problem = json_string_value(json_array_get(problems, i));
+        html_text(body, problem != NULL ? problem : "");
+        text_append(body, i + 1 == json_array_size(problems) ? "</ul>\n" : "");
+    }
+}
+
+struct ranked {
+    size_t position;
+    double weight;
+};
+
+static int compare_weights(const void *left, const void *right)
+{
+    const struct ranked *a = left;
+    const struct ranked *b = right;
+    return a->weight != b->weight ? INDEX_ORDER(b->weight, a->weight)
+                                  : INDEX_ORDER(a->position, b->position);
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+    return INDEX_ORDER(((const struct ranked *)left)->position,
+                       ((const struct ranked *)right)->position);
+}
+
+/* A new array of the rows that have most of the field, in their order. */
+static json_t *largest(const json_t *rows, const char *field, size_t most)
+{
+    size_t count = json_array_size(rows);
+    struct ranked *ranks = alloc_zeroed(count + 1, sizeof *ranks);
+    for (size_t i = 0; i < count; i++)
+        ranks[i] = (struct ranked){i, number_of(json_array_get(rows, i), field)};
+    qsort(ranks, count, sizeof *ranks, compare_weights);
+    count = count < most ? count : most;
+    qsort(ranks, count, sizeof *ranks, compare_positions);
+    json_t *chosen = alloc_checked(json_array());
+    for (size_t i = 0; i < count; i++)
+        json_array_append(chosen, json_array_get(rows, ranks[i].position));
+    free(ranks);
+    return chosen;
+}
+
+/* A table of more than `most` rows has those that are highest in the field. */
+struct listing {
+    const char *title;
+    const char *array;
+    const struct table_column *columns;
+    size_t column_count;
+    size_t most;
+    const char *field;
+    const char *chosen_by;
+};
+
+static const struct listing listings[] = {
+    {"Nodes", "hosts", host_columns, COUNT_OF(host_columns), 1024, "cpu_ns", "CPU time"},
+    {"GPUs", "gpus", gpu_columns, COUNT_OF(gpu_columns), 1024, "gpu_busy_ns", "use"},
+    {"Steps", "steps", step_columns, COUNT_OF(step_columns), 50, "cpu_ns", "CPU time"},
+};
+
+static void write_listing(struct text *body, const json_t *facts, const struct listing *listing)
+{
+    const json_t *all = json_object_get(facts, listing->array);
+    size_t count = json_array_size(all);
+    if (count == 0)
+        return;
+    text_append_format(body, "<details%s><summary><h2>%s</h2> <span class=note>",
+                       count <= MAX_ROWS_OPEN ? " open" : "", listing->title);
+    if (count > listing->most)
+        text_append_format(body, "the %zu with most %s, of ", listing->most, listing->chosen_by);
+    text_append_format(body, "%zu</span></summary>\n", count);
+
+    struct table_column *columns = alloc_zeroed(listing->column_count, sizeof *columns);
+    size_t column_count = 0;
+    for (size_t i = 0; i < listing->column_count; i++) {
+        if (number_of(facts, "attempts") > 1 || strcmp(listing->columns[i].title, "Attempt") != 0)
+            columns[column_count++] = listing->columns[i];
+    }
+    json_t *rows = largest(all, listing->field, listing->most);
+    html_table(body, rows, columns, column_count);
+    json_decref(rows);
+    free(columns);
+    text_append(body, "</details>\n");
+}
+
+static json_t *or_null(const json_t *facts, const char *field)
+{
+    json_t *value = json_object_get(facts, field);
+    return value != NULL ? value : json_null();
+}
+
+/* See Step in decode.js. */
+static json_t *timeline_of(const json_t *all, int64_t origin_ns)
+{
+    json_t *steps = largest(all, "elapsed_s", MAX_STEPS_DRAWN);
+    json_t *timeline = alloc_checked(json_array());
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        const json_t *step = json_array_get(steps, i);
+        int64_t start_ns = ledger_record_time(step, "start");
+        int64_t end_ns = ledger_record_until(step);
+        const char *id = json_string_value(json_object_get(step, "step"));
+        if (id == NULL || start_ns < 0 || end_ns < 0)
+            continue;
+        struct text name = {0};
+        text_append_printable(&name, id);
+        json_array_append_new(timeline,
+                              json_pack("[sIIOO]", text_string(&name),
+                                        (json_int_t)((start_ns - origin_ns) / MILLISECOND),
+                                        (json_int_t)((end_ns - start_ns) / MILLISECOND),
+                                        or_null(step, "cpu_efficiency"),
+                                        or_null(step, "memory_needed_peak_bytes")));
+        text_free(&name);
+    }
+    json_decref(steps);
+    return timeline;
+}
+
+static json_t *gather_charts(const json_t *facts, size_t bytes_taken, json_t *problems)
+{
+    int64_t origin_ns = ledger_record_time(facts, "start");
+    const json_t *steps = json_object_get(facts, "steps");
+    const json_t *gpus = json_object_get(facts, "gpus");
+    double gpu_memory = 0;
+    for (size_t i = 0; i < json_array_size(gpus); i++)
+        gpu_memory = fmax(gpu_memory, number_of(json_array_get(gpus, i), "gpu_memory_total_bytes"));
+    json_t *data = alloc_checked(
+        json_pack("{ss sI so sI sf sb}", "page", "report", "origin_ms",
+                  (json_int_t)(origin_ns / MILLISECOND), "steps", timeline_of(steps, origin_ns),
+                  "step_count", (json_int_t)json_array_size(steps), "gpu_memory", gpu_memory,
+                  "has_gpus", json_array_size(gpus) > 0 || number_of(facts, "gpus_allocated") > 0));
+    json_object_set(data, "energy_estimate", json_object_get(facts, "energy_estimate"));
+
+    struct text so_far = {0};
+    html_json(&so_far, data);
+    bytes_taken += so_far.length;
+    text_free(&so_far);
+    size_t bytes = bytes_taken < CONTENT_BYTES - MIN_CHART_BYTES ? CONTENT_BYTES - bytes_taken
+                                                                 : MIN_CHART_BYTES;
+    json_object_set_new(data, "runs",
+                        charts_read(json_object_get(facts, "hosts"), origin_ns, bytes, problems));
+    return data;
+}
+
+bool page_write_report(const json_t *facts, FILE *stream)
+{
+    struct text tables = {0};
+    for (size_t i = 0; i < COUNT_OF(listings); i++)
+        write_listing(&tables, facts, &listings[i]);
+    json_t *problems = alloc_checked(json_array());
+    json_array_extend(problems, json_object_get(facts, "problems"));
+    json_t *data = gather_charts(facts, tables.length, problems);
+
+    struct text title = {0};
+    struct text body = {0};
+    HTML_FILL_FIRST(&title, facts, "Job {job}: {name}", "Job {job}");
+    write_heading(&body, facts);
+    html_cards(&body, facts, cards, COUNT_OF(cards));
+    write_advice(&body, facts, problems);
+    text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");
+    text_append(&body, text_string(&tables));
+
+    bool written = frame_write(&title, &body, data, stream);
+    json_decref(data);
+    json_decref(problems);
+    text_free(&tables);
+    text_free(&title);
+    text_free(&body);
+    return written;
+}
