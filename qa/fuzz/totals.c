@@ -60,7 +60,7 @@ static struct period write_ledger(struct input input)
         struct period wider = {MIN(span.since_ns, MIN(start_ns, end_ns)),
                                MAX(span.until_ns, MAX(start_ns, end_ns))};
         if (wider.since_ns >= 0 && wider.until_ns - wider.since_ns <= LONGEST_SPAN_NS) {
-            const char *host = field_text(record, "host");
+            const char *host = member_text(record, "host");
             char *path = ledger_file(NULL, ledger_day_of(end_ns), host != NULL ? host : "");
             text_append(&line, "\n");
             scratch_append(path, &line);
@@ -121,8 +121,8 @@ static void check_facts(const json_t *facts, struct output *output)
     const json_t *hosts = json_object_get(facts, "hosts");
     double parts = 0;
     for (size_t i = 0; i < json_array_size(hosts); i++)
-        parts += fmax(field_number(json_array_get(hosts, i), "cpu_ns"), 0);
-    double whole = field_number(facts, "cpu_ns");
+        parts += fmax(member_number(json_array_get(hosts, i), "cpu_ns"), 0);
+    double whole = member_number(facts, "cpu_ns");
     REQUIRE(isnan(whole) || fabs(whole - parts) <= 1 + parts * 1e-9);
 
     struct text screen = {0};
@@ -139,7 +139,7 @@ static void check_report(const char *root, struct output *output)
 {
     struct quest quest = {"7", {0, INT64_MAX}, .ledger = root, .hosts = &(struct hosts){0}};
     struct runs runs = runs_new();
-    json_t *problems = records_new();
+    json_t *problems = array_new();
     if (find_job(&quest, &runs, problems)) {
         /* There are no archives, and a made-up path must not lead out of the scratch folder. */
         for (size_t i = 0; i < json_array_size(runs.hosts); i++)

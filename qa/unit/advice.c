@@ -137,7 +137,7 @@ static const struct advice_case {
 
 static void set_in_bytes(json_t *host, const char *mebibytes, const char *field)
 {
-    object_set_integer(host, field, field_integer(host, mebibytes) * 1024 * 1024);
+    object_set_integer(host, field, member_integer(host, mebibytes) * 1024 * 1024);
 }
 
 static json_t *make_host(size_t number, const char *fields)
@@ -156,8 +156,8 @@ static json_t *make_host(size_t number, const char *fields)
 
 START_TEST(advice_for_a_job)
 {
-    json_t *hosts = records_new();
-    json_t *steps = records_new();
+    json_t *hosts = array_new();
+    json_t *steps = array_new();
     for (size_t i = 0; i < COUNT_OF(cases[_i].hosts) && cases[_i].hosts[i] != NULL; i++)
         json_array_append_new(hosts, make_host(i, cases[_i].hosts[i]));
     attempts_number(hosts, steps);
@@ -168,9 +168,9 @@ START_TEST(advice_for_a_job)
     const json_t *advice = json_object_get(facts, "advice");
     for (size_t i = 0; i < json_array_size(advice); i++) {
         const json_t *entry = json_array_get(advice, i);
-        text_append_format(&given, "%s%s", i > 0 ? " " : "", field_text(entry, "kind"));
-        if (field_text(entry, "request") != NULL)
-            text_append_format(&given, " %s", field_text(entry, "request"));
+        text_append_format(&given, "%s%s", i > 0 ? " " : "", member_text(entry, "kind"));
+        if (member_text(entry, "request") != NULL)
+            text_append_format(&given, " %s", member_text(entry, "request"));
     }
     ck_assert_str_eq(text_string(&given), cases[_i].expected);
     text_free(&given);

@@ -13,6 +13,12 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
+/* Half-open. */
+struct period {
+    int64_t since_ns;
+    int64_t until_ns;
+};
+
 static inline int64_t clock_read(clockid_t clock)
 {
     struct timespec now = {0};

@@ -2,6 +2,7 @@
 #ifndef JOBS_CLI_DATES_H
 #define JOBS_CLI_DATES_H
 
+#include "common/clock.h"
 #include "common/text.h"
 
 #include <stdbool.h>
@@ -37,12 +38,6 @@ struct tm zone_date_of(int32_t day);
 int32_t zone_day_from(int year, int month, int day_of_month);
 /* The first day of the unit that holds `day`, or of the one `shift` later. A week's is Monday. */
 int32_t zone_first_day(int32_t day, enum calendar_unit unit, int shift);
-
-/* Half-open. */
-struct period {
-    int64_t since_ns;
-    int64_t until_ns;
-};
 
 /*
  * The whole year, month or day that the text names, or for a time of day an empty period there.

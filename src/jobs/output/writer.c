@@ -10,48 +10,6 @@
 /* Fewer digits than a double has, so that 0.1 is written as 0.1. */
 #define JSON_STYLE (JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
-json_t *object_new(void)
-{
-    return alloc_checked(json_object());
-}
-
-void object_set_text(json_t *record, const char *field, const char *value)
-{
-    if (value == NULL)
-        return;
-    struct text printable = {0};
-    text_append_printable(&printable, value);
-    json_object_set_new(record, field, json_string(text_string(&printable)));
-    text_free(&printable);
-}
-
-void object_set_integer(json_t *record, const char *field, int64_t value)
-{
-    if (value >= 0)
-        json_object_set_new(record, field, json_integer(value));
-}
-
-void object_set_real(json_t *record, const char *field, double value)
-{
-    if (!isfinite(value))
-        return;
-    char *rounded = alloc_format("%.3f", value);
-    json_object_set_new(record, field, json_real(strtod(rounded, NULL)));
-    free(rounded);
-}
-
-void object_set_time(json_t *record, const char *field, int64_t time_ns)
-{
-    time_t seconds = time_ns / SECOND;
-    struct tm parts;
-    if (time_ns < 0 || gmtime_r(&seconds, &parts) == NULL)
-        return;
-    char whole[32];
-    strftime(whole, sizeof whole, "%Y-%m-%dT%H:%M:%S", &parts);
-    json_object_set_new(record, field,
-                        json_sprintf("%s.%03dZ", whole, (int)(time_ns % SECOND / MILLISECOND)));
-}
-
 void writer_json(const json_t *record, FILE *stream)
 {
     json_dumpf(record, stream, JSON_STYLE);

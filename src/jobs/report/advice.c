@@ -11,9 +11,9 @@ enum { SHORTEST_JUDGED_S = 300 };
 
 static const char *obstacle(const json_t *facts)
 {
-    if (!field_is_true(facts, "complete"))
+    if (!member_is_true(facts, "complete"))
         return "incomplete";
-    return field_number(facts, "elapsed_s") >= SHORTEST_JUDGED_S ? NULL : "short";
+    return member_number(facts, "elapsed_s") >= SHORTEST_JUDGED_S ? NULL : "short";
 }
 
 /* Returns whether it gave any. */
@@ -36,16 +36,16 @@ void advice_give(json_t *facts)
     verdict_on_gpus(facts);
     verdict_on_spare_memory(facts);
 
-    json_t *unjudged = records_new();
+    json_t *unjudged = array_new();
     if (!on_cpus &&
-        (!verdict_can_use(facts, "cpu_efficiency") || field_is(facts, "cpus_source", "node")))
-        records_add_text(unjudged, "CPUs");
+        (!verdict_can_use(facts, "cpu_efficiency") || member_is(facts, "cpus_source", "node")))
+        array_add_text(unjudged, "CPUs");
     if (!on_memory &&
         (!verdict_can_use(facts, "memory_efficiency") || !verdict_can_use(facts, "oom_kills")))
-        records_add_text(unjudged, "memory");
+        array_add_text(unjudged, "memory");
     if (verdict_has_gpus(facts) &&
-        (!verdict_can_use_gpus(facts) || isnan(field_number(facts, "gpu_utilization"))))
-        records_add_text(unjudged, "GPUs");
+        (!verdict_can_use_gpus(facts) || isnan(member_number(facts, "gpu_utilization"))))
+        array_add_text(unjudged, "GPUs");
     if (json_array_size(unjudged) > 0)
         json_object_set(facts, "unjudged", unjudged);
     json_decref(unjudged);

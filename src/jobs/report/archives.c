@@ -48,14 +48,14 @@ static void read_folder(const char *folder, json_t *archives, json_t *folders)
 
 static int compare_ages(const json_t *left, const json_t *right)
 {
-    return INDEX_ORDER(field_integer(right, "start_us"), field_integer(left, "start_us"));
+    return INDEX_ORDER(member_integer(right, "start_us"), member_integer(left, "start_us"));
 }
 
 static void sort_by_age(json_t *archives)
 {
     for (size_t i = 0; json_array_size(archives) > 1 && i < json_array_size(archives); i++) {
         json_t *archive = json_array_get(archives, i);
-        int context = compat_open_archive(field_text(archive, "path"));
+        int context = compat_open_archive(member_text(archive, "path"));
         pmLogLabel label = {0};
         if (context >= 0 && pmGetArchiveLabel(&label) >= 0)
             object_set_integer(archive, "start_us",
@@ -63,13 +63,13 @@ static void sort_by_age(json_t *archives)
         if (context >= 0)
             pmDestroyContext(context);
     }
-    records_sort(archives, compare_ages);
+    array_sort(archives, compare_ages);
 }
 
 static void add_host(json_t *hosts, const char *name, bool may_descend)
 {
-    json_t *archives = records_new();
-    json_t *folders = records_new();
+    json_t *archives = array_new();
+    json_t *folders = array_new();
     for (const char *at = name; *at != '\0'; at += strspn(at, ",")) {
         char *path = alloc_format("%.*s", (int)strcspn(at, ","), at);
         at += strlen(path);
@@ -84,14 +84,14 @@ static void add_host(json_t *hosts, const char *name, bool may_descend)
         json_object_set(add_path(hosts, name, strlen(name)), "archives", archives);
     for (size_t i = 0;
          may_descend && json_array_size(archives) == 0 && i < json_array_size(folders); i++)
-        add_host(hosts, field_text(json_array_get(folders, i), "path"), false);
+        add_host(hosts, member_text(json_array_get(folders, i), "path"), false);
     json_decref(archives);
     json_decref(folders);
 }
 
 json_t *archives_list(const char *name)
 {
-    json_t *hosts = records_new();
+    json_t *hosts = array_new();
     add_host(hosts, name, true);
     return hosts;
 }

@@ -6,33 +6,33 @@
 
 int attempts_compare(const json_t *left, const json_t *right)
 {
-    return INDEX_ORDER(field_integer(left, "attempt"), field_integer(right, "attempt"));
+    return INDEX_ORDER(member_integer(left, "attempt"), member_integer(right, "attempt"));
 }
 
 int attempts_compare_starts(const json_t *left, const json_t *right)
 {
-    return INDEX_ORDER(run_start_ns(left), run_start_ns(right));
+    return INDEX_ORDER(facts_start_ns(left), facts_start_ns(right));
 }
 
 static int compare_hosts(const json_t *left, const json_t *right)
 {
     int order = attempts_compare(left, right);
     if (order == 0)
-        order = field_compare(left, right, "host");
+        order = member_compare(left, right, "host");
     return order != 0 ? order : attempts_compare_starts(left, right);
 }
 
 /* Runs from `first` on that follow one another with no gap. Returns the place after them. */
 static size_t end_of_wave(const json_t *hosts, size_t first)
 {
-    int64_t until_ns = run_until_ns(json_array_get(hosts, first));
+    int64_t until_ns = facts_until_ns(json_array_get(hosts, first));
     size_t next = first + 1;
     for (; next < json_array_size(hosts); next++) {
         const json_t *run = json_array_get(hosts, next);
-        if (run_start_ns(run) >= until_ns)
+        if (facts_start_ns(run) >= until_ns)
             break;
-        if (run_until_ns(run) > until_ns)
-            until_ns = run_until_ns(run);
+        if (facts_until_ns(run) > until_ns)
+            until_ns = facts_until_ns(run);
     }
     return next;
 }
@@ -44,13 +44,13 @@ static bool continues(const json_t *hosts, size_t first, int64_t attempt)
     int64_t found = 0;
     for (size_t i = 0; i < first; i++) {
         const json_t *earlier = json_array_get(hosts, i);
-        if (field_integer(earlier, "attempt") != attempt)
+        if (member_integer(earlier, "attempt") != attempt)
             continue;
-        if (field_compare(earlier, run, "host") == 0)
+        if (member_compare(earlier, run, "host") == 0)
             return false;
         found++;
     }
-    return found > 0 && found < field_integer(run, "nodes");
+    return found > 0 && found < member_integer(run, "nodes");
 }
 
 static void number_hosts(json_t *hosts)
@@ -60,15 +60,15 @@ static void number_hosts(json_t *hosts)
         end = end_of_wave(hosts, first);
         int64_t given = -1;
         for (size_t i = first; i < end && given <= 0; i++)
-            given = field_integer(json_array_get(hosts, i), "attempt");
+            given = member_integer(json_array_get(hosts, i), "attempt");
         if (given > 0)
             attempt = given;
         else if (!continues(hosts, first, attempt) && attempt < INT64_MAX)
             attempt++;
         for (size_t i = first; i < end; i++) {
             json_t *run = json_array_get(hosts, i);
-            if (field_integer(run, "attempt") > 0)
-                attempt = field_integer(run, "attempt");
+            if (member_integer(run, "attempt") > 0)
+                attempt = member_integer(run, "attempt");
             object_set_integer(run, "attempt", attempt);
         }
     }
@@ -80,22 +80,22 @@ static int64_t attempt_at(const json_t *hosts, int64_t time_ns)
     size_t low = 0;
     for (size_t high = json_array_size(hosts); high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (run_start_ns(json_array_get(hosts, middle)) <= time_ns)
+        if (facts_start_ns(json_array_get(hosts, middle)) <= time_ns)
             low = middle;
         else
             high = middle;
     }
-    return field_integer(json_array_get(hosts, low), "attempt");
+    return member_integer(json_array_get(hosts, low), "attempt");
 }
 
 void attempts_number(json_t *hosts, json_t *steps)
 {
-    records_sort(hosts, attempts_compare_starts);
+    array_sort(hosts, attempts_compare_starts);
     number_hosts(hosts);
     for (size_t i = 0; i < json_array_size(steps); i++) {
         json_t *step = json_array_get(steps, i);
-        if (field_integer(step, "attempt") <= 0)
-            object_set_integer(step, "attempt", attempt_at(hosts, run_start_ns(step)));
+        if (member_integer(step, "attempt") <= 0)
+            object_set_integer(step, "attempt", attempt_at(hosts, facts_start_ns(step)));
     }
-    records_sort(hosts, compare_hosts);
+    array_sort(hosts, compare_hosts);
 }

@@ -142,8 +142,8 @@ void collection_add(struct collection *collection, const struct fetch_result *fe
                 continue;
             unit->has[metric] = metrics_store(metric, fetched, instance, unit->record);
             if (unit->start_ns < 0)
-                unit->start_ns = run_start_ns(unit->record);
-            if (!unit->has_cpu && field_integer(unit->record, "cpu_ns") >= 0) {
+                unit->start_ns = facts_start_ns(unit->record);
+            if (!unit->has_cpu && member_integer(unit->record, "cpu_ns") >= 0) {
                 unit->has_cpu = true;
                 unit->seen_ns = fetched->time_ns;
             }
@@ -162,7 +162,7 @@ bool collection_has_origin(const struct collection *collection, const char *id,
 {
     const struct unit *job = NULL;
     TAILQ_FOREACH (job, &collection->units[TREE_JOB], link) {
-        if (job->start_ns > after_ns && field_integer(job->record, "attempt") == 1 &&
+        if (job->start_ns > after_ns && member_integer(job->record, "attempt") == 1 &&
             job->start_ns < period.until_ns && run_is_named(job->record, id))
             return true;
     }
@@ -173,10 +173,10 @@ bool collection_has_origin(const struct collection *collection, const char *id,
 static void set_state(const struct collection *collection, const struct unit *unit, bool cut_short)
 {
     json_t *run = unit->record;
-    bool ended = field_text(run, "end") != NULL;
-    bool lost = !ended &&
-                (cut_short || field_is(run, "state", "ended") || field_is(run, "state", "stale") ||
-                 collection->newest_ns - unit->seen_ns > LONGEST_SILENCE_NS);
+    bool ended = member_text(run, "end") != NULL;
+    bool lost = !ended && (cut_short || member_is(run, "state", "ended") ||
+                           member_is(run, "state", "stale") ||
+                           collection->newest_ns - unit->seen_ns > LONGEST_SILENCE_NS);
     object_set_text(run, "state", ended || lost ? "ended" : "running");
     if (!ended)
         object_set_time(run, lost ? "end" : "time", unit->seen_ns);
@@ -198,19 +198,19 @@ static const char *part_name(const struct unit *job, const struct unit *part, co
     if (part->name == NULL || strncmp(part->name, job->name, length) != 0 ||
         strncmp(part->name + length, separator, strlen(separator)) != 0 ||
         part->seen_ns < job->start_ns ||
-        (!run_is_running(job->record) && part->start_ns > run_until_ns(job->record) + SECOND))
+        (!facts_is_running(job->record) && part->start_ns > facts_until_ns(job->record) + SECOND))
         return NULL;
     return part->name + length + strlen(separator);
 }
 
 static int compare_gpus(const json_t *left, const json_t *right)
 {
-    return field_compare(left, right, "gpu");
+    return member_compare(left, right, "gpu");
 }
 
 static void add_gpus(const struct collection *collection, const struct unit *job)
 {
-    json_t *gpus = records_new();
+    json_t *gpus = array_new();
     json_t *names = object_new();
     const struct unit *unit = NULL;
     TAILQ_FOREACH (unit, &collection->units[TREE_GPU], link) {
@@ -222,13 +222,12 @@ static void add_gpus(const struct collection *collection, const struct unit *job
         json_array_append(gpus, unit->record);
     }
     json_decref(names);
-    records_sort(gpus, compare_gpus);
-    if (json_array_size(gpus) > 0 && field_integer(job->record, "gpus_allocated") < 0)
+    array_sort(gpus, compare_gpus);
+    if (json_array_size(gpus) > 0 && member_integer(job->record, "gpus_allocated") < 0)
         object_set_integer(job->record, "gpus_allocated", (int64_t)json_array_size(gpus));
     totals_set_sum(job->record, gpus, "gpu_busy_ns");
     totals_set_sum(job->record, gpus, "gpu_measured_ns");
-    field_copy(job->record, records_highest(gpus, "gpu_memory_peak_bytes"),
-               "gpu_memory_peak_bytes");
+    member_copy(job->record, array_highest(gpus, "gpu_memory_peak_bytes"), "gpu_memory_peak_bytes");
     json_object_set_new(job->record, "gpus", gpus);
 }
 
@@ -240,16 +239,16 @@ static void add_steps(const struct collection *collection, const struct unit *jo
     TAILQ_FOREACH (unit, &collection->units[TREE_STEP], link) {
         const char *name = part_name(job, unit, ".");
         json_t *run = unit->record;
-        if (name == NULL || field_text(run, "type") != NULL)
+        if (name == NULL || member_text(run, "type") != NULL)
             continue;
-        const char *id = field_text(run, "step");
+        const char *id = member_text(run, "step");
         const char *dot = id != NULL ? strrchr(id, '.') : NULL;
         object_set_text(run, "step", dot != NULL ? dot + 1 : name);
         object_set_text(run, "type", "step");
         for (size_t i = 0; i < COUNT_OF(inherited); i++)
-            field_copy(run, job->record, inherited[i]);
-        set_state(collection, unit, !run_is_running(job->record));
-        set_allocation(run, allocation_of_step(allocation, field_integer(run, "cpus_in_set")));
+            member_copy(run, job->record, inherited[i]);
+        set_state(collection, unit, !facts_is_running(job->record));
+        set_allocation(run, allocation_of_step(allocation, member_integer(run, "cpus_in_set")));
         runs_add(runs, run);
     }
 }
@@ -261,17 +260,17 @@ static void finish_job(const struct collection *collection, const struct unit *j
     json_t *run = job->record;
     object_set_text(run, "type", "job");
     object_set_text(run, "host", collection->host);
-    field_copy(run, node, "host");
+    member_copy(run, node, "host");
     object_set_text(run, "instance", job->name);
     set_state(collection, job, false);
-    int64_t node_cpus = field_integer(node, "root_cpus");
+    int64_t node_cpus = member_integer(node, "root_cpus");
     struct allocation allocation =
-        allocation_of_job(field_integer(run, "cpus_allocated"), field_integer(run, "cpus_in_set"),
-                          node_cpus > 0 ? node_cpus : field_integer(node, "cpus"));
+        allocation_of_job(member_integer(run, "cpus_allocated"), member_integer(run, "cpus_in_set"),
+                          node_cpus > 0 ? node_cpus : member_integer(node, "cpus"));
     set_allocation(run, allocation);
-    if (field_integer(run, "energy_uj") >= 0) {
-        field_copy(run, node, "energy_source");
-        field_copy(run, node, "energy_whole_node");
+    if (member_integer(run, "energy_uj") >= 0) {
+        member_copy(run, node, "energy_source");
+        member_copy(run, node, "energy_whole_node");
     }
     add_gpus(collection, job);
     runs_add(runs, run);
@@ -284,7 +283,7 @@ void collection_finish(struct collection *collection, const char *id, struct run
     TAILQ_FOREACH (job, &collection->units[TREE_JOB], link) {
         if (job->name == NULL)
             continue;
-        if (field_text(job->record, "job") == NULL)
+        if (member_text(job->record, "job") == NULL)
             json_object_set_new(job->record, "job",
                                 json_stringn(job->name, strcspn(job->name, "#")));
         if (run_is_named(job->record, id))

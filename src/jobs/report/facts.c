@@ -16,7 +16,7 @@ json_t *facts_last_hosts(const json_t *hosts)
     while (first > 0 &&
            attempts_compare(json_array_get(hosts, first - 1), json_array_get(hosts, first)) == 0)
         first--;
-    return records_like(hosts, first, attempts_compare);
+    return array_like(hosts, first, attempts_compare);
 }
 
 /* Other nodes can have a step's name for the job's. */
@@ -25,11 +25,11 @@ static const json_t *batch_host(const json_t *hosts, const json_t *steps)
     const json_t *batch = NULL;
     for (size_t i = 0; i < json_array_size(steps); i++) {
         const json_t *step = json_array_get(steps, i);
-        if (field_is(step, "step", "batch") && attempts_compare(step, batch) >= 0)
+        if (member_is(step, "step", "batch") && attempts_compare(step, batch) >= 0)
             batch = step;
     }
     for (size_t i = 0; i < json_array_size(hosts); i++) {
-        if (field_is(json_array_get(hosts, i), "host", field_text(batch, "host")))
+        if (member_is(json_array_get(hosts, i), "host", member_text(batch, "host")))
             return json_array_get(hosts, i);
     }
     return NULL;
@@ -41,16 +41,16 @@ static void set_identity(json_t *facts, const json_t *hosts, const json_t *prefe
                                          "name",    "uid",       "user", "partition"};
     for (size_t field = 0; field < COUNT_OF(fields); field++) {
         for (size_t i = 0; i < json_array_size(hosts); i++)
-            field_copy(facts, json_array_get(hosts, i), fields[field]);
-        field_copy(facts, preferred, fields[field]);
+            member_copy(facts, json_array_get(hosts, i), fields[field]);
+        member_copy(facts, preferred, fields[field]);
     }
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
-        if (field_text(host, "account") == NULL || (field_is(facts, "account_source", "hook") &&
-                                                    !field_is(host, "account_source", "hook")))
+        if (member_text(host, "account") == NULL || (member_is(facts, "account_source", "hook") &&
+                                                     !member_is(host, "account_source", "hook")))
             continue;
-        field_copy(facts, host, "account");
-        field_copy(facts, host, "account_source");
+        member_copy(facts, host, "account");
+        member_copy(facts, host, "account_source");
     }
 }
 
@@ -58,12 +58,12 @@ static void set_ending(json_t *facts, const json_t *last)
 {
     int64_t running = 0;
     for (size_t i = 0; i < json_array_size(last); i++)
-        running += run_is_running(json_array_get(last, i));
+        running += facts_is_running(json_array_get(last, i));
     object_set_integer(facts, "nodes_running", running);
     if (running > 0)
         return;
-    field_copy(facts, records_highest(last, "exit_code"), "exit_code");
-    field_copy(facts, records_highest(last, "exit_signal"), "exit_signal");
+    member_copy(facts, array_highest(last, "exit_code"), "exit_code");
+    member_copy(facts, array_highest(last, "exit_signal"), "exit_signal");
 }
 
 static void set_power(json_t *facts, const json_t *hosts)
@@ -71,8 +71,8 @@ static void set_power(json_t *facts, const json_t *hosts)
     double watts = NAN;
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
-        double mean = field_number(host, "power_mean_w");
-        bool again = field_compare(host, json_array_get(hosts, i + 1), "host") == 0;
+        double mean = member_number(host, "power_mean_w");
+        bool again = member_compare(host, json_array_get(hosts, i + 1), "host") == 0;
         if (!isnan(mean) && !again)
             watts = isnan(watts) ? mean : watts + mean;
     }
@@ -84,13 +84,13 @@ static void join_attempts(json_t *facts, const json_t *hosts)
     double elapsed_s = 0;
     int64_t attempts = 0;
     for (size_t first = 0; first < json_array_size(hosts); attempts++) {
-        json_t *runs = records_like(hosts, first, attempts_compare);
+        json_t *runs = array_like(hosts, first, attempts_compare);
         json_t *attempt = object_new();
         totals_set_times(attempt, runs);
         totals_set_allocation(attempt, runs);
-        elapsed_s += field_number(attempt, "elapsed_s");
-        if (field_integer(attempt, "nodes_reported") <
-            field_integer(records_highest(runs, "nodes"), "nodes"))
+        elapsed_s += member_number(attempt, "elapsed_s");
+        if (member_integer(attempt, "nodes_reported") <
+            member_integer(array_highest(runs, "nodes"), "nodes"))
             json_object_set_new(facts, "complete", json_false());
         set_power(facts, runs);
         first += json_array_size(runs);
@@ -105,13 +105,13 @@ static void join_attempts(json_t *facts, const json_t *hosts)
 static int compare_step_ids(const json_t *left, const json_t *right)
 {
     int order = attempts_compare(left, right);
-    return order != 0 ? order : field_compare(left, right, "step");
+    return order != 0 ? order : member_compare(left, right, "step");
 }
 
 static int compare_step_runs(const json_t *left, const json_t *right)
 {
     int order = compare_step_ids(left, right);
-    return order != 0 ? order : field_compare(left, right, "host");
+    return order != 0 ? order : member_compare(left, right, "host");
 }
 
 static int compare_joined_steps(const json_t *left, const json_t *right)
@@ -122,13 +122,13 @@ static int compare_joined_steps(const json_t *left, const json_t *right)
 
 static json_t *join_steps(json_t *steps)
 {
-    json_t *joined = records_new();
-    records_sort(steps, compare_step_runs);
+    json_t *joined = array_new();
+    array_sort(steps, compare_step_runs);
     for (size_t first = 0; first < json_array_size(steps);) {
-        json_t *runs = records_like(steps, first, compare_step_ids);
+        json_t *runs = array_like(steps, first, compare_step_ids);
         json_t *step = object_new();
-        field_copy(step, json_array_get(runs, 0), "step");
-        field_copy(step, json_array_get(runs, 0), "attempt");
+        member_copy(step, json_array_get(runs, 0), "step");
+        member_copy(step, json_array_get(runs, 0), "attempt");
         totals_set_times(step, runs);
         totals_set_allocation(step, runs);
         totals_set_figures(step, runs);
@@ -136,24 +136,24 @@ static json_t *join_steps(json_t *steps)
         first += json_array_size(runs);
         json_decref(runs);
     }
-    records_sort(joined, compare_joined_steps);
+    array_sort(joined, compare_joined_steps);
     return joined;
 }
 
 static json_t *take_gpus(json_t *hosts)
 {
-    json_t *all = records_new();
+    json_t *all = array_new();
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         json_t *host = json_array_get(hosts, i);
         const json_t *gpus = json_object_get(host, "gpus");
         for (size_t j = 0; j < json_array_size(gpus); j++) {
             json_t *gpu = object_new();
-            field_copy(gpu, host, "host");
-            field_copy(gpu, host, "attempt");
+            member_copy(gpu, host, "host");
+            member_copy(gpu, host, "attempt");
             json_object_update(gpu, json_array_get(gpus, j));
             object_set_real(gpu, "gpu_utilization",
-                            field_number(gpu, "gpu_busy_ns") /
-                                field_number(gpu, "gpu_measured_ns"));
+                            member_number(gpu, "gpu_busy_ns") /
+                                member_number(gpu, "gpu_measured_ns"));
             json_array_append_new(all, gpu);
         }
         json_object_del(host, "gpus");
@@ -174,8 +174,8 @@ json_t *facts_build(json_t *hosts, json_t *steps, json_t *problems)
     set_identity(facts, hosts, batch_host(last, steps));
     totals_set_times(facts, hosts);
     join_attempts(facts, hosts);
-    field_copy(facts, json_array_get(last, 0), "attempt");
-    field_copy(facts, records_highest(last, "nodes"), "nodes");
+    member_copy(facts, json_array_get(last, 0), "attempt");
+    member_copy(facts, array_highest(last, "nodes"), "nodes");
     totals_set_allocation(facts, last);
     set_ending(facts, last);
     totals_set_figures(facts, hosts);
@@ -184,10 +184,10 @@ json_t *facts_build(json_t *hosts, json_t *steps, json_t *problems)
     if (json_array_size(problems) > 0) {
         json_object_set(facts, "problems", problems);
         /* A host that did not answer may be one of the job's. */
-        if (run_is_running(facts) && field_integer(facts, "nodes") < 0)
+        if (facts_is_running(facts) && member_integer(facts, "nodes") < 0)
             json_object_set_new(facts, "complete", json_false());
     }
-    json_object_set_new(facts, "advice", records_new());
+    json_object_set_new(facts, "advice", array_new());
     json_object_set_new(facts, "gpus", take_gpus(hosts));
     json_object_set(facts, "hosts", hosts);
     json_object_set_new(facts, "steps", join_steps(steps));

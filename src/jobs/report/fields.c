@@ -1,153 +1,18 @@
 #include "jobs/report/fields.h"
 
-#include "common/alloc.h"
-#include "common/text.h"
 #include "jobs/ledger/layout.h"
 
-#include <math.h>
-#include <string.h>
-
-double field_number(const json_t *record, const char *field)
+bool facts_is_running(const json_t *run)
 {
-    const json_t *value = json_object_get(record, field);
-    return json_is_number(value) && json_number_value(value) >= 0 ? json_number_value(value) : NAN;
+    return member_is(run, "state", "running");
 }
 
-int64_t field_integer(const json_t *record, const char *field)
-{
-    const json_t *value = json_object_get(record, field);
-    return json_is_integer(value) && json_integer_value(value) >= 0 ? json_integer_value(value)
-                                                                    : -1;
-}
-
-const char *field_text(const json_t *record, const char *field)
-{
-    return json_string_value(json_object_get(record, field));
-}
-
-bool field_is(const json_t *record, const char *field, const char *text)
-{
-    const char *value = field_text(record, field);
-    return value != NULL && text != NULL && strcmp(value, text) == 0;
-}
-
-bool field_is_true(const json_t *record, const char *field)
-{
-    const json_t *value = json_object_get(record, field);
-    return json_is_true(value);
-}
-
-bool field_is_false(const json_t *record, const char *field)
-{
-    const json_t *value = json_object_get(record, field);
-    return json_is_false(value);
-}
-
-int field_compare(const json_t *left, const json_t *right, const char *field)
-{
-    const char *one = field_text(left, field);
-    const char *other = field_text(right, field);
-    return strverscmp(one != NULL ? one : "", other != NULL ? other : "");
-}
-
-void field_copy(json_t *to, const json_t *from, const char *field)
-{
-    json_t *value = json_object_get(from, field);
-    if (value != NULL)
-        json_object_set(to, field, value);
-}
-
-bool run_is_running(const json_t *run)
-{
-    return field_is(run, "state", "running");
-}
-
-int64_t run_start_ns(const json_t *run)
+int64_t facts_start_ns(const json_t *run)
 {
     return ledger_record_time(run, "start");
 }
 
-int64_t run_until_ns(const json_t *run)
+int64_t facts_until_ns(const json_t *run)
 {
-    return ledger_record_time(run, field_text(run, "end") != NULL ? "end" : "time");
-}
-
-json_t *records_new(void)
-{
-    return alloc_checked(json_array());
-}
-
-void records_add_text(json_t *strings, const char *format, ...)
-{
-    struct text printable = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_append_message(&printable, format, arguments);
-    va_end(arguments);
-    json_array_append_new(strings, json_string(text_string(&printable)));
-    text_free(&printable);
-}
-
-struct order {
-    int (*compare)(const json_t *left, const json_t *right);
-};
-
-static int compare_items(const void *left, const void *right, void *order)
-{
-    return ((struct order *)order)->compare(*(json_t *const *)left, *(json_t *const *)right);
-}
-
-void records_sort(json_t *records, int (*compare)(const json_t *left, const json_t *right))
-{
-    size_t count = json_array_size(records);
-    void **items = alloc_zeroed(count + 1, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        items[i] = json_incref(json_array_get(records, i));
-    qsort_r(items, count, sizeof *items, compare_items, &(struct order){compare});
-    for (size_t i = 0; i < count; i++)
-        json_array_set_new(records, i, items[i]);
-    free(items);
-}
-
-json_t *records_like(const json_t *records, size_t first,
-                     int (*compare)(const json_t *left, const json_t *right))
-{
-    json_t *like = records_new();
-    const json_t *model = json_array_get(records, first);
-    for (size_t i = first;
-         i < json_array_size(records) && compare(model, json_array_get(records, i)) == 0; i++)
-        json_array_append(like, json_array_get(records, i));
-    return like;
-}
-
-size_t records_count_with(const json_t *records, const char *field)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(records); i++)
-        count += field_number(json_array_get(records, i), field) >= 0;
-    return count;
-}
-
-static json_t *extreme(const json_t *records, const char *field, double sign)
-{
-    json_t *found = NULL;
-    double best = -INFINITY;
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        double value = sign * field_number(json_array_get(records, i), field);
-        if (value > best) {
-            best = value;
-            found = json_array_get(records, i);
-        }
-    }
-    return found;
-}
-
-json_t *records_highest(const json_t *records, const char *field)
-{
-    return extreme(records, field, 1);
-}
-
-json_t *records_lowest(const json_t *records, const char *field)
-{
-    return extreme(records, field, -1);
+    return ledger_record_time(run, member_text(run, "end") != NULL ? "end" : "time");
 }

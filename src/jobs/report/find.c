@@ -44,7 +44,7 @@ static bool has_one_id(const struct quest *quest, const struct runs *runs)
     struct text list = {0};
     for (size_t i = 0; i < json_array_size(runs->hosts); i++) {
         const json_t *run = json_array_get(runs->hosts, i);
-        const char *id = field_text(run, "job");
+        const char *id = member_text(run, "job");
         if (id == NULL || !run_is_in(run, quest->period) || json_object_get(ids, id) != NULL)
             continue;
         json_object_set_new(ids, id, json_true());
@@ -90,14 +90,14 @@ static void add_past(const struct quest *quest, const struct runs *live, const j
                      struct runs *runs)
 {
     struct roots roots = roots_of(quest);
-    int64_t reach_ns = field_integer(newest, "attempt") == 1 ? DAY : LONGEST_REQUEUE_NS;
+    int64_t reach_ns = member_integer(newest, "attempt") == 1 ? DAY : LONGEST_REQUEUE_NS;
     add_found(runs,
-              search_job(&(struct search){roots.paths, field_text(newest, "job"),
-                                          MAX(run_start_ns(newest) - reach_ns, 0), INT64_MAX}));
+              search_job(&(struct search){roots.paths, member_text(newest, "job"),
+                                          MAX(facts_start_ns(newest) - reach_ns, 0), INT64_MAX}));
     json_t *so_far = alloc_checked(json_deep_copy(live->hosts));
     for (size_t i = 0; i < json_array_size(so_far); i++) {
         json_t *run = json_array_get(so_far, i);
-        object_set_time(run, "end", run_until_ns(run));
+        object_set_time(run, "end", facts_until_ns(run));
     }
     add_found(runs, search_steps(roots.paths, so_far));
     json_decref(so_far);
@@ -132,7 +132,7 @@ static bool find_anywhere(const struct quest *quest, struct runs *runs, json_t *
                                                     quest->period.until_ns}));
     for (size_t i = 0; i < json_array_size(live.hosts); i++) {
         json_t *run = json_array_get(live.hosts, i);
-        run_take_details(runs_add(runs, run), run);
+        facts_take_details(runs_add(runs, run), run);
     }
     runs_add_all(runs, live.steps);
     runs_free(&live);
@@ -171,12 +171,12 @@ void find_details(const struct quest *quest, struct runs *runs, json_t *problems
 {
     for (size_t i = 0; quest->archive == NULL && i < json_array_size(runs->hosts); i++) {
         json_t *run = json_array_get(runs->hosts, i);
-        const char *relative = field_text(run, "archive");
+        const char *relative = member_text(run, "archive");
         char *path = relative != NULL ? locate_archive(quest, relative) : NULL;
         json_object_del(run, "instance");
         if (json_object_set_new(run, "archive", path != NULL ? json_string(path) : NULL) == 0)
             replay_details(run, problems);
-        if (field_text(run, "instance") == NULL)
+        if (member_text(run, "instance") == NULL)
             json_object_del(run, "archive");
         free(path);
     }
@@ -193,8 +193,8 @@ bool find_is_delivered(const struct quest *quest)
         json_t *last = facts_last_hosts(runs.hosts);
         json_t *whole = object_new();
         totals_set_allocation(whole, last);
-        delivered = field_integer(whole, "nodes_reported") >=
-                    field_integer(records_highest(last, "nodes"), "nodes");
+        delivered = member_integer(whole, "nodes_reported") >=
+                    member_integer(array_highest(last, "nodes"), "nodes");
         json_decref(whole);
         json_decref(last);
     }

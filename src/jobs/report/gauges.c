@@ -39,7 +39,7 @@ static void write_gauge(struct text *screen, const char *name, double share, str
 static void append_gaps(struct text *words, const json_t *facts, const char *field)
 {
     const json_t *hosts = json_object_get(facts, "hosts");
-    size_t lacking = json_array_size(hosts) - records_count_with(hosts, field);
+    size_t lacking = json_array_size(hosts) - array_count_with(hosts, field);
     if (lacking > 0 && lacking < json_array_size(hosts) && words->length > 0)
         text_append_format(words, "%s" NO_DATA " from %zu node%s",
                            strchr(words->data, '\n') != NULL ? "\n" : "; ", lacking,
@@ -49,16 +49,16 @@ static void append_gaps(struct text *words, const json_t *facts, const char *fie
 static void write_cpu(const json_t *facts, struct text *screen)
 {
     struct text words = {0};
-    double efficiency = field_number(facts, "cpu_efficiency");
-    double cpus = field_number(facts, "cpus_allocated");
-    if (!isnan(field_number(facts, "cpu_ns"))) {
+    double efficiency = member_number(facts, "cpu_efficiency");
+    double cpus = member_number(facts, "cpus_allocated");
+    if (!isnan(member_number(facts, "cpu_ns"))) {
         lines_append_duration(&words, facts, "cpu_ns");
         text_append(&words, " of CPU time");
         if (!isnan(cpus))
             text_append_format(&words, " on %.0f CPU%s", cpus, cpus > 1 ? "s" : "");
         if (isnan(efficiency))
             text_append(&words, "; " NO_DATA " on the allocation");
-        else if (field_is(facts, "cpus_source", "node"))
+        else if (member_is(facts, "cpus_source", "node"))
             text_append(&words, "\nagainst the whole node: nothing confined it");
         append_gaps(&words, facts, isnan(efficiency) ? "cpu_ns" : "cpu_efficiency");
     }
@@ -67,9 +67,9 @@ static void write_cpu(const json_t *facts, struct text *screen)
 
 static void write_memory(const json_t *facts, struct text *screen)
 {
-    int64_t needed = field_integer(facts, "memory_needed_peak_bytes");
-    int64_t charged = field_integer(facts, "memory_peak_bytes");
-    int64_t limit = field_integer(facts, "memory_limit_bytes");
+    int64_t needed = member_integer(facts, "memory_needed_peak_bytes");
+    int64_t charged = member_integer(facts, "memory_peak_bytes");
+    int64_t limit = member_integer(facts, "memory_limit_bytes");
     struct text words = {0};
     if (needed >= 0) {
         display_bytes(&words, needed);
@@ -93,16 +93,16 @@ static void write_memory(const json_t *facts, struct text *screen)
         }
         append_gaps(&words, facts, "memory_needed_peak_bytes");
     }
-    write_gauge(screen, "Memory", field_number(facts, "memory_efficiency"), &words);
+    write_gauge(screen, "Memory", member_number(facts, "memory_efficiency"), &words);
 }
 
 static void write_gpus(const json_t *facts, struct text *screen)
 {
     const json_t *gpus = json_object_get(facts, "gpus");
-    const json_t *fullest = records_highest(gpus, "gpu_memory_peak_bytes");
-    double utilization = field_number(facts, "gpu_utilization");
-    int64_t count = field_integer(facts, "gpus_allocated");
-    int64_t peak = field_integer(facts, "gpu_memory_peak_bytes");
+    const json_t *fullest = array_highest(gpus, "gpu_memory_peak_bytes");
+    double utilization = member_number(facts, "gpu_utilization");
+    int64_t count = member_integer(facts, "gpus_allocated");
+    int64_t peak = member_integer(facts, "gpu_memory_peak_bytes");
     if (!verdict_has_gpus(facts))
         return;
     struct text words = {0};
@@ -114,9 +114,9 @@ static void write_gpus(const json_t *facts, struct text *screen)
         text_append(&words, "; memory up to ");
         display_bytes(&words, peak);
     }
-    if (peak >= 0 && field_integer(fullest, "gpu_memory_total_bytes") > 0) {
+    if (peak >= 0 && member_integer(fullest, "gpu_memory_total_bytes") > 0) {
         text_append(&words, " of ");
-        display_bytes(&words, field_integer(fullest, "gpu_memory_total_bytes"));
+        display_bytes(&words, member_integer(fullest, "gpu_memory_total_bytes"));
     }
     append_gaps(&words, facts, "gpu_utilization");
     write_gauge(screen, "GPU", utilization, &words);
@@ -136,11 +136,11 @@ static void append_traffic(struct text *words, const char *where, int64_t read, 
 static void write_io(const json_t *facts, struct text *screen)
 {
     struct text words = {0};
-    append_traffic(&words, "in all", field_integer(facts, "fs_read_bytes"),
-                   field_integer(facts, "fs_write_bytes"));
+    append_traffic(&words, "in all", member_integer(facts, "fs_read_bytes"),
+                   member_integer(facts, "fs_write_bytes"));
     append_gaps(&words, facts, "fs_read_bytes");
-    append_traffic(&words, "on disks", field_integer(facts, "io_read_bytes"),
-                   field_integer(facts, "io_write_bytes"));
+    append_traffic(&words, "on disks", member_integer(facts, "io_read_bytes"),
+                   member_integer(facts, "io_write_bytes"));
     append_gaps(&words, facts, "io_read_bytes");
     write_gauge(screen, "I/O", NAN, &words);
 }
@@ -154,27 +154,28 @@ static void append_kwh(struct text *words, double energy_uj)
 
 static void append_energy_caveats(struct text *words, const json_t *facts)
 {
-    double coverage = field_number(facts, "energy_coverage");
+    double coverage = member_number(facts, "energy_coverage");
     if (coverage < 0.95)
         text_append_format(words, "; covers %.0f%% of the time", 100 * coverage);
-    bool estimate = field_is_true(facts, "energy_estimate");
+    bool estimate = member_is_true(facts, "energy_estimate");
     if (estimate)
         text_append(words, "\nan estimate of the job's share");
-    if (!field_is_true(facts, "energy_whole_node"))
+    if (!member_is_true(facts, "energy_whole_node"))
         text_append_format(words, "%sthe source covers only part of a node",
                            estimate ? "; " : "\n");
 }
 
 static void write_energy(const json_t *facts, struct text *screen)
 {
-    double total_uj = field_number(facts, "energy_uj");
-    double gpu_uj = field_number(facts, "gpu_energy_uj");
+    double total_uj = member_number(facts, "energy_uj");
+    double gpu_uj = member_number(facts, "gpu_energy_uj");
     struct text words = {0};
     if (!isnan(total_uj)) {
         append_kwh(&words, total_uj);
-        if (!isnan(field_number(facts, "power_mean_w")))
-            text_append_format(&words, " at a mean of %.0f W", field_number(facts, "power_mean_w"));
-        if (field_text(facts, "energy_source") != NULL) {
+        if (!isnan(member_number(facts, "power_mean_w")))
+            text_append_format(&words, " at a mean of %.0f W",
+                               member_number(facts, "power_mean_w"));
+        if (member_text(facts, "energy_source") != NULL) {
             text_append(&words, ", from ");
             lines_append_field(&words, facts, "energy_source", 24);
         }
@@ -193,7 +194,7 @@ static void write_energy(const json_t *facts, struct text *screen)
 static void write_kills(const json_t *facts, struct text *screen)
 {
     struct text words = {0};
-    double kills = field_number(facts, "oom_kills");
+    double kills = member_number(facts, "oom_kills");
     if (kills == 0)
         text_append(&words, "no kills");
     else if (kills > 0)

@@ -53,14 +53,14 @@ size_t lines_count(const struct text *screen)
 void lines_append_field(struct text *line, const json_t *record, const char *field, size_t width)
 {
     struct text shown = {0};
-    display_text(&shown, field_text(record, field));
+    display_text(&shown, member_text(record, field));
     display_cut(line, text_string(&shown), width);
     text_free(&shown);
 }
 
 void lines_append_duration(struct text *line, const json_t *record, const char *field)
 {
-    double length_ns = field_number(record, field) * (scan_ends_with(field, "_ns") ? 1 : 1e9);
+    double length_ns = member_number(record, field) * (scan_ends_with(field, "_ns") ? 1 : 1e9);
     double hours = length_ns / (double)HOUR;
     if (hours >= (scan_ends_with(field, "_ns") ? 24 : 24 * 1000))
         text_append_format(line, "%.0f hours", hours);

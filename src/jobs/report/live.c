@@ -20,11 +20,11 @@
 
 static void name_archive(json_t *run)
 {
-    const char *job = field_text(run, "job");
-    const char *host = field_text(run, "host");
-    if (job == NULL || host == NULL || run_start_ns(run) < 0)
+    const char *job = member_text(run, "job");
+    const char *host = member_text(run, "host");
+    if (job == NULL || host == NULL || facts_start_ns(run) < 0)
         return;
-    char *relative = ledger_archive(job, host, run_start_ns(run));
+    char *relative = ledger_archive(job, host, facts_start_ns(run));
     object_set_text(run, "archive", relative);
     free(relative);
 }
@@ -43,7 +43,7 @@ static void ask(const struct hosts *hosts, struct runs *runs, json_t *problems)
     struct host_answer *answers = hosts_fetch(hosts, metrics_wanted(), metrics_count(), TIMEOUT_NS);
     for (size_t i = 0; i < hosts->count; i++) {
         if (answers[i].failure != NULL) {
-            records_add_text(problems, "%s", answers[i].failure);
+            array_add_text(problems, "%s", answers[i].failure);
             continue;
         }
         struct collection *collection = collection_new();
@@ -80,8 +80,8 @@ static bool match_array(void *context, const struct ledger_line *line)
 {
     struct alias *alias = context;
     json_t *job = ledger_line_parse(line);
-    if (field_text(job, "id") != NULL && sieve_is_named(field_text(job, "array"), alias->typed))
-        alias->folder = ledger_name(field_text(job, "id"));
+    if (member_text(job, "id") != NULL && sieve_is_named(member_text(job, "array"), alias->typed))
+        alias->folder = ledger_name(member_text(job, "id"));
     json_decref(job);
     return alias->folder == NULL;
 }
@@ -123,7 +123,7 @@ static void read_spool(const struct quest *quest, struct runs *runs)
 void live_ask_this_node(const struct quest *quest, struct runs *runs)
 {
     struct hosts local = {0};
-    json_t *failures = records_new();
+    json_t *failures = array_new();
     hosts_add(&local, PMCD_LOCAL_HOST);
     ask(&local, runs, failures);
     if (json_array_size(failures) > 0) {

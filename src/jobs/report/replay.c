@@ -103,8 +103,8 @@ static int read_backwards(struct replay *replay, struct collection *collection)
 static void note_error(const struct replay *replay, const char *path, const char *part, int error)
 {
     char cause[PM_MAXERRMSGLEN];
-    records_add_text(replay->problems, "cannot read %sthe archive %s: %s", part, path,
-                     compat_archive_error(error, cause));
+    array_add_text(replay->problems, "cannot read %sthe archive %s: %s", part, path,
+                   compat_archive_error(error, cause));
 }
 
 static void read_archive(struct replay *replay, const char *path, struct collection *collection)
@@ -131,14 +131,14 @@ static void read_host(struct replay replay, const json_t *host, struct runs *run
     const json_t *archives = json_object_get(host, "archives");
     struct collection *collection = collection_new();
     for (size_t i = 0; i < json_array_size(archives) && !replay.has_enough; i++)
-        read_archive(&replay, field_text(json_array_get(archives, i), "path"), collection);
+        read_archive(&replay, member_text(json_array_get(archives, i), "path"), collection);
 
     size_t first = json_array_size(runs->hosts);
     collection_finish(collection, replay.id, runs);
     collection_free(collection);
     for (size_t i = first; i < json_array_size(runs->hosts); i++) {
         json_t *run = json_array_get(runs->hosts, i);
-        json_object_set_new(run, "archive", json_string(field_text(host, "path")));
+        json_object_set_new(run, "archive", json_string(member_text(host, "path")));
         if (replay.damaged)
             json_object_set_new(run, "complete", json_false());
     }
@@ -151,14 +151,14 @@ void replay_job(const char *name, const char *id, struct period period, struct r
     for (size_t i = 0; i < json_array_size(hosts); i++)
         read_host((struct replay){problems, id, period, UNKNOWN}, json_array_get(hosts, i), runs);
     if (json_array_size(hosts) == 0)
-        records_add_text(problems, "%s holds no archive", name);
+        array_add_text(problems, "%s holds no archive", name);
     json_decref(hosts);
 }
 
 void replay_details(json_t *run, json_t *problems)
 {
-    const char *path = field_text(run, "archive");
-    struct replay replay = {problems, .last_needed_ns = run_until_ns(run) - MILLISECOND};
+    const char *path = member_text(run, "archive");
+    struct replay replay = {problems, .last_needed_ns = facts_until_ns(run) - MILLISECOND};
     struct collection *collection = collection_new();
     struct runs found = runs_new();
     read_archive(&replay, path, collection);
@@ -166,11 +166,11 @@ void replay_details(json_t *run, json_t *problems)
     collection_free(collection);
 
     const json_t *job = json_array_get(found.hosts, 0);
-    field_copy(run, job, "instance");
-    if (job != NULL && field_is_true(run, "complete") &&
-        run_until_ns(job) < run_until_ns(run) - SECOND)
-        records_add_text(problems, "the archive %s stops before the job's end", path);
+    member_copy(run, job, "instance");
+    if (job != NULL && member_is_true(run, "complete") &&
+        facts_until_ns(job) < facts_until_ns(run) - SECOND)
+        array_add_text(problems, "the archive %s stops before the job's end", path);
     else
-        run_take_details(run, job);
+        facts_take_details(run, job);
     runs_free(&found);
 }

@@ -118,8 +118,8 @@ static void await_delivery(const struct quest *quest, int64_t wait_ns)
 
 static bool choose_attempt(struct runs *runs, uint32_t attempt)
 {
-    long long first = field_integer(records_lowest(runs->hosts, "attempt"), "attempt");
-    long long last = field_integer(records_highest(runs->hosts, "attempt"), "attempt");
+    long long first = member_integer(array_lowest(runs->hosts, "attempt"), "attempt");
+    long long last = member_integer(array_highest(runs->hosts, "attempt"), "attempt");
     runs_keep_attempt(runs, attempt);
     if (json_array_size(runs->hosts) > 0)
         return true;
@@ -144,7 +144,7 @@ static void tell_problems(const json_t *problems, bool in_full)
 static bool report(const struct settings *settings)
 {
     struct runs runs = runs_new();
-    json_t *problems = records_new();
+    json_t *problems = array_new();
     await_delivery(&settings->quest, settings->wait_ns);
     bool done = find_job(&settings->quest, &runs, problems) &&
                 (settings->attempt == 0 || choose_attempt(&runs, settings->attempt));

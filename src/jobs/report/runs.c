@@ -11,7 +11,7 @@
 
 struct runs runs_new(void)
 {
-    return (struct runs){records_new(), records_new(), object_new()};
+    return (struct runs){array_new(), array_new(), object_new()};
 }
 
 void runs_free(struct runs *runs)
@@ -24,15 +24,15 @@ void runs_free(struct runs *runs)
 
 json_t *runs_add(struct runs *runs, json_t *run)
 {
-    const char *host = field_text(run, "host");
-    const char *job = field_text(run, "job");
-    const char *step = field_is(run, "type", "step") ? field_text(run, "step") : NULL;
-    char *key =
-        ledger_record_id(host != NULL ? host : "", job != NULL ? job : "", step, run_start_ns(run));
+    const char *host = member_text(run, "host");
+    const char *job = member_text(run, "job");
+    const char *step = member_is(run, "type", "step") ? member_text(run, "step") : NULL;
+    char *key = ledger_record_id(host != NULL ? host : "", job != NULL ? job : "", step,
+                                 facts_start_ns(run));
     json_t *held = json_object_get(runs->index, key);
     if (held == NULL) {
         json_object_set(runs->index, key, run);
-        json_array_append(field_is(run, "type", "step") ? runs->steps : runs->hosts, run);
+        json_array_append(member_is(run, "type", "step") ? runs->steps : runs->hosts, run);
     }
     free(key);
     return held != NULL ? held : run;
@@ -51,20 +51,21 @@ static bool spells(const char *value, const char *id)
 
 bool run_is_named(const json_t *run, const char *id)
 {
-    return id == NULL || spells(field_text(run, "job"), id) || spells(field_text(run, "array"), id);
+    return id == NULL || spells(member_text(run, "job"), id) ||
+           spells(member_text(run, "array"), id);
 }
 
 bool run_is_in(const json_t *run, struct period period)
 {
-    return run_start_ns(run) < period.until_ns && run_until_ns(run) >= period.since_ns;
+    return facts_start_ns(run) < period.until_ns && facts_until_ns(run) >= period.since_ns;
 }
 
-void run_take_details(json_t *run, const json_t *from)
+void facts_take_details(json_t *run, const json_t *from)
 {
     static const char *const details[] = {"percpu_ns", "cpu_pressure_ns", "gpus"};
     for (size_t i = 0; i < COUNT_OF(details); i++) {
         if (json_object_get(run, details[i]) == NULL)
-            field_copy(run, from, details[i]);
+            member_copy(run, from, details[i]);
     }
 }
 
@@ -74,7 +75,7 @@ json_t *runs_newest(const struct runs *runs, const char *id, struct period perio
     for (size_t i = 0; i < json_array_size(runs->hosts); i++) {
         json_t *run = json_array_get(runs->hosts, i);
         if (run_is_named(run, id) && run_is_in(run, period) &&
-            (newest == NULL || run_start_ns(run) > run_start_ns(newest)))
+            (newest == NULL || facts_start_ns(run) > facts_start_ns(newest)))
             newest = run;
     }
     return newest;
@@ -98,8 +99,9 @@ void runs_keep_kin(struct runs *runs, const json_t *run)
     replace(&runs->hosts, json_incref(kin.runs));
 
     /* The agent can see a step's directory a moment before its job's, or after. */
-    struct period life = {run_start_ns(kin.earliest) - SECOND, run_until_ns(kin.latest) + SECOND};
-    json_t *steps = records_new();
+    struct period life = {facts_start_ns(kin.earliest) - SECOND,
+                          facts_until_ns(kin.latest) + SECOND};
+    json_t *steps = array_new();
     for (size_t i = 0; i < json_array_size(runs->steps); i++) {
         json_t *step = json_array_get(runs->steps, i);
         if (kin_has_identity(&kin, step) && run_is_in(step, life))
@@ -111,9 +113,9 @@ void runs_keep_kin(struct runs *runs, const json_t *run)
 
 static json_t *of_attempt(const json_t *records, int64_t attempt)
 {
-    json_t *kept = records_new();
+    json_t *kept = array_new();
     for (size_t i = 0; i < json_array_size(records); i++) {
-        if (field_integer(json_array_get(records, i), "attempt") == attempt)
+        if (member_integer(json_array_get(records, i), "attempt") == attempt)
             json_array_append(kept, json_array_get(records, i));
     }
     return kept;

@@ -24,7 +24,7 @@ bool run_is_named(const json_t *run, const char *id);
 bool run_is_in(const json_t *run, struct period period);
 
 /* Copies what the ledger does not keep, unless the run has it: `percpu_ns`, `gpus` and the like. */
-void run_take_details(json_t *run, const json_t *from);
+void facts_take_details(json_t *run, const json_t *from);
 
 /* The job's run that began last, of those in the period; null if there is none. */
 json_t *runs_newest(const struct runs *runs, const char *id, struct period period);

@@ -11,7 +11,7 @@
 
 static bool lacks_nodes(const json_t *facts)
 {
-    return field_integer(facts, "nodes_reported") < field_integer(facts, "nodes");
+    return member_integer(facts, "nodes_reported") < member_integer(facts, "nodes");
 }
 
 static void write_title(const json_t *facts, struct text *screen)
@@ -19,12 +19,13 @@ static void write_title(const json_t *facts, struct text *screen)
     struct text line = {0};
     text_append(&line, "Job ");
     lines_append_field(&line, facts, "job", 32);
-    if (field_text(facts, "array") != NULL && !field_is(facts, "array", field_text(facts, "job"))) {
+    if (member_text(facts, "array") != NULL &&
+        !member_is(facts, "array", member_text(facts, "job"))) {
         text_append(&line, " (");
         lines_append_field(&line, facts, "array", 24);
         text_append(&line, ")");
     }
-    if (field_text(facts, "name") != NULL) {
+    if (member_text(facts, "name") != NULL) {
         text_append(&line, ": ");
         lines_append_field(&line, facts, "name", REPORT_COLUMNS);
     }
@@ -35,14 +36,14 @@ static void write_owner(const json_t *facts, struct text *screen)
 {
     static const char *const fields[] = {"account", "partition", "cluster"};
     struct text line = {0};
-    if (field_text(facts, "user") != NULL)
+    if (member_text(facts, "user") != NULL)
         lines_append_field(&line, facts, "user", 32);
-    else if (field_integer(facts, "uid") >= 0)
-        text_append_format(&line, "uid %lld", (long long)field_integer(facts, "uid"));
+    else if (member_integer(facts, "uid") >= 0)
+        text_append_format(&line, "uid %lld", (long long)member_integer(facts, "uid"));
     else
         text_append(&line, "no data on the user");
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (field_text(facts, fields[i]) != NULL) {
+        if (member_text(facts, fields[i]) != NULL) {
             text_append_format(&line, ", %s ", fields[i]);
             lines_append_field(&line, facts, fields[i], 24);
         }
@@ -52,9 +53,9 @@ static void write_owner(const json_t *facts, struct text *screen)
 
 static void write_place(const json_t *facts, struct text *screen)
 {
-    long long given = field_integer(facts, "nodes");
-    long long found = field_integer(facts, "nodes_reported");
-    long long running = field_integer(facts, "nodes_running");
+    long long given = member_integer(facts, "nodes");
+    long long found = member_integer(facts, "nodes_reported");
+    long long running = member_integer(facts, "nodes_running");
     struct text line = {0};
     if (lacks_nodes(facts))
         text_append_format(&line, "%lld of %lld nodes", found, given);
@@ -96,37 +97,38 @@ static void append_time(struct text *line, int64_t time_ns, const char *prefix, 
 static void write_times(const json_t *facts, struct text *screen)
 {
     struct text line = {0};
-    append_time(&line, run_start_ns(facts), "from ", false);
-    append_time(&line, run_until_ns(facts), run_is_running(facts) ? ", as of " : " to ", true);
+    append_time(&line, facts_start_ns(facts), "from ", false);
+    append_time(&line, facts_until_ns(facts), facts_is_running(facts) ? ", as of " : " to ", true);
     lines_wrap(screen, "When    ", &line, 1);
 
-    if (run_is_running(facts))
+    if (facts_is_running(facts))
         text_append(&line, "running for ");
     else
         text_append(&line, lacks_nodes(facts) ? "ended on those nodes after " : "ended after ");
     lines_append_duration(&line, facts, "elapsed_s");
-    if (field_integer(facts, "attempts") > 1)
-        text_append_format(&line, " in %lld attempts", (long long)field_integer(facts, "attempts"));
-    else if (field_integer(facts, "attempt") > 1)
-        text_append_format(&line, " in attempt %lld", (long long)field_integer(facts, "attempt"));
-    if (field_integer(facts, "exit_signal") > 0)
+    if (member_integer(facts, "attempts") > 1)
+        text_append_format(&line, " in %lld attempts",
+                           (long long)member_integer(facts, "attempts"));
+    else if (member_integer(facts, "attempt") > 1)
+        text_append_format(&line, " in attempt %lld", (long long)member_integer(facts, "attempt"));
+    if (member_integer(facts, "exit_signal") > 0)
         text_append_format(&line, ", by signal %lld",
-                           (long long)field_integer(facts, "exit_signal"));
-    else if (field_integer(facts, "exit_code") >= 0)
+                           (long long)member_integer(facts, "exit_signal"));
+    else if (member_integer(facts, "exit_code") >= 0)
         text_append_format(&line, ", with exit code %lld",
-                           (long long)field_integer(facts, "exit_code"));
+                           (long long)member_integer(facts, "exit_code"));
     lines_wrap(screen, "State   ", &line, 1);
 }
 
 static const char *explain_refusal(const json_t *facts)
 {
-    if (field_is(facts, "no_verdict", "short"))
+    if (member_is(facts, "no_verdict", "short"))
         return "No verdict on efficiency: the job is too short to judge.";
     if (lacks_nodes(facts))
-        return run_is_running(facts)
+        return facts_is_running(facts)
                    ? "No verdict while nodes are missing: --hosts asks those that it runs on."
                    : "No verdict: the other nodes may still run, or have yet to deliver.";
-    return field_integer(facts, "attempts") > 1
+    return member_integer(facts, "attempts") > 1
                ? "No verdict, since figures are incomplete (?). Try one --attempt."
                : "No verdict, since figures are incomplete (?).";
 }
@@ -135,7 +137,7 @@ static const char *explain_refusal(const json_t *facts)
 static void explain_silence(const json_t *facts, struct text *line)
 {
     const json_t *unjudged = json_object_get(facts, "unjudged");
-    if (field_text(facts, "no_verdict") != NULL) {
+    if (member_text(facts, "no_verdict") != NULL) {
         text_append(line, explain_refusal(facts));
     } else if (json_array_size(unjudged) > 0) {
         for (size_t i = 0; i < json_array_size(unjudged); i++) {
@@ -144,7 +146,7 @@ static void explain_silence(const json_t *facts, struct text *line)
         }
         text_append(line, ", for want of data.");
     } else if (json_array_size(json_object_get(facts, "advice")) == 0) {
-        if (run_is_running(facts))
+        if (facts_is_running(facts))
             text_append(line, "None so far.");
         else if (verdict_has_failed(facts))
             text_append(line, "None, but a job that fails may not show all that it needs.");
@@ -159,7 +161,7 @@ static void write_advice(const json_t *facts, struct text *screen)
     struct text line = {0};
     text_append(screen, "\n");
     for (size_t i = 0; i < json_array_size(advice); i++) {
-        display_text(&line, field_text(json_array_get(advice, i), "text"));
+        display_text(&line, member_text(json_array_get(advice, i), "text"));
         lines_wrap(screen, i == 0 ? "Advice  - " : "        - ", &line, 5);
     }
     explain_silence(facts, &line);

@@ -49,18 +49,18 @@ struct table {
 
 static size_t column_count(const struct table *table)
 {
-    return COUNT_OF(columns) - (records_count_with(table->rows, "gpu_utilization") > 0 ? 0 : 1);
+    return COUNT_OF(columns) - (array_count_with(table->rows, "gpu_utilization") > 0 ? 0 : 1);
 }
 
 static void append_name(const struct table *table, const json_t *row, size_t width,
                         struct text *line)
 {
     struct text marks = {0};
-    if (field_integer(table->facts, "attempts") > 1)
-        text_append_format(&marks, " #%lld", (long long)field_integer(row, "attempt"));
-    if (field_is_false(row, "complete"))
+    if (member_integer(table->facts, "attempts") > 1)
+        text_append_format(&marks, " #%lld", (long long)member_integer(row, "attempt"));
+    if (member_is_false(row, "complete"))
         text_append(&marks, "?");
-    else if (run_is_running(row))
+    else if (facts_is_running(row))
         text_append(&marks, "*");
     lines_append_field(line, row, table->name_field,
                        width > marks.length ? width - marks.length : 1);
@@ -79,11 +79,11 @@ static void append_figure(struct text *line, const json_t *row, const struct col
     if (column->style == DURATION)
         lines_append_duration(&shown, row, column->field);
     else if (column->style == PERCENT)
-        display_real(&shown, 100 * field_number(row, column->field), 0);
+        display_real(&shown, 100 * member_number(row, column->field), 0);
     else if (column->style == BYTES)
-        display_bytes(&shown, field_integer(row, column->field));
+        display_bytes(&shown, member_integer(row, column->field));
     else
-        display_integer(&shown, field_integer(row, column->field));
+        display_integer(&shown, member_integer(row, column->field));
     append_cell(line, shown.data, column->width);
     text_free(&shown);
 }
@@ -93,7 +93,7 @@ static size_t find_pick(const json_t *rows, const bool *chosen, const struct pic
     size_t found = SIZE_MAX;
     double best = pick->sign > 0 ? 0 : -INFINITY;
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        double value = pick->sign * field_number(json_array_get(rows, i), pick->field);
+        double value = pick->sign * member_number(json_array_get(rows, i), pick->field);
         if (!chosen[i] && value > best) {
             best = value;
             found = i;
@@ -127,9 +127,9 @@ static bool *choose_rows(const struct table *table, size_t wanted)
 static void write_rest(const json_t *rest, struct text *screen)
 {
     struct text line = {0};
-    double low = field_number(records_lowest(rest, "cpu_efficiency"), "cpu_efficiency");
-    double high = field_number(records_highest(rest, "cpu_efficiency"), "cpu_efficiency");
-    const json_t *neediest = records_highest(rest, "memory_needed_peak_bytes");
+    double low = member_number(array_lowest(rest, "cpu_efficiency"), "cpu_efficiency");
+    double high = member_number(array_highest(rest, "cpu_efficiency"), "cpu_efficiency");
+    const json_t *neediest = array_highest(rest, "memory_needed_peak_bytes");
     text_append_format(&line, "and %zu more", json_array_size(rest));
     if (!isnan(low))
         text_append_format(&line, ", with CPUs at %.0f", 100 * low);
@@ -138,7 +138,7 @@ static void write_rest(const json_t *rest, struct text *screen)
     text_append(&line, isnan(low) ? "" : "%");
     if (neediest != NULL) {
         text_append(&line, ", needing up to ");
-        display_bytes(&line, field_integer(neediest, "memory_needed_peak_bytes"));
+        display_bytes(&line, member_integer(neediest, "memory_needed_peak_bytes"));
     }
     lines_add(screen, &line);
 }
@@ -160,7 +160,7 @@ static void write_table(const struct table *table, size_t room, struct text *scr
     text_free(&headings);
 
     bool *chosen = choose_rows(table, count > room ? room - 1 : count);
-    json_t *rest = records_new();
+    json_t *rest = array_new();
     for (size_t i = 0; i < count; i++) {
         json_t *row = json_array_get(table->rows, i);
         if (!chosen[i]) {

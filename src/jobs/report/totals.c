@@ -26,7 +26,7 @@ static void set_amount(json_t *record, const char *field, long double amount)
 
 static void set_quotient(json_t *record, const char *name, const char *part, const char *of)
 {
-    object_set_real(record, name, field_number(record, part) / field_number(record, of));
+    object_set_real(record, name, member_number(record, part) / member_number(record, of));
 }
 
 static int64_t elapsed_ns(int64_t start_ns, int64_t until_ns)
@@ -37,10 +37,10 @@ static int64_t elapsed_ns(int64_t start_ns, int64_t until_ns)
 void totals_derive(json_t *run)
 {
     const double watts_per_uj_per_ns = 1000;
-    if (field_text(run, "state") == NULL)
+    if (member_text(run, "state") == NULL)
         object_set_text(run, "state", "ended");
-    int64_t length_ns = elapsed_ns(run_start_ns(run), run_until_ns(run));
-    int64_t cpus = field_integer(run, "cpus_allocated");
+    int64_t length_ns = elapsed_ns(facts_start_ns(run), facts_until_ns(run));
+    int64_t cpus = member_integer(run, "cpus_allocated");
     if (length_ns >= 0)
         object_set_real(run, "elapsed_s", (double)length_ns / SECOND);
     if (length_ns >= 0 && cpus > 0)
@@ -49,8 +49,8 @@ void totals_derive(json_t *run)
     set_quotient(run, "memory_efficiency", "memory_needed_peak_bytes", "memory_limit_bytes");
     set_quotient(run, "gpu_utilization", "gpu_busy_ns", "gpu_measured_ns");
     object_set_real(run, "power_mean_w",
-                    watts_per_uj_per_ns * field_number(run, "energy_uj") /
-                        field_number(run, "energy_measured_ns"));
+                    watts_per_uj_per_ns * member_number(run, "energy_uj") /
+                        member_number(run, "energy_measured_ns"));
 }
 
 void totals_set_times(json_t *whole, const json_t *runs)
@@ -61,14 +61,14 @@ void totals_set_times(json_t *whole, const json_t *runs)
     bool complete = true;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        int64_t run_ns = run_start_ns(run);
+        int64_t run_ns = facts_start_ns(run);
         if (run_ns >= 0 && (start_ns < 0 || run_ns < start_ns))
             start_ns = run_ns;
-        run_ns = run_until_ns(run);
+        run_ns = facts_until_ns(run);
         if (run_ns > until_ns)
             until_ns = run_ns;
-        running |= run_is_running(run);
-        complete &= !field_is_false(run, "complete");
+        running |= facts_is_running(run);
+        complete &= !member_is_false(run, "complete");
     }
     object_set_text(whole, "state", running ? "running" : "ended");
     object_set_time(whole, "start", start_ns);
@@ -84,10 +84,10 @@ void totals_set_sum(json_t *whole, const json_t *runs, const char *field)
     bool known = false;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        double number = field_number(run, field);
+        double number = member_number(run, field);
         if (isnan(number))
             continue;
-        int64_t exact = field_integer(run, field);
+        int64_t exact = member_integer(run, field);
         sum += exact >= 0 ? (long double)exact : number;
         known = true;
     }
@@ -101,8 +101,8 @@ void totals_set_ratio(json_t *whole, const char *name, const json_t *runs, const
     double parts = 0;
     double wholes = 0;
     for (size_t i = 0; i < json_array_size(runs); i++) {
-        double one_part = field_number(json_array_get(runs, i), part);
-        double one_whole = field_number(json_array_get(runs, i), of);
+        double one_part = member_number(json_array_get(runs, i), part);
+        double one_whole = member_number(json_array_get(runs, i), of);
         if (!isnan(one_part + one_whole)) {
             parts += one_part;
             wholes += one_whole;
@@ -113,9 +113,9 @@ void totals_set_ratio(json_t *whole, const char *name, const json_t *runs, const
 
 void totals_set_allocation(json_t *whole, const json_t *runs)
 {
-    json_t *nodes = records_new();
+    json_t *nodes = array_new();
     for (size_t i = 0; i < json_array_size(runs); i++) {
-        if (field_compare(json_array_get(runs, i), json_array_get(runs, i + 1), "host") != 0 ||
+        if (member_compare(json_array_get(runs, i), json_array_get(runs, i + 1), "host") != 0 ||
             i + 1 == json_array_size(runs))
             json_array_append(nodes, json_array_get(runs, i));
     }
@@ -131,8 +131,8 @@ static void set_cpus_source(json_t *whole, const json_t *runs)
     static const char *const sources[] = {"hook", "cpuset", "node"};
     for (size_t source = 0; source < COUNT_OF(sources); source++) {
         for (size_t i = 0; i < json_array_size(runs); i++) {
-            if (field_is(json_array_get(runs, i), "cpus_source", sources[source]))
-                field_copy(whole, json_array_get(runs, i), "cpus_source");
+            if (member_is(json_array_get(runs, i), "cpus_source", sources[source]))
+                member_copy(whole, json_array_get(runs, i), "cpus_source");
         }
     }
 }
@@ -143,10 +143,10 @@ static void set_memory(json_t *whole, const json_t *runs)
                                                 "memory_peak_bytes", "memory_limit_bytes"};
     const json_t *fullest = NULL;
     for (size_t i = 0; i < COUNT_OF(by_preference) && fullest == NULL; i++)
-        fullest = records_highest(runs, by_preference[i]);
-    object_set_text(whole, "memory_host", field_text(fullest, "host"));
+        fullest = array_highest(runs, by_preference[i]);
+    object_set_text(whole, "memory_host", member_text(fullest, "host"));
     for (size_t i = 0; i < COUNT_OF(by_preference); i++)
-        field_copy(whole, fullest, by_preference[i]);
+        member_copy(whole, fullest, by_preference[i]);
 }
 
 static void set_energy(json_t *whole, const json_t *runs)
@@ -159,13 +159,13 @@ static void set_energy(json_t *whole, const json_t *runs)
     double elapsed_s = 0;
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        elapsed_s += field_number(run, "elapsed_s");
-        if (isnan(field_number(run, "energy_uj")))
+        elapsed_s += member_number(run, "elapsed_s");
+        if (isnan(member_number(run, "energy_uj")))
             continue;
-        measured_s += field_number(run, "energy_measured_ns") / SECOND;
-        estimate |= field_is_true(run, "energy_estimate");
-        whole_node &= field_is_true(run, "energy_whole_node");
-        const char *source = field_text(run, "energy_source");
+        measured_s += member_number(run, "energy_measured_ns") / SECOND;
+        estimate |= member_is_true(run, "energy_estimate");
+        whole_node &= member_is_true(run, "energy_whole_node");
+        const char *source = member_text(run, "energy_source");
         if (source != NULL && json_object_get(sources, source) == NULL) {
             json_object_set_new(sources, source, json_true());
             text_append_format(&names, "%s%s", names.length > 0 ? "," : "", source);
@@ -187,7 +187,7 @@ void totals_set_figures(json_t *whole, const json_t *runs)
     totals_set_ratio(whole, "cpu_efficiency", runs, "cpu_ns", "cpu_allocated_ns");
     set_memory(whole, runs);
     totals_set_ratio(whole, "gpu_utilization", runs, "gpu_busy_ns", "gpu_measured_ns");
-    field_copy(whole, records_highest(runs, "gpu_memory_peak_bytes"), "gpu_memory_peak_bytes");
-    if (records_count_with(runs, "energy_uj") > 0)
+    member_copy(whole, array_highest(runs, "gpu_memory_peak_bytes"), "gpu_memory_peak_bytes");
+    if (array_count_with(runs, "energy_uj") > 0)
         set_energy(whole, runs);
 }

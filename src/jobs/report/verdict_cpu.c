@@ -22,7 +22,7 @@ static const double gpu_in_use = 0.01;
 
 static double cpus_used(const json_t *run)
 {
-    return field_number(run, "cpu_ns") / SECOND / field_number(run, "elapsed_s");
+    return member_number(run, "cpu_ns") / SECOND / member_number(run, "elapsed_s");
 }
 
 static bool is_idle(const json_t *facts)
@@ -38,15 +38,15 @@ static bool is_idle(const json_t *facts)
 /* The number of the one CPU that did nearly all of a host's work, and was kept busy by it. */
 static const char *sole_cpu(const json_t *host)
 {
-    if (field_integer(host, "cpus_allocated") < 2)
+    if (member_integer(host, "cpus_allocated") < 2)
         return NULL;
     const char *cpu = NULL;
     json_t *time = NULL;
     json_object_foreach(json_object_get(host, "percpu_ns"), cpu, time)
     {
         double used_ns = json_number_value(time);
-        if (used_ns >= one_core_share * field_number(host, "cpu_ns") &&
-            used_ns >= least_of_one_cpu * field_number(host, "elapsed_s") * SECOND)
+        if (used_ns >= one_core_share * member_number(host, "cpu_ns") &&
+            used_ns >= least_of_one_cpu * member_number(host, "elapsed_s") * SECOND)
             return cpu;
     }
     return NULL;
@@ -54,7 +54,7 @@ static const char *sole_cpu(const json_t *host)
 
 static double queueing(const json_t *host)
 {
-    return field_number(host, "cpu_pressure_ns") / SECOND / field_number(host, "elapsed_s");
+    return member_number(host, "cpu_pressure_ns") / SECOND / member_number(host, "elapsed_s");
 }
 
 /* One task never waits for a CPU that it has to itself: only several do. */
@@ -68,7 +68,7 @@ static bool advise_piled(json_t *facts)
                         "Tasks queued for CPU %s of %s, and left the other %.0f unused. Check how "
                         "they are bound: the launcher's options, OMP_PROC_BIND and taskset.",
                         sole_cpu(host), verdict_host(host),
-                        field_number(host, "cpus_allocated") - 1);
+                        member_number(host, "cpus_allocated") - 1);
             return true;
         }
     }
@@ -78,7 +78,7 @@ static bool advise_piled(json_t *facts)
 /* A scheduler that counts threads as CPUs gives two to a job that asks for one core. */
 static const char *thread_caveat(const json_t *run)
 {
-    return field_integer(run, "cpus_allocated") == 2
+    return member_integer(run, "cpus_allocated") == 2
                ? " If the two CPUs are threads of one core, it can ask for no less."
                : "";
 }
@@ -105,7 +105,7 @@ static bool advise_one_core(json_t *facts)
             verdict_add(facts, "one_core",
                         "CPU %s did all the work on %s, of %.0f CPUs. If the program is serial, "
                         "ask for one core; if not, its tasks are all bound to that one.%s",
-                        sole_cpu(host), verdict_host(host), field_number(host, "cpus_allocated"),
+                        sole_cpu(host), verdict_host(host), member_number(host, "cpus_allocated"),
                         thread_caveat(host));
             return true;
         }
@@ -115,17 +115,17 @@ static bool advise_one_core(json_t *facts)
 
 static bool is_serial(const json_t *facts)
 {
-    return field_integer(facts, "cpus_allocated") > 1 &&
+    return member_integer(facts, "cpus_allocated") > 1 &&
            most_cpus_used(facts) >= least_of_one_cpu && cpus_used(facts) >= least_of_one_cpu &&
            cpus_used(facts) <= most_of_one_cpu;
 }
 
 static void advise_low_use(json_t *facts)
 {
-    double efficiency = field_number(facts, "cpu_efficiency");
+    double efficiency = member_number(facts, "cpu_efficiency");
     if (!verdict_can_use(facts, "cpu_efficiency") || !(efficiency < low_efficiency))
         return;
-    if (field_integer(facts, "cpus_allocated") > 1)
+    if (member_integer(facts, "cpus_allocated") > 1)
         verdict_add(facts, "cpu_low",
                     "The job used %.0f%% of its CPUs' time. Ask for fewer, or find out what its "
                     "tasks wait for.",
@@ -140,13 +140,13 @@ static void advise_low_use(json_t *facts)
 static void advise_imbalance(json_t *facts)
 {
     json_t *last = facts_last_hosts(json_object_get(facts, "hosts"));
-    const json_t *most = records_highest(last, "cpu_efficiency");
-    const json_t *least = records_lowest(last, "cpu_efficiency");
-    double high = field_number(most, "cpu_efficiency");
-    double low = field_number(least, "cpu_efficiency");
+    const json_t *most = array_highest(last, "cpu_efficiency");
+    const json_t *least = array_lowest(last, "cpu_efficiency");
+    double high = member_number(most, "cpu_efficiency");
+    double low = member_number(least, "cpu_efficiency");
     bool uneven = cpus_used(most) >= working_node_cpus && low < lagging_share * high &&
-                  field_compare(most, least, "host") != 0;
-    if (uneven && !field_is(facts, "cpus_source", "node"))
+                  member_compare(most, least, "host") != 0;
+    if (uneven && !member_is(facts, "cpus_source", "node"))
         verdict_add(facts, "imbalance",
                     "The nodes worked unevenly: %s used %.0f%% of its CPUs' time, and %s %.0f%%. "
                     "Spread the work, or ask for fewer nodes.",
@@ -162,7 +162,7 @@ static void advise_imbalance(json_t *facts)
 static bool may_wait_for_gpus(const json_t *facts)
 {
     return verdict_has_gpus(facts) &&
-           !(verdict_can_use_gpus(facts) && field_number(facts, "gpu_utilization") < gpu_in_use);
+           !(verdict_can_use_gpus(facts) && member_number(facts, "gpu_utilization") < gpu_in_use);
 }
 
 void verdict_on_cpus(json_t *facts)
@@ -170,14 +170,14 @@ void verdict_on_cpus(json_t *facts)
     if (!verdict_can_use(facts, "cpu_ns"))
         return;
     bool uses_gpus = may_wait_for_gpus(facts);
-    bool allocation_known = !field_is(facts, "cpus_source", "node");
-    double held_ns = field_number(facts, "cpu_throttled_ns");
+    bool allocation_known = !member_is(facts, "cpus_source", "node");
+    double held_ns = member_number(facts, "cpu_throttled_ns");
 
-    if (held_ns > 0 && held_ns >= throttled_share * field_number(facts, "cpu_ns")) {
+    if (held_ns > 0 && held_ns >= throttled_share * member_number(facts, "cpu_ns")) {
         verdict_add(facts, "throttled",
                     "Its CPU quota held the job back: %.2f s for each second of CPU time. Ask for "
                     "more CPUs, or start fewer threads.",
-                    held_ns / fmax(field_number(facts, "cpu_ns"), 1));
+                    held_ns / fmax(member_number(facts, "cpu_ns"), 1));
     } else if (is_idle(facts)) {
         if (!uses_gpus)
             verdict_add(facts, "idle",
@@ -188,7 +188,7 @@ void verdict_on_cpus(json_t *facts)
             verdict_add(facts, "serial",
                         "On average one CPU of %.0f was busy: the job seems to be serial. Ask for "
                         "one core, or start the program in parallel.%s",
-                        field_number(facts, "cpus_allocated"), thread_caveat(facts));
+                        member_number(facts, "cpus_allocated"), thread_caveat(facts));
             return;
         }
         if (!uses_gpus)

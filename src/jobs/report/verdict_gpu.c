@@ -14,8 +14,8 @@ static const double throttled_share = 0.1;
 
 static bool is_of_host(const json_t *gpu, const json_t *host)
 {
-    return field_integer(gpu, "attempt") == field_integer(host, "attempt") &&
-           field_compare(gpu, host, "host") == 0;
+    return member_integer(gpu, "attempt") == member_integer(host, "attempt") &&
+           member_compare(gpu, host, "host") == 0;
 }
 
 /* Only archives list GPUs one by one, and a node's can be gone. */
@@ -30,15 +30,15 @@ static double count_listed(const json_t *facts, const json_t *host)
 
 static double gpu_count(const json_t *facts, const json_t *host)
 {
-    return fmax(count_listed(facts, host), field_number(host, "gpus_allocated"));
+    return fmax(count_listed(facts, host), member_number(host, "gpus_allocated"));
 }
 
 bool verdict_has_gpus(const json_t *facts)
 {
-    return field_number(facts, "gpus_allocated") > 0 ||
+    return member_number(facts, "gpus_allocated") > 0 ||
            json_array_size(json_object_get(facts, "gpus")) > 0 ||
-           !isnan(field_number(facts, "gpu_utilization")) ||
-           !isnan(field_number(facts, "gpu_memory_peak_bytes"));
+           !isnan(member_number(facts, "gpu_utilization")) ||
+           !isnan(member_number(facts, "gpu_memory_peak_bytes"));
 }
 
 /* A GPU can have worked while nobody looked, or for another job. */
@@ -46,15 +46,15 @@ bool verdict_can_use_gpus(const json_t *facts)
 {
     const json_t *gpus = json_object_get(facts, "gpus");
     for (size_t i = 0; i < json_array_size(gpus); i++) {
-        if (field_is_true(json_array_get(gpus, i), "gpu_shared"))
+        if (member_is_true(json_array_get(gpus, i), "gpu_shared"))
             return false;
     }
     const json_t *hosts = json_object_get(facts, "hosts");
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
-        double measured_s = field_number(host, "gpu_measured_ns") / SECOND;
+        double measured_s = member_number(host, "gpu_measured_ns") / SECOND;
         double count = fmax(gpu_count(facts, host), measured_s >= 0 ? 1 : 0);
-        if (count > 0 && !(measured_s >= least_coverage * count * field_number(host, "elapsed_s")))
+        if (count > 0 && !(measured_s >= least_coverage * count * member_number(host, "elapsed_s")))
             return false;
     }
     return true;
@@ -62,12 +62,12 @@ bool verdict_can_use_gpus(const json_t *facts)
 
 static double share(const json_t *record, const char *field)
 {
-    return field_number(record, field) / field_number(record, "gpu_measured_ns");
+    return member_number(record, field) / member_number(record, "gpu_measured_ns");
 }
 
 static const char *name_of(const json_t *gpu)
 {
-    const char *name = field_text(gpu, "gpu");
+    const char *name = member_text(gpu, "gpu");
     return name != NULL ? name : "a GPU";
 }
 
@@ -130,7 +130,7 @@ static void advise_use(json_t *facts)
 
 static void advise_throttling(json_t *facts)
 {
-    const json_t *gpu = records_highest(json_object_get(facts, "gpus"), "gpu_throttled_ns");
+    const json_t *gpu = array_highest(json_object_get(facts, "gpus"), "gpu_throttled_ns");
     if (share(gpu, "gpu_throttled_ns") >= throttled_share)
         verdict_add(facts, "gpu_throttled",
                     "Heat or a power limit slowed %s of %s for %.0f%% of the time. If the job ran "
@@ -140,8 +140,8 @@ static void advise_throttling(json_t *facts)
 
 void verdict_on_gpu_errors(json_t *facts)
 {
-    const json_t *gpu = records_highest(json_object_get(facts, "gpus"), "gpu_ecc_uncorrected");
-    double errors = field_number(gpu, "gpu_ecc_uncorrected");
+    const json_t *gpu = array_highest(json_object_get(facts, "gpus"), "gpu_ecc_uncorrected");
+    double errors = member_number(gpu, "gpu_ecc_uncorrected");
     if (errors > 0)
         verdict_add(facts, "gpu_errors",
                     "%s of %s had %.0f memory error%s that could not be corrected. Check the "

@@ -31,11 +31,11 @@ static char *spell_request(const json_t *facts, double bytes)
     bool in_gib = fmod(bytes, GIB) == 0;
     double amount = bytes / (in_gib ? GIB : MIB);
     const char *unit = in_gib ? "G" : "M";
-    if (field_is(facts, "scheduler", "slurm"))
+    if (member_is(facts, "scheduler", "slurm"))
         return alloc_format("--mem=%.0f%s", amount, unit);
-    if (field_is(facts, "scheduler", "lsf"))
+    if (member_is(facts, "scheduler", "lsf"))
         return alloc_format("-R \"rusage[mem=%.0f%sB/host]\"", amount, unit);
-    if (field_is(facts, "scheduler", "pbs"))
+    if (member_is(facts, "scheduler", "pbs"))
         return alloc_format("mem=%.0f%s", amount, in_gib ? "gb" : "mb");
     return alloc_format("%.0f%s", amount, unit);
 }
@@ -46,7 +46,8 @@ static void recommend(json_t *facts, const char *kind, const char *finding, cons
     if (bytes >= (double)INT64_MAX)
         return;
     char *request = spell_request(facts, bytes);
-    bool several = field_integer(facts, "nodes") > 1 || field_integer(facts, "nodes_reported") > 1;
+    bool several =
+        member_integer(facts, "nodes") > 1 || member_integer(facts, "nodes_reported") > 1;
     json_t *entry = verdict_add(facts, kind, "%s %s%s: %s", finding, counsel,
                                 several ? " on each node" : "", request);
     object_set_integer(entry, "request_bytes", (int64_t)bytes);
@@ -67,8 +68,8 @@ static const json_t *killed_host(const json_t *facts)
     const json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
-        if (field_number(host, "oom_kills") > 0 &&
-            (found == NULL || field_integer(host, LIMIT) > field_integer(found, LIMIT)))
+        if (member_number(host, "oom_kills") > 0 &&
+            (found == NULL || member_integer(host, LIMIT) > member_integer(found, LIMIT)))
             found = host;
     }
     return found;
@@ -76,8 +77,8 @@ static const json_t *killed_host(const json_t *facts)
 
 static double request_for(const json_t *facts)
 {
-    const json_t *neediest = records_highest(json_object_get(facts, "hosts"), NEEDED);
-    return round_request(headroom * field_number(neediest, NEEDED));
+    const json_t *neediest = array_highest(json_object_get(facts, "hosts"), NEEDED);
+    return round_request(headroom * member_number(neediest, NEEDED));
 }
 
 void verdict_on_oom(json_t *facts)
@@ -85,21 +86,21 @@ void verdict_on_oom(json_t *facts)
     const json_t *host = killed_host(facts);
     if (host == NULL)
         return;
-    double kills = field_number(facts, "oom_kills");
-    double limit = field_number(host, LIMIT);
+    double kills = member_number(facts, "oom_kills");
+    double limit = member_number(host, LIMIT);
     struct text finding = {0};
     text_append_format(&finding, "%.0f %s killed for want of memory", kills,
                        kills > 1 ? "processes were" : "process was");
     struct text shown_limit = {0};
-    display_bytes(&shown_limit, field_integer(host, LIMIT));
-    append_place(&shown_limit, facts, field_text(host, "host"));
+    display_bytes(&shown_limit, member_integer(host, LIMIT));
+    append_place(&shown_limit, facts, member_text(host, "host"));
 
     if (isnan(limit)) {
         verdict_add(facts, "oom",
                     "%s. No limit of the job's own was seen: perhaps a step's was reached, or "
                     "the node ran out.",
                     finding.data);
-    } else if (field_number(host, "memory_peak_bytes") < tight_share * limit) {
+    } else if (member_number(host, "memory_peak_bytes") < tight_share * limit) {
         verdict_add(facts, "oom",
                     "%s, though the job stayed under its limit of %s: a step's own "
                     "limit was reached, or the node ran out.",
@@ -124,11 +125,11 @@ static int64_t unexplained_charge(const json_t *facts, double request)
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
         /* Only the disks' figure has what was read through a mapping. */
-        double traffic = field_number(host, "fs_read_bytes") +
-                         field_number(host, "fs_write_bytes") +
-                         fmax(field_number(host, "io_read_bytes"), 0);
-        if (field_number(host, "memory_peak_bytes") - traffic > request + least_saving_bytes)
-            highest = MAX(highest, field_integer(host, "memory_peak_bytes"));
+        double traffic = member_number(host, "fs_read_bytes") +
+                         member_number(host, "fs_write_bytes") +
+                         fmax(member_number(host, "io_read_bytes"), 0);
+        if (member_number(host, "memory_peak_bytes") - traffic > request + least_saving_bytes)
+            highest = MAX(highest, member_integer(host, "memory_peak_bytes"));
     }
     return highest;
 }
@@ -137,11 +138,11 @@ static void recommend_for_need(json_t *facts, const char *kind, const char *coun
 {
     struct text finding = {0};
     text_append(&finding, "The job needed ");
-    display_bytes(&finding, field_integer(facts, NEEDED));
+    display_bytes(&finding, member_integer(facts, NEEDED));
     text_append(&finding, " of its ");
-    display_bytes(&finding, field_integer(facts, LIMIT));
+    display_bytes(&finding, member_integer(facts, LIMIT));
     text_append(&finding, " of memory");
-    append_place(&finding, facts, field_text(facts, "memory_host"));
+    append_place(&finding, facts, member_text(facts, "memory_host"));
     text_append(&finding, ".");
     if (doubt >= 0) {
         text_append(&finding, " Its I/O does not explain a charge of ");
@@ -154,7 +155,7 @@ static void recommend_for_need(json_t *facts, const char *kind, const char *coun
 
 static double share_needed(const json_t *facts)
 {
-    return field_number(facts, NEEDED) / field_number(facts, LIMIT);
+    return member_number(facts, NEEDED) / member_number(facts, LIMIT);
 }
 
 void verdict_on_tight_memory(json_t *facts)
@@ -166,12 +167,11 @@ void verdict_on_tight_memory(json_t *facts)
 void verdict_on_spare_memory(json_t *facts)
 {
     /* A job that is still running, or that failed, may not have come to its peak. */
-    if (run_is_running(facts) || verdict_has_failed(facts) ||
+    if (facts_is_running(facts) || verdict_has_failed(facts) ||
         !verdict_can_use(facts, "memory_efficiency") || !verdict_can_use(facts, "oom_kills") ||
         killed_host(facts) != NULL)
         return;
-    double least_limit =
-        field_number(records_lowest(json_object_get(facts, "hosts"), LIMIT), LIMIT);
+    double least_limit = member_number(array_lowest(json_object_get(facts, "hosts"), LIMIT), LIMIT);
     int64_t doubt = unexplained_charge(facts, request_for(facts));
     if (share_needed(facts) < spare_share && least_limit - request_for(facts) >= least_saving_bytes)
         recommend_for_need(facts, "memory_high",

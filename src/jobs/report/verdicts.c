@@ -23,16 +23,16 @@ json_t *verdict_add(json_t *facts, const char *kind, const char *format, ...)
 bool verdict_can_use(const json_t *facts, const char *field)
 {
     const json_t *hosts = json_object_get(facts, "hosts");
-    return records_count_with(hosts, field) == json_array_size(hosts);
+    return array_count_with(hosts, field) == json_array_size(hosts);
 }
 
 bool verdict_has_failed(const json_t *facts)
 {
-    return field_integer(facts, "exit_code") > 0 || field_integer(facts, "exit_signal") > 0;
+    return member_integer(facts, "exit_code") > 0 || member_integer(facts, "exit_signal") > 0;
 }
 
 const char *verdict_host(const json_t *record)
 {
-    const char *name = field_text(record, "host");
+    const char *name = member_text(record, "host");
     return name != NULL ? name : "a node";
 }

@@ -3,8 +3,8 @@
 #define JOBS_USAGE_ENTRY_H
 
 #include "common/text.h"
+#include "jobs/model/hash.h"
 #include "jobs/pcp/fetch_result.h"
-#include "jobs/usage/hash.h"
 #include "jobs/usage/scanner.h"
 
 /* A truth is 1 or 0, and a time is in ns. */

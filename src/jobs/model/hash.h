@@ -1,6 +1,6 @@
 /* A chained hash table, for look-ups by the million. All zeros is the empty table. */
-#ifndef JOBS_USAGE_HASH_H
-#define JOBS_USAGE_HASH_H
+#ifndef JOBS_MODEL_HASH_H
+#define JOBS_MODEL_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "jobs/usage/hash.h"
+#include "jobs/model/hash.h"
 
 #include "common/alloc.h"
 

@@ -1,0 +1,170 @@
+/*
+ * One row for each field, in the order of a ledger record:
+ *
+ *   FIELD(ID, name, unit, scope, metric, over hosts, over time, title, .help = ...)
+ *
+ * field.h explains each part. This file is included once for the enum and once for the table.
+ */
+// clang-format off
+
+FIELD(VERSION, "version", UNIT_ID, OF_ANY_RECORD, .help = "the version of the record's format")
+FIELD(RECORD_ID, "record_id", UNIT_TEXT, OF_ANY_RECORD, .help = "no two records have the same id")
+FIELD(TYPE, "type", UNIT_TEXT, OF_ANY_RECORD, .help = "`job`, `step` or `mark`")
+
+FIELD(CLUSTER, "cluster", UNIT_TEXT, OF_ANY_RECORD, "info.cluster", HOSTS_AGREE, .title = "CLUSTER",
+      .help = "the cluster's name")
+FIELD(HOST, "host", UNIT_TEXT, OF_ANY_RECORD, .node_metric = "pmcd.hostname", .title = "HOST",
+      .help = "the node's name")
+FIELD(SCHEDULER, "scheduler", UNIT_TEXT, OF_JOB, "info.scheduler", HOSTS_AGREE,
+      .help = "the scheduler that made the cgroup")
+FIELD(JOB, "job", UNIT_TEXT, OF_JOB_AND_STEP, .over_hosts = HOSTS_AGREE, .title = "JOB",
+      .help = "the scheduler's id, as a string")
+FIELD(STEP, "step", UNIT_TEXT, OF_STEP, .title = "STEP",
+      .help = "the step's id without the job's, such as `0` or `batch`")
+FIELD(ATTEMPT, "attempt", UNIT_ID, OF_JOB_AND_STEP, "info.attempt",
+      .help = "counts from 1, and grows when the job is requeued")
+FIELD(ARRAY, "array", UNIT_TEXT, OF_JOB, "info.array", HOSTS_AGREE, .title = "ARRAY",
+      .help = "an array element's id as the user types it, `100_3`")
+FIELD(NAME, "name", UNIT_TEXT, OF_JOB, "info.name", .title = "NAME", .help = "the job's name")
+FIELD(NODES, "nodes", UNIT_ID, OF_JOB, "info.nodes", HOSTS_MAXIMUM, .title = "NODES",
+      .help = "how many nodes the job was given")
+FIELD(UID, "uid", UNIT_ID, OF_JOB_AND_STEP, "info.uid", HOSTS_AGREE, .help = "the owner's uid")
+FIELD(USER, "user", UNIT_TEXT, OF_JOB_AND_STEP, "info.user", HOSTS_AGREE, .title = "USER",
+      .help = "the owner's name")
+FIELD(ACCOUNT, "account", UNIT_TEXT, OF_JOB, "info.account", .title = "ACCOUNT",
+      .help = "the account that pays")
+FIELD(ACCOUNT_SOURCE, "account_source", UNIT_TEXT, OF_JOB, "info.account_source",
+      .help = "`hook`, or `environment`, which the user can forge")
+FIELD(PARTITION, "partition", UNIT_TEXT, OF_JOB, "info.partition", .title = "PARTITION",
+      .help = "the partition or queue")
+
+FIELD(START, "start", UNIT_TIME, OF_ANY_RECORD, "info.start",
+      .help = "when the cgroup was made on this host")
+FIELD(END, "end", UNIT_TIME, OF_ANY_RECORD, "info.end",
+      .help = "when the cgroup went, unless it was left behind")
+FIELD(COMPLETE, "complete", UNIT_FLAG, OF_JOB_AND_STEP, "info.complete",
+      .help = "whether the final figures were read")
+FIELD(END_REASON, "end_reason", UNIT_TEXT, OF_JOB_AND_STEP,
+      .help = "`ended`, `missed`, `reboot` or `lost`")
+FIELD(EXIT_CODE, "exit_code", UNIT_ID, OF_JOB, "info.exit_code", HOSTS_MAXIMUM,
+      .help = "the exit code, from the Epilog hook")
+FIELD(EXIT_SIGNAL, "exit_signal", UNIT_ID, OF_JOB, "info.exit_signal", HOSTS_MAXIMUM,
+      .help = "the signal that ended the job, from the Epilog hook")
+
+/* The figures start here. */
+FIELD(CPUS_ALLOCATED, "cpus_allocated", UNIT_ID, OF_JOB_AND_STEP, .over_hosts = HOSTS_SUM,
+      .title = "CPUS", .help = "the CPUs that it had on this host")
+FIELD(CPUS_SOURCE, "cpus_source", UNIT_TEXT, OF_JOB_AND_STEP,
+      .help = "how that is known: `hook`, `cpuset`, or `node` if nothing confined it")
+FIELD(GPUS_ALLOCATED, "gpus_allocated", UNIT_ID, OF_JOB, "info.gpus_allocated", HOSTS_SUM,
+      .title = "GPUS", .help = "the GPUs that it had on this host")
+FIELD(CPU, "cpu_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.usage", HOSTS_SUM, TIME_COUNTER,
+      .help = "CPU time used")
+FIELD(CPU_USER, "cpu_user_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.user", HOSTS_SUM, TIME_COUNTER,
+      .help = "CPU time used in user mode")
+FIELD(CPU_SYSTEM, "cpu_system_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.system", HOSTS_SUM, TIME_COUNTER,
+      .help = "CPU time used in the kernel")
+FIELD(CPU_THROTTLED, "cpu_throttled_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.throttled.time", HOSTS_SUM,
+      TIME_COUNTER, .help = "time held back by its CPU quota")
+FIELD(MEMORY_PEAK, "memory_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.peak", HOSTS_FULLEST,
+      TIME_PEAK, "CHARGED", .help = "the kernel's highest charge, page cache included")
+FIELD(MEMORY_NEEDED_PEAK, "memory_needed_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP,
+      "memory.needed_peak", HOSTS_FULLEST, TIME_PEAK, "NEEDED",
+      .help = "the most anonymous and shared memory that was seen")
+FIELD(MEMORY_LIMIT, "memory_limit_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.limit",
+      HOSTS_FULLEST, .title = "LIMIT", .help = "the memory limit")
+FIELD(OOM_KILLS, "oom_kills", UNIT_COUNT, OF_JOB_AND_STEP, "memory.oom_kills", HOSTS_SUM,
+      TIME_COUNTER, "OOM", .help = "processes killed because memory ran out")
+FIELD(IO_READ, "io_read_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "io.read_bytes", HOSTS_SUM,
+      TIME_COUNTER, .help = "read from block devices")
+FIELD(IO_WRITE, "io_write_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "io.write_bytes", HOSTS_SUM,
+      TIME_COUNTER, .help = "written to block devices")
+FIELD(FS_READ, "fs_read_bytes", UNIT_BYTES, OF_JOB, "fs.read_bytes", HOSTS_SUM, TIME_COUNTER,
+      .help = "read by all read calls")
+FIELD(FS_WRITE, "fs_write_bytes", UNIT_BYTES, OF_JOB, "fs.write_bytes", HOSTS_SUM, TIME_COUNTER,
+      .help = "written by all write calls")
+FIELD(ENERGY, "energy_uj", UNIT_MICROJOULES, OF_JOB, "energy.total", HOSTS_SUM, TIME_COUNTER,
+      .help = "the job's share of the node's energy, its GPUs included")
+FIELD(ENERGY_MEASURED, "energy_measured_ns", UNIT_NS, OF_JOB, "energy.measured", HOSTS_SUM,
+      TIME_COUNTER, .help = "the time that `energy_uj` covers")
+FIELD(GPU_ENERGY, "gpu_energy_uj", UNIT_MICROJOULES, OF_JOB | OF_GPU, "energy.gpu", HOSTS_SUM,
+      TIME_COUNTER, .gpu_metric = "gpu.energy", .help = "the energy of the job's GPUs")
+FIELD(GPU_BUSY, "gpu_busy_ns", UNIT_NS, OF_JOB | OF_GPU, NULL, HOSTS_SUM, TIME_COUNTER,
+      .gpu_metric = "gpu.busy", .help = "how long the GPUs were busy, summed over them")
+FIELD(GPU_MEASURED, "gpu_measured_ns", UNIT_NS, OF_JOB | OF_GPU, NULL, HOSTS_SUM, TIME_COUNTER,
+      .gpu_metric = "gpu.measured",
+      .help = "how long they were measured; busy over measured is their utilisation")
+FIELD(GPU_MEMORY_PEAK, "gpu_memory_peak_bytes", UNIT_BYTES, OF_JOB | OF_GPU, NULL, HOSTS_MAXIMUM,
+      TIME_PEAK, .gpu_metric = "gpu.memory.peak", .help = "the most memory used on any one GPU")
+/* A new figure goes above this line, so that the columns of CSV keep their places. */
+
+FIELD(MEMORY_NEEDED, "memory_needed_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.needed", HOSTS_SUM,
+      .title = "NEEDED", .use = USE_LIVE, .help = "anonymous and shared memory")
+FIELD(MEMORY_USAGE, "memory_usage_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.usage", HOSTS_SUM,
+      .title = "USAGE", .use = USE_LIVE, .help = "the kernel's charge, page cache included")
+FIELD(GPU_MEMORY_USED, "gpu_memory_used_bytes", UNIT_BYTES, OF_JOB | OF_GPU, NULL, HOSTS_SUM,
+      .gpu_metric = "gpu.memory.used", .title = "GPUMEM", .use = USE_LIVE,
+      .help = "memory used on the GPUs")
+FIELD(CPU_ALLOCATED_TIME, "cpu_allocated_ns", UNIT_NS, OF_JOB_AND_STEP, NULL, HOSTS_SUM,
+      TIME_COUNTER, .use = USE_DERIVED, .help = "CPUs allocated, times how long")
+FIELD(GPU_ALLOCATED_TIME, "gpu_allocated_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "GPUs allocated, times how long")
+FIELD(MEMORY_ALLOCATED_TIME, "memory_allocated_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, NULL,
+      HOSTS_SUM, TIME_COUNTER, .use = USE_DERIVED, .help = "the memory limit, times how long")
+FIELD(MEMORY_NEEDED_TIME, "memory_needed_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, NULL, HOSTS_SUM,
+      TIME_COUNTER, .use = USE_DERIVED, .help = "the needed peak, times how long")
+/* The figures end here. */
+
+FIELD(ENERGY_SOURCE, "energy_source", UNIT_TEXT, OF_JOB,
+      .node_metric = "linux_cgroups.node.energy.source", .help = "what measured the energy")
+FIELD(ENERGY_ESTIMATE, "energy_estimate", UNIT_FLAG, OF_JOB, "energy.estimate",
+      .help = "true if the job shared the node, or had only part of it")
+FIELD(ENERGY_WHOLE_NODE, "energy_whole_node", UNIT_FLAG, OF_JOB,
+      .node_metric = "linux_cgroups.node.energy.whole_node",
+      .help = "true if the source covers all of the node")
+FIELD(ARCHIVE, "archive", UNIT_TEXT, OF_JOB, .help = "the archive's base name, relative to `ROOT`")
+
+FIELD(MARK, "mark", UNIT_TEXT, OF_MARK, .help = "what the mark says")
+FIELD(MARK_REASON, "reason", UNIT_TEXT, OF_MARK, .help = "the cause of a gap")
+FIELD(MARK_COUNT, "count", UNIT_COUNT, OF_MARK, .help = "records dropped, or jobs running")
+FIELD(OLDEST_START, "oldest_start", UNIT_TIME, OF_MARK, .help = "of the jobs running at midnight")
+
+FIELD(STATE, "state", UNIT_TEXT, OF_JOB_AND_STEP, "info.state", .title = "STATE",
+      .use = USE_DETAIL, .help = "whether it runs")
+FIELD(TIME, "time", UNIT_TIME, OF_JOB_AND_STEP, .use = USE_DETAIL,
+      .help = "when the figures were read, if it has no end yet")
+FIELD(INSTANCE, "instance", UNIT_TEXT, OF_JOB, .use = USE_DETAIL,
+      .help = "its instance's name in PCP")
+FIELD(PER_CPU, "percpu_ns", UNIT_PER_CPU, OF_JOB, "cpu.usage_percpu", .use = USE_DETAIL,
+      .help = "CPU time used on each CPU")
+FIELD(CPU_PRESSURE, "cpu_pressure_ns", UNIT_NS, OF_JOB, "pressure.cpu.some", .use = USE_DETAIL,
+      .help = "how long some task waited for a CPU")
+FIELD(GPU, "gpu", UNIT_TEXT, OF_GPU, .use = USE_DETAIL, .help = "its name on the host, `gpu0`")
+FIELD(GPU_UUID, "uuid", UNIT_TEXT, OF_GPU, .gpu_metric = "gpu.uuid", .use = USE_DETAIL,
+      .help = "the GPU's UUID")
+FIELD(GPU_MODEL, "model", UNIT_TEXT, OF_GPU, .gpu_metric = "gpu.model", .use = USE_DETAIL,
+      .help = "the GPU's model")
+FIELD(GPU_SHARED, "gpu_shared", UNIT_FLAG, OF_GPU, .gpu_metric = "gpu.shared", .use = USE_DETAIL,
+      .help = "true if another job used it too")
+FIELD(GPU_THROTTLED, "gpu_throttled_ns", UNIT_NS, OF_GPU, .gpu_metric = "gpu.throttled",
+      .use = USE_DETAIL, .help = "how long heat or a power limit slowed it")
+FIELD(GPU_MEMORY_TOTAL, "gpu_memory_total_bytes", UNIT_BYTES, OF_GPU,
+      .gpu_metric = "gpu.memory.total", .use = USE_DETAIL, .help = "the memory that it has")
+FIELD(GPU_ECC_CORRECTED, "gpu_ecc_corrected", UNIT_COUNT, OF_GPU, .gpu_metric = "gpu.ecc.corrected",
+      .use = USE_DETAIL, .help = "memory errors that were corrected")
+FIELD(GPU_ECC_UNCORRECTED, "gpu_ecc_uncorrected", UNIT_COUNT, OF_GPU,
+      .gpu_metric = "gpu.ecc.uncorrected", .use = USE_DETAIL,
+      .help = "memory errors that could not be corrected")
+
+FIELD(ID, "id", UNIT_TEXT, OF_JOB_AND_STEP, "info.id", .use = USE_INPUT,
+      .help = "`4711`, or for a step `4711.0`")
+FIELD(CPUS_GIVEN, "cpus_given", UNIT_ID, OF_JOB, "info.cpus_allocated", .use = USE_INPUT,
+      .help = "the CPUs that the Prolog hook named")
+FIELD(CPUS_IN_SET, "cpus_in_set", UNIT_ID, OF_JOB_AND_STEP, "cpu.count", .use = USE_INPUT,
+      .help = "the CPUs in its CPU set")
+FIELD(CPUS_IN_ROOT, "cpus_in_root", UNIT_ID, OF_JOB, .node_metric = "linux_cgroups.group.cpu.count",
+      .use = USE_INPUT, .help = "the CPUs in the root cgroup's CPU set")
+FIELD(CPUS_IN_HOST, "cpus_in_host", UNIT_ID, OF_JOB, .node_metric = "hinv.ncpu", .use = USE_INPUT,
+      .help = "the CPUs of the host")
+
+// clang-format on

@@ -1,0 +1,62 @@
+/*
+ * Joins runs into jobs. This is the only place that decides which runs are copies of one record,
+ * which are one job, which attempt each is in, who pays, and whether a node is missing.
+ * docs/ledger.md gives the rules.
+ */
+#ifndef JOBS_MODEL_JOB_H
+#define JOBS_MODEL_JOB_H
+
+#include "jobs/model/run.h"
+
+/* The longest that a requeued job is taken to wait for its next attempt. */
+#define MAX_REQUEUE_NS (30 * DAY)
+
+/* Views of runs that someone else owns. */
+struct job {
+    struct run_list runs;  /* by attempt, host and start; never empty */
+    struct run_list steps; /* by attempt, step, host and start */
+};
+
+/* Keeps the best copy of each record, with the details of the others, and frees those. */
+void job_drop_copies(struct run_list *runs);
+
+/*
+ * Sorts runs that have one id into jobs: ids wrap, and clusters use the same ones. Each job's runs
+ * then stand together, by start, and the job that started first comes first.
+ */
+void job_split(struct run_list runs);
+/* After job_split: the runs of the job that `runs.items[position]` is in. */
+struct run_list job_runs_at(struct run_list runs, size_t position);
+
+/* A run that ended before this time is not of the job whose first known run is `first`. */
+int64_t job_earliest_end(const struct run *first);
+
+/*
+ * Makes one job of runs from job_runs_at, which it sorts again. Each run gets an `attempt`, and
+ * the job's owner, account and partition, whose texts it borrows from the run that had them.
+ * Of `steps`, which may be null, the job's own are moved to the front.
+ */
+struct job job_join(struct run_list runs, struct run_list *steps);
+
+/* The runs of the attempt that starts at `job->runs.items[first]`. */
+struct run_list job_attempt_at(const struct job *job, size_t first);
+struct run_list job_last_attempt(const struct job *job);
+/* Leaves only that attempt in the job. False, with no change, if there is none such. */
+bool job_keep_attempt(struct job *job, int64_t attempt);
+
+/* The run that started first. */
+const struct run *job_first_run(const struct job *job);
+/* The run that speaks for the job in this field; it lacks the field only if all do. */
+const struct run *job_source_of(const struct job *job, enum field field);
+
+/* These take the runs of one attempt of a job or step. */
+
+/* A host has several runs if the cgroup went and came back. Its last has what it holds now. */
+bool attempt_is_hosts_last(struct run_list attempt, size_t position);
+size_t attempt_host_count(struct run_list attempt);
+/* The highest value of any run, or UNKNOWN. */
+int64_t attempt_maximum(struct run_list attempt, enum field field);
+/* Whether fewer hosts have a run than the job was given. */
+bool attempt_lacks_nodes(struct run_list attempt);
+
+#endif

@@ -1,0 +1,126 @@
+/*
+ * A run is one job or step, in one attempt, on one host: a value for each field, known or not.
+ * One of a job's GPUs, and a mark in the ledger, have the same form.
+ */
+#ifndef JOBS_MODEL_RUN_H
+#define JOBS_MODEL_RUN_H
+
+#include "common/clock.h"
+#include "jobs/model/field.h"
+
+#include <jansson.h>
+#include <string.h>
+
+union field_value {
+    int64_t number;   /* or UNKNOWN */
+    const char *text; /* or null */
+};
+
+/* All zeros is the empty list. One with no capacity is a view of a part of another. */
+struct run_list {
+    struct run **items;
+    size_t count;
+    size_t capacity;
+};
+
+struct run {
+    enum run_type type;
+    uint32_t ledger;  /* which of the ledgers that were given it is from */
+    bool is_recorded; /* read from a ledger, and not from a pmcd or an archive */
+    size_t job;       /* from job_split: which of the jobs with its id it is in */
+    int64_t attempt;  /* from job_join: FIELD_ATTEMPT, or what the other runs suggest */
+    struct run *next; /* for whoever holds the run */
+    field_set owned;  /* the texts that run_free frees */
+    json_t *unknown;  /* the members of its record that are no field of ours, or null */
+    struct run_list gpus;
+    union field_value values[FIELD_COUNT];
+};
+
+/* With every field unknown, and `room` more bytes after it for texts that it borrows. */
+struct run *run_new(enum run_type type, size_t room) __attribute__((returns_nonnull));
+void run_free(struct run *run);
+/* The same two for a run that is part of something else. */
+void run_init(struct run *run, enum run_type type);
+void run_clear(struct run *run);
+
+static inline int64_t run_number(const struct run *run, enum field field)
+{
+    return run->values[field].number;
+}
+
+static inline const char *run_text(const struct run *run, enum field field)
+{
+    return run->values[field].text;
+}
+
+static inline bool run_has(const struct run *run, enum field field)
+{
+    return field_is_text(field) ? run_text(run, field) != NULL : run_number(run, field) != UNKNOWN;
+}
+
+static inline bool run_text_is(const struct run *run, enum field field, const char *text)
+{
+    return run_text(run, field) != NULL && strcmp(run_text(run, field), text) == 0;
+}
+
+static inline void run_set_number(struct run *run, enum field field, int64_t number)
+{
+    run->values[field].number = number >= 0 ? number : UNKNOWN;
+}
+
+/* Copies the text. Null makes the field unknown. */
+void run_set_text(struct run *run, enum field field, const char *text);
+/* The text must outlive its use in the run. */
+void run_borrow_text(struct run *run, enum field field, const char *text);
+/* Does nothing if `from` lacks the field. */
+void run_copy_field(struct run *run, const struct run *from, enum field field);
+/* Copies those of the fields that the run lacks. */
+void run_fill_in(struct run *run, const struct run *from, field_set wanted);
+/* Takes what no ledger holds from another copy of the run, unless it has that already. */
+void run_take_details(struct run *run, struct run *from);
+
+static inline int64_t run_start(const struct run *run)
+{
+    return run_number(run, FIELD_START);
+}
+
+/* Its end or, while it has none, the time of its figures. */
+static inline int64_t run_until(const struct run *run)
+{
+    return run_number(run, run_number(run, FIELD_END) != UNKNOWN ? FIELD_END : FIELD_TIME);
+}
+
+static inline bool run_is_running(const struct run *run)
+{
+    return run_text_is(run, FIELD_STATE, "running");
+}
+
+/* A run of no length is in the period that holds its instant. */
+bool run_overlaps(const struct run *run, struct period period);
+
+/* `step` is null for a job. For a mark, `job` is its kind. The caller frees it. */
+char *run_make_record_id(const char *host, const char *job, const char *step, int64_t start_ns);
+/* Gives a job or step that has no record id the one that the recorder would. */
+void run_ensure_record_id(struct run *run);
+
+/* Sets the field under its name in a JSON object, if it is known. */
+void run_set_member(json_t *object, const struct run *run, enum field field);
+/* Those of the wanted fields that are known and in the run's scope, then its unknown members. */
+json_t *run_to_json(const struct run *run, field_set wanted) __attribute__((returns_nonnull));
+
+void run_list_add(struct run_list *list, struct run *run);
+/* Moves all of `from` to the end of `list`. */
+void run_list_move(struct run_list *list, struct run_list *from);
+void run_list_sort(struct run_list list, int (*compare)(const struct run *, const struct run *));
+/* A view of the runs from `first` on that are equal to it. */
+struct run_list run_list_group(struct run_list list, size_t first,
+                               int (*compare)(const struct run *, const struct run *));
+/* From the first start to the last end. Either may be UNKNOWN. */
+struct period run_list_extent(struct run_list list);
+/* Frees the runs too. */
+void run_list_free(struct run_list *list);
+
+/* With runs of digits as numbers. An unknown text comes first. */
+int run_compare_text(const struct run *one, const struct run *other, enum field field);
+
+#endif

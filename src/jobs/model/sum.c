@@ -1,0 +1,223 @@
+#include "jobs/model/sum.h"
+
+#include "common/alloc.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+_Static_assert(AMOUNT_COUNT < 64, "`known` has a bit for each amount");
+
+/* What is held for a time is counted as its product with that time. */
+static const struct {
+    enum field product;
+    enum field held;
+    int64_t unit_ns;
+} products[] = {
+    {FIELD_CPU_ALLOCATED_TIME, FIELD_CPUS_ALLOCATED, 1},
+    {FIELD_GPU_ALLOCATED_TIME, FIELD_GPUS_ALLOCATED, 1},
+    {FIELD_MEMORY_ALLOCATED_TIME, FIELD_MEMORY_LIMIT, SECOND},
+    {FIELD_MEMORY_NEEDED_TIME, FIELD_MEMORY_NEEDED_PEAK, SECOND},
+};
+
+static const enum field terms[RATIO_COUNT][2] = {
+    [RATIO_CPU] = {FIELD_CPU, FIELD_CPU_ALLOCATED_TIME},
+    [RATIO_MEMORY] = {FIELD_MEMORY_NEEDED_TIME, FIELD_MEMORY_ALLOCATED_TIME},
+    [RATIO_GPU] = {FIELD_GPU_BUSY, FIELD_GPU_MEASURED},
+};
+
+static size_t place_of(enum field figure)
+{
+    return (size_t)figure - FIRST_FIGURE;
+}
+
+static size_t place_of_dividend(enum ratio ratio)
+{
+    return FIGURE_COUNT + 2 * (size_t)ratio;
+}
+
+static uint64_t bit_of(size_t place)
+{
+    return UINT64_C(1) << place;
+}
+
+/* Sensors are read on a timer, so a little of every run goes unmeasured. */
+static bool has_all_energy(const struct run *run)
+{
+    int64_t length_ns = run_until(run) - run_start(run);
+    int64_t measured_ns = run_number(run, FIELD_ENERGY_MEASURED);
+    return run_number(run, FIELD_ENERGY) != UNKNOWN &&
+           (measured_ns == UNKNOWN || measured_ns >= length_ns - length_ns / 20 - 10 * SECOND);
+}
+
+unsigned run_flags(const struct run *run)
+{
+    bool has_energy = run_number(run, FIELD_ENERGY) != UNKNOWN;
+    int64_t is_estimate = run_number(run, FIELD_ENERGY_ESTIMATE);
+    int64_t is_whole_node = run_number(run, FIELD_ENERGY_WHOLE_NODE);
+    const bool flags[FLAG_COUNT] = {
+        [FLAG_ANY] = true,
+        [FLAG_INCOMPLETE] = run_number(run, FIELD_COMPLETE) == 0,
+        [FLAG_UNMEASURED] = run_number(run, FIELD_CPU) == UNKNOWN ||
+                            run_number(run, FIELD_CPUS_ALLOCATED) == UNKNOWN,
+        [FLAG_WHOLE_NODE] = run_text_is(run, FIELD_CPUS_SOURCE, "node"),
+        [FLAG_ACCOUNT_FROM_ENVIRONMENT] = run_text(run, FIELD_ACCOUNT) != NULL &&
+                                          run_text_is(run, FIELD_ACCOUNT_SOURCE, "environment"),
+        [FLAG_ACCOUNT_NOT_FROM_HOOK] = !run_text_is(run, FIELD_ACCOUNT_SOURCE, "hook"),
+        [FLAG_ENERGY_LACKING] = !has_all_energy(run),
+        [FLAG_ENERGY_ESTIMATED] = has_energy && is_estimate > 0,
+        [FLAG_ENERGY_PERHAPS_ESTIMATED] = has_energy && is_estimate != 0,
+        [FLAG_ENERGY_OF_PARTS] = has_energy && is_whole_node == 0,
+        [FLAG_ENERGY_PERHAPS_OF_PARTS] = has_energy && is_whole_node <= 0,
+    };
+    unsigned bits = 0;
+    for (unsigned flag = 0; flag < FLAG_COUNT; flag++)
+        bits |= (unsigned)flags[flag] << flag;
+    return bits;
+}
+
+/*
+ * What a figure that grows by `figure` every `every_ns` gains in the part. Both ends are rounded
+ * down from the run's start, so the parts add up exactly, wherever the run is cut.
+ */
+static amount gain(const struct run_part *part, int64_t figure, int64_t every_ns)
+{
+    int64_t start_ns = run_start(part->run);
+    amount before = (amount)figure * (uint64_t)(part->period.since_ns - start_ns);
+    amount after = (amount)figure * (uint64_t)(part->period.until_ns - start_ns);
+    if (every_ns == 1)
+        return after - before;
+    return after / (uint64_t)every_ns - (before > 0 ? before / (uint64_t)every_ns : 0);
+}
+
+static void set_amount(struct run_part *part, size_t place, amount value)
+{
+    part->amounts[place] = value;
+    part->known |= bit_of(place);
+}
+
+static void set_figures(struct run_part *part)
+{
+    const struct run *run = part->run;
+    int64_t length_ns = run_until(run) - run_start(run);
+    bool is_whole = length_ns == part->period.until_ns - part->period.since_ns;
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
+        int64_t value = field_is_text(figure) ? UNKNOWN : run_number(run, figure);
+        bool is_divided = !is_whole && fields[figure].over_time == TIME_COUNTER;
+        if (value != UNKNOWN)
+            set_amount(part, place_of(figure),
+                       is_divided ? gain(part, value, length_ns) : (amount)value);
+    }
+    for (size_t i = 0; i < COUNT_OF(products) && run_start(run) != UNKNOWN && length_ns >= 0; i++) {
+        int64_t held = run_number(run, products[i].held);
+        if (held != UNKNOWN)
+            set_amount(part, place_of(products[i].product), gain(part, held, products[i].unit_ns));
+    }
+}
+
+static void set_ratios(struct run_part *part)
+{
+    for (enum ratio ratio = 0; ratio < RATIO_COUNT; ratio++) {
+        size_t dividend = place_of(terms[ratio][0]);
+        size_t divisor = place_of(terms[ratio][1]);
+        if ((part->known & bit_of(dividend)) == 0 || (part->known & bit_of(divisor)) == 0)
+            continue;
+        set_amount(part, place_of_dividend(ratio), part->amounts[dividend]);
+        set_amount(part, place_of_dividend(ratio) + 1, part->amounts[divisor]);
+    }
+}
+
+void run_part_cut(struct run_part *part, struct period period)
+{
+    if (period.since_ns > run_start(part->run))
+        part->flags &= ~FLAG_BIT(FLAG_STARTED);
+    part->period = (struct period){MAX(period.since_ns, run_start(part->run)),
+                                   MIN(period.until_ns, run_until(part->run))};
+    part->known = 0;
+    set_figures(part);
+    set_ratios(part);
+}
+
+static void add_amounts(struct sum *sum, const amount *amounts, uint64_t known)
+{
+    for (uint64_t left = known; left != 0; left &= left - 1) {
+        size_t place = (size_t)__builtin_ctzll(left);
+        if (place < FIGURE_COUNT && fields[FIRST_FIGURE + place].over_time == TIME_PEAK)
+            sum->amounts[place] = MAX(sum->amounts[place], amounts[place]);
+        else
+            sum->amounts[place] += amounts[place];
+    }
+    sum->known |= known;
+    sum->lacking |= ~known;
+}
+
+void sum_add(struct sum *sum, const struct run_part *part)
+{
+    add_amounts(sum, part->amounts, part->known);
+    int64_t uid = run_number(part->run, FIELD_UID);
+    sum->uid = sum->last_job == 0 || sum->uid == uid ? uid : UNKNOWN;
+
+    unsigned counted = sum->last_job == part->job ? sum->last_job_flags : 0;
+    for (unsigned left = part->flags & ~counted; left != 0; left &= left - 1)
+        sum->jobs[__builtin_ctz(left)]++;
+    sum->last_job = part->job;
+    sum->last_job_flags = counted | part->flags;
+}
+
+void sum_add_run(struct sum *sum, const struct run *run)
+{
+    struct run_part part = {run, 1, run_flags(run)};
+    run_part_cut(&part, (struct period){INT64_MIN, INT64_MAX});
+    sum_add(sum, &part);
+}
+
+struct sum sum_of_runs(struct run_list runs)
+{
+    struct sum sum = {0};
+    for (size_t i = 0; i < runs.count; i++)
+        sum_add_run(&sum, runs.items[i]);
+    return sum;
+}
+
+void sum_add_amounts(struct sum *sum, const struct sum *other)
+{
+    add_amounts(sum, other->amounts, other->known);
+    sum->lacking |= other->lacking;
+}
+
+bool sum_has(const struct sum *sum, enum field figure)
+{
+    return (sum->known & bit_of(place_of(figure))) != 0;
+}
+
+bool sum_is_whole(const struct sum *sum, enum field figure)
+{
+    return sum_has(sum, figure) && (sum->lacking & bit_of(place_of(figure))) == 0;
+}
+
+amount sum_amount(const struct sum *sum, enum field figure)
+{
+    return sum->amounts[place_of(figure)];
+}
+
+int64_t sum_number(const struct sum *sum, enum field figure)
+{
+    amount value = sum_amount(sum, figure);
+    return sum_has(sum, figure) && value <= INT64_MAX ? (int64_t)value : UNKNOWN;
+}
+
+double sum_real(const struct sum *sum, enum field figure)
+{
+    return sum_has(sum, figure) ? (double)sum_amount(sum, figure) : NAN;
+}
+
+double sum_ratio(const struct sum *sum, enum ratio ratio)
+{
+    const amount *pair = &sum->amounts[place_of_dividend(ratio)];
+    return pair[1] > 0 ? (double)pair[0] / (double)pair[1] : NAN;
+}
+
+amount sum_unused(const struct sum *sum, enum ratio ratio)
+{
+    const amount *pair = &sum->amounts[place_of_dividend(ratio)];
+    return pair[1] > pair[0] ? pair[1] - pair[0] : 0;
+}
