@@ -38,13 +38,15 @@ qa_clean_up() {
 }
 
 # poll SECONDS CMD...: repeats CMD until it succeeds; false when time is up.
+# The pauses grow from 20 ms to 200, so that a long wait leaves the CPUs to other tests.
 # Emulation is slow, so the guest stretches every wait.
 poll() {
-    local qa_deadline=$((SECONDS + $1 * ${QA_SLOWDOWN:-1}))
+    local qa_deadline=$((SECONDS + $1 * ${QA_SLOWDOWN:-1})) qa_pause_ms=20
     shift
     until "$@"; do
         ((SECONDS <= qa_deadline)) || return 1
-        sleep "${QA_POLL_S:-0.05}"
+        sleep "${QA_POLL_S:-${qa_pause_ms}e-3}"
+        qa_pause_ms=$((qa_pause_ms < 160 ? qa_pause_ms * 5 / 4 : 200))
     done
 }
 

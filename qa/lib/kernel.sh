@@ -141,7 +141,8 @@ value_within() {
     [[ $found ]] && ((found >= $3 && found <= $4))
 }
 
-# settles WHAT METRIC INSTANCE LOW HIGH: as between, for memory.stat, which the kernel lets lag by 2 s.
+# settles WHAT METRIC INSTANCE LOW HIGH: as between, for a figure of memory.stat. The kernel updates
+# that file lazily, so what always holds is that the figure gets there, and not when.
 settles() {
     poll 10 value_within "${@:2}"
     between "$1" "$(value "$2" "$3")" "$4" "$5"
@@ -186,11 +187,6 @@ process_stopped() {
     [[ $(ps -o state= -p "$1") == T ]]
 }
 
-# For wait_for: the agent is stopped, or has no event to deal with. Unlike take_in_events, it is no client.
-agent_is_waiting() {
-    [[ $(ps -o state= -p "$(agent_pid)") == [ST] ]]
-}
-
 # while_agent_stopped CMD...
 while_agent_stopped() {
     local agent
@@ -210,13 +206,28 @@ step_path() {
     if [[ $QA_RIG == unified ]]; then echo "$dir/user"; else echo "${dir#/cpuacct}"; fi
 }
 
-# step_usage UID JOB STEP: the kernel's figure, in nanoseconds.
-step_usage() {
+# kernel_usage PATH: the kernel's CPU time, in nanoseconds.
+kernel_usage() {
     if [[ $QA_RIG == unified ]]; then
-        kernel_file unified "$(step_path "$@")" cpu.stat | sed -n 's/^usage_usec \(.*\)/\1000/p'
+        kernel_file unified "$1" cpu.stat | sed -n 's/^usage_usec \(.*\)/\1000/p'
     else
-        kernel_file cpuacct "$(step_path "$@")" cpuacct.usage
+        kernel_file cpuacct "$1" cpuacct.usage
     fi
+}
+
+# step_usage UID JOB STEP
+step_usage() {
+    kernel_usage "$(step_path "$@")"
+}
+
+# job_usage JOB: of a job that the agent lists.
+job_usage() {
+    kernel_usage "$(value job.info.path "$1")"
+}
+
+# steps_usage JOB: the sum of what the agent says of the job's steps.
+steps_usage() {
+    values step.cpu.usage | awk -v job="$1." 'index($1, job) == 1 { sum += $2 } END { printf "%.0f", sum }'
 }
 
 # step_settle UID JOB STEP ACTION...: creates a step whose task does that work and then sleeps.

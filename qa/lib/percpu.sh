@@ -12,11 +12,6 @@ need_two_cpus() {
     first_cpu=${cpus[0]} second_cpu=${cpus[1]}
 }
 
-# stolen_ns CPU: the time that a hypervisor has kept from it since boot.
-stolen_ns() {
-    echo $(($(awk -v name="cpu$1" '$1 == name { print $9 }' /proc/stat) * 1000 * MS / $(getconf CLK_TCK)))
-}
-
 # near WHAT VALUE EXPECTED PERCENT
 near() {
     between "$1" "$2" $(($3 * (100 - $4) / 100)) $(($3 * (100 + $4) / 100))

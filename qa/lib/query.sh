@@ -47,6 +47,19 @@ take_in_events() {
     query node.mode >/dev/null
 }
 
+has_read_more_than() {
+    (($(value agent.reads) > $1))
+}
+
+# await_agent_samples COUNT: waits for so many samples that the agent takes unasked, each of one job
+# or step. It fetches nothing of any job.
+await_agent_samples() {
+    local i
+    for ((i = 0; i < $1; i++)); do
+        wait_for 30 has_read_more_than "$(value agent.reads)"
+    done
+}
+
 # instances job|step|group
 instances() {
     query "$1.info.path" | cut -f 2

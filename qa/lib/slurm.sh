@@ -107,7 +107,7 @@ slurm_start() {
     slurm_daemon slurmctld slurmctld -D -c
     # A slurmd that finds no controller waits seconds before it tries again.
     slurm_wait_for grep -qs 'Running as primary' "$tmp/slurmctld.stderr"
-    slurm_daemon slurmd slurmd -D -c -N node01
+    slurm_daemon slurmd env LD_PRELOAD="${QA_REMOVAL_PRELOAD-}" slurmd -D -c -N node01
     slurm_wait_for slurm_node_ready
 }
 

@@ -4,6 +4,15 @@
 CGROUP_ROOT=/sys/fs/cgroup
 V1_STEP_CONTROLLERS=(freezer cpuset cpuacct memory devices)
 
+# Whether the agent reads a cgroup before it goes is a race, whose odds the benchmark "misses" gives.
+# So in a test, Slurm and the functions here remove a cgroup only once the agent has caught up.
+[[ ${qa_script-} != */[0-9][0-9][0-9] ]] || export QA_REMOVAL_PRELOAD=${top:?}/build/qa/await_agent.so
+
+# For a test of what must hold whoever wins that race. Call it before slurm_start.
+race_the_agent() {
+    unset QA_REMOVAL_PRELOAD
+}
+
 need_rig() {
     [[ ${QA_RIG-} ]] || fail "${FUNCNAME[1]} works only after enter_rig or enter_guest"
 }
@@ -24,7 +33,7 @@ thaw_cgroups() {
 }
 
 try_remove_cgroup_tree() {
-    [[ ! -d $1 ]] || find "$1" -depth -type d -delete 2>/dev/null
+    [[ ! -d $1 ]] || LD_PRELOAD=${QA_RIG:+${QA_REMOVAL_PRELOAD-}} find "$1" -depth -type d -delete 2>/dev/null
 }
 
 # A cgroup stays busy for a moment after its last process is killed.
