@@ -166,5 +166,21 @@ FIELD(CPUS_IN_ROOT, "cpus_in_root", UNIT_ID, OF_JOB, .node_metric = "linux_cgrou
       .use = USE_INPUT, .help = "the CPUs in the root cgroup's CPU set")
 FIELD(CPUS_IN_HOST, "cpus_in_host", UNIT_ID, OF_JOB, .node_metric = "hinv.ncpu", .use = USE_INPUT,
       .help = "the CPUs of the host")
+FIELD(GPUS_LISTED, "gpus_listed", UNIT_ID, OF_JOB, .use = USE_INPUT,
+      .help = "the GPUs that the sensors list for it")
+FIELD(PATH, "path", UNIT_TEXT, OF_JOB_AND_STEP, "info.path", .use = USE_INPUT,
+      .help = "its cgroup")
+FIELD(CPU_LIST, "cpu_list", UNIT_TEXT, OF_JOB, "cpu.list", .use = USE_INPUT,
+      .help = "its CPU set, such as `0-3,64-67`")
+FIELD(ENERGY_FINAL, "energy_final", UNIT_FLAG, OF_JOB, "energy.final", .use = USE_INPUT,
+      .help = "whether the sensors have been read since its end")
+
+/* These are the host's, and no run has them. */
+FIELD(UPTIME, "uptime_ns", UNIT_NS, .node_metric = "kernel.all.uptime", .use = USE_INPUT,
+      .help = "the time since the host booted")
+FIELD(LINGER, "linger_ns", UNIT_NS, .node_metric = "linux_cgroups.agent.config.linger",
+      .use = USE_INPUT, .help = "how long the agent lists a job that has ended")
+FIELD(PMCD_PID, "pmcd_pid", UNIT_ID, .node_metric = "pmcd.pid", .use = USE_INPUT,
+      .help = "tells two pmcds on one host from two names for one")
 
 // clang-format on

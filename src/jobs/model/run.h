@@ -26,6 +26,7 @@ struct run_list {
 struct run {
     enum run_type type;
     uint32_t ledger;  /* which of the ledgers that were given it is from */
+    int instance;     /* from the decoder: the number of its instance in PCP */
     bool is_recorded; /* read from a ledger, and not from a pmcd or an archive */
     size_t job;       /* from job_split: which of the jobs with its id it is in */
     int64_t attempt;  /* from job_join: FIELD_ATTEMPT, or what the other runs suggest */

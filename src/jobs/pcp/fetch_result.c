@@ -131,41 +131,63 @@ const pmValue *fetch_result_value(const struct fetch_result *fetched, size_t met
                    sizeof(pmValue), compare_values);
 }
 
-static bool extract(const struct fetch_result *fetched, size_t metric, int instance, int type,
+static bool extract(const struct metric_values *values, const pmValue *value, int type,
                     pmAtomValue *atom)
 {
-    const pmValue *value = fetch_result_value(fetched, metric, instance);
-    return value != NULL && pmExtractValue(fetched->series[metric].values->valfmt, value,
-                                           fetched->series[metric].type, atom, type) >= 0;
+    return pmExtractValue(values->values->valfmt, value, values->type, atom, type) >= 0;
 }
 
-int64_t fetch_result_integer(const struct fetch_result *fetched, size_t metric, int instance)
+int64_t metric_values_integer(const struct metric_values *values, const pmValue *value)
 {
     pmAtomValue atom;
-    return extract(fetched, metric, instance, PM_TYPE_64, &atom) && atom.ll >= 0 ? atom.ll
-                                                                                 : UNKNOWN;
+    return extract(values, value, PM_TYPE_64, &atom) && atom.ll >= 0 ? atom.ll : UNKNOWN;
 }
 
-int64_t fetch_result_seconds_as_ns(const struct fetch_result *fetched, size_t metric, int instance)
+int64_t metric_values_ns(const struct metric_values *values, const pmValue *value)
 {
-    const int64_t most_s = INT64_MAX / SECOND;
+    static const int64_t scales_ns[] = {
+        [PM_TIME_NSEC] = 1,     [PM_TIME_USEC] = MICROSECOND, [PM_TIME_MSEC] = MILLISECOND,
+        [PM_TIME_SEC] = SECOND, [PM_TIME_MIN] = MINUTE,       [PM_TIME_HOUR] = HOUR};
+    if (values->units.dimTime != 1 || values->units.scaleTime >= COUNT_OF(scales_ns))
+        return UNKNOWN;
+    int64_t scale_ns = scales_ns[values->units.scaleTime];
+    int64_t limit = INT64_MAX / scale_ns;
+    if (values->type != PM_TYPE_DOUBLE && values->type != PM_TYPE_FLOAT) {
+        int64_t number = metric_values_integer(values, value);
+        return number != UNKNOWN && number <= limit ? number * scale_ns : UNKNOWN;
+    }
     pmAtomValue atom;
-    if (extract(fetched, metric, instance, PM_TYPE_DOUBLE, &atom) && atom.d >= 0 &&
-        atom.d < (double)most_s)
-        return (int64_t)(atom.d * SECOND);
+    if (extract(values, value, PM_TYPE_DOUBLE, &atom) && atom.d >= 0 && atom.d < (double)limit)
+        return (int64_t)(atom.d * (double)scale_ns);
     return UNKNOWN;
 }
 
-const char *fetch_result_string(const struct fetch_result *fetched, size_t metric, int instance)
+const char *metric_values_string(const struct metric_values *values, const pmValue *value)
 {
-    const pmValue *value = fetch_result_value(fetched, metric, instance);
-    if (value == NULL || fetched->series[metric].type != PM_TYPE_STRING ||
-        fetched->series[metric].values->valfmt == PM_VAL_INSITU)
+    if (values->type != PM_TYPE_STRING || values->values->valfmt == PM_VAL_INSITU)
         return NULL;
     const pmValueBlock *block = value->value.pval;
     size_t size = block->vlen > PM_VAL_HDR_SIZE ? (size_t)block->vlen - PM_VAL_HDR_SIZE : 0;
     const char *string = (const char *)block + PM_VAL_HDR_SIZE;
     return strnlen(string, size) < size ? string : NULL;
+}
+
+int64_t fetch_result_integer(const struct fetch_result *fetched, size_t metric, int instance)
+{
+    const pmValue *value = fetch_result_value(fetched, metric, instance);
+    return value != NULL ? metric_values_integer(&fetched->series[metric], value) : UNKNOWN;
+}
+
+int64_t fetch_result_seconds_as_ns(const struct fetch_result *fetched, size_t metric, int instance)
+{
+    const pmValue *value = fetch_result_value(fetched, metric, instance);
+    return value != NULL ? metric_values_ns(&fetched->series[metric], value) : UNKNOWN;
+}
+
+const char *fetch_result_string(const struct fetch_result *fetched, size_t metric, int instance)
+{
+    const pmValue *value = fetch_result_value(fetched, metric, instance);
+    return value != NULL ? metric_values_string(&fetched->series[metric], value) : NULL;
 }
 
 bool fetch_result_string_is(const struct fetch_result *fetched, size_t metric, int instance,

@@ -20,6 +20,7 @@ struct instance_name {
 struct metric_values {
     pmValueSet *values; /* null if the host has no such metric */
     int type;
+    pmUnits units;
     struct instance_name *names;
     size_t name_count;
 };
@@ -35,6 +36,12 @@ struct fetch_result {
     int64_t asked_ns;    /* on our monotonic clock, as is the next */
     int64_t answered_ns;
 };
+
+/* Each reads one of the values: UNKNOWN or null if it is of another type, or out of range. */
+int64_t metric_values_integer(const struct metric_values *values, const pmValue *value);
+/* A time, from whatever unit the metric has. */
+int64_t metric_values_ns(const struct metric_values *values, const pmValue *value);
+const char *metric_values_string(const struct metric_values *values, const pmValue *value);
 
 /* Must be called once the series are filled in. */
 void fetch_result_sort(struct fetch_result *fetched);

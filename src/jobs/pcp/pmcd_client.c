@@ -186,7 +186,7 @@ static void fill_series(const struct pmcd_client *client, size_t count,
         if (description->pmid == PM_ID_NULL)
             continue;
         fetched->series[i] =
-            (struct metric_values){.values = sets[next++], .type = description->type};
+            (struct metric_values){sets[next++], description->type, description->units};
     }
     fetch_result_sort(fetched);
 }

@@ -111,7 +111,10 @@ void facts_take(struct facts *facts, enum fact fact, struct datum datum, bool ad
 {
     pmValueSet set = {.numval = 1, .valfmt = datum.format, .vlist = {*datum.value}};
     struct fetch_result one = {
-        .series = &(struct metric_values){.values = &set, .type = datum.type}, .series_count = 1};
+        .series = &(struct metric_values){.values = &set,
+                                          .type = datum.type,
+                                          .units = {.dimTime = 1, .scaleTime = PM_TIME_SEC}},
+        .series_count = 1};
     int instance = datum.value->inst;
     if (fact < TEXT_FACT_COUNT) {
         set_text(facts, fact, fetch_result_string(&one, 0, instance));

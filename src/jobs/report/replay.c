@@ -65,7 +65,8 @@ static int fetch(struct replay *replay, struct fetch_result *fetched)
     pmValueSet **sets = result->vset;
     for (size_t i = 0, next = 0; i < metrics_count() && next < (size_t)result->numpmid; i++) {
         if (replay->descriptions[i].pmid != PM_ID_NULL)
-            fetched->series[i] = (struct metric_values){sets[next++], replay->descriptions[i].type};
+            fetched->series[i] = (struct metric_values){sets[next++], replay->descriptions[i].type,
+                                                        replay->descriptions[i].units};
     }
     fetch_result_sort(fetched);
     return 0;

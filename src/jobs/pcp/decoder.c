@@ -1,0 +1,562 @@
+#include "jobs/pcp/decoder.h"
+
+#include "common/index.h"
+#include "common/scan.h"
+
+#include <sys/param.h>
+
+/* An archive that goes on for this long without a job has missed its end. */
+#define LONGEST_SILENCE_NS (10 * MINUTE)
+
+/* A step has these from its job, and the agent has no metric of them for steps. */
+#define JOBS_ALONE                                                                                 \
+    (FIELD_BIT(FIELD_CLUSTER) | FIELD_BIT(FIELD_HOST) | FIELD_BIT(FIELD_JOB) |                     \
+     FIELD_BIT(FIELD_ATTEMPT))
+
+char *decoder_metric_name(enum owner owner, enum field field)
+{
+    const struct field_info *info = &fields[field];
+    if (owner == OWNER_NODE)
+        return info->node_metric != NULL ? alloc_string(info->node_metric) : NULL;
+    const char *leaf = owner == OWNER_GPU ? info->gpu_metric : info->metric;
+    if (leaf == NULL || (info->scope & 1U << owner) == 0 ||
+        (owner == OWNER_STEP && (JOBS_ALONE & FIELD_BIT(field)) != 0))
+        return NULL;
+    return alloc_format(AGENT_METRIC("%s.%s"), owner == OWNER_STEP ? "step" : "job", leaf);
+}
+
+/* The field whose metric is fetched with the names of the owner's instances. */
+static enum field naming_field(enum owner owner)
+{
+    return owner == OWNER_GPU ? FIELD_GPU_UUID : FIELD_ID;
+}
+
+static field_set with_inputs(field_set set)
+{
+    set |= FIELD_BIT(FIELD_ID) | FIELD_BIT(FIELD_START) | FIELD_BIT(FIELD_END);
+    if ((set & FIELD_BIT(FIELD_CPUS_ALLOCATED)) != 0)
+        set |= FIELD_BIT(FIELD_CPUS_GIVEN) | FIELD_BIT(FIELD_CPUS_IN_SET) |
+               FIELD_BIT(FIELD_CPUS_IN_ROOT) | FIELD_BIT(FIELD_CPUS_IN_HOST);
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        bool needs_gpus = fields[field].gpu_metric != NULL || field == FIELD_GPUS_ALLOCATED;
+        if ((set & FIELD_BIT(field)) != 0 && needs_gpus)
+            set |= FIELD_BIT(naming_field(OWNER_GPU));
+    }
+    return set;
+}
+
+static void add_metric(struct field_metrics *metrics, struct wanted wanted, struct field_metric use)
+{
+    metrics->wanted = alloc_resized(metrics->wanted, metrics->count + 1, sizeof wanted);
+    metrics->uses = alloc_resized(metrics->uses, metrics->count + 1, sizeof use);
+    metrics->wanted[metrics->count] = wanted;
+    metrics->uses[metrics->count++] = use;
+}
+
+static void add_metrics(struct field_metrics *metrics, enum owner owner, field_set set)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        char *name = (set & FIELD_BIT(field)) != 0 ? decoder_metric_name(owner, field) : NULL;
+        if (name != NULL)
+            add_metric(metrics,
+                       (struct wanted){name, field == FIELD_CPUS_IN_ROOT ? "/" : NULL,
+                                       field == naming_field(owner)},
+                       (struct field_metric){owner, field});
+    }
+}
+
+void field_metrics_init(struct field_metrics *metrics, field_set of_jobs, field_set of_steps)
+{
+    *metrics = (struct field_metrics){0};
+    add_metric(metrics, (struct wanted){alloc_string(AGENT_METRIC("node.mode"))},
+               (struct field_metric){OWNER_NODE, FIELD_COUNT});
+    add_metrics(metrics, OWNER_NODE, with_inputs(of_jobs));
+    add_metrics(metrics, OWNER_JOB, with_inputs(of_jobs));
+    add_metrics(metrics, OWNER_GPU, with_inputs(of_jobs));
+    metrics->count_without_steps = metrics->count;
+    if (of_steps != 0)
+        add_metrics(metrics, OWNER_STEP, with_inputs(of_steps));
+}
+
+void field_metrics_free(struct field_metrics *metrics)
+{
+    for (size_t i = 0; i < metrics->count; i++)
+        free((char *)metrics->wanted[i].name);
+    free(metrics->wanted);
+    free(metrics->uses);
+    *metrics = (struct field_metrics){0};
+}
+
+size_t field_metrics_position(const struct field_metrics *metrics, enum owner owner,
+                              enum field field)
+{
+    for (size_t i = 0; i < metrics->count; i++) {
+        if (metrics->uses[i].owner == owner && metrics->uses[i].field == field)
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+void decoder_set_field(struct run *run, enum field field, const struct metric_values *values,
+                       const pmValue *value)
+{
+    if (field_is_text(field)) {
+        const char *text = metric_values_string(values, value);
+        if (text != NULL)
+            run_set_text(run, field, text);
+    } else if (fields[field].unit == UNIT_TIME || fields[field].unit == UNIT_NS) {
+        run_set_number(run, field, metric_values_ns(values, value));
+    } else {
+        run_set_number(run, field, metric_values_integer(values, value));
+    }
+}
+
+bool decoder_combines_gpus(enum field field)
+{
+    const struct field_info *info = &fields[field];
+    return info->gpu_metric != NULL && info->metric == NULL && (info->scope & OF_JOB) != 0;
+}
+
+/* A shared GPU has no counters or peak, and adds nothing to them. A level needs every GPU's. */
+int64_t decoder_add_gpu(enum field field, int64_t total, int64_t number)
+{
+    bool may_lack = fields[field].over_time != TIME_CONSTANT;
+    if (fields[field].over_hosts == HOSTS_MAXIMUM ||
+        (may_lack && (total == UNKNOWN || number == UNKNOWN)))
+        return MAX(total, number);
+    return fetch_result_sum(total, number);
+}
+
+size_t decoder_owner_length(const char *name, size_t length, const char *separator)
+{
+    while (length-- > 1) {
+        const char *rest = name + length;
+        if (*rest == *separator && scan_literal(&rest, separator))
+            return length;
+    }
+    return 0;
+}
+
+static const char *job_id(const struct run *job)
+{
+    return run_text(job, run_has(job, FIELD_ID) ? FIELD_ID : FIELD_JOB);
+}
+
+const char *decoder_step_id(const struct run *job, const struct run *step)
+{
+    const char *id = run_text(step, FIELD_ID);
+    bool has_prefix = scan_literal(&id, job_id(job)) && scan_literal(&id, STEP_SEPARATOR);
+    return has_prefix ? id : run_text(step, FIELD_ID);
+}
+
+void decoder_copy_node(struct run *job, const struct run *node)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (fields[field].node_metric != NULL && (fields[field].scope & OF_JOB) != 0)
+            run_copy_field(job, node, field);
+    }
+}
+
+static void set_cpus(struct run *run, int64_t cpus, const char *source)
+{
+    run_set_number(run, FIELD_CPUS_ALLOCATED, cpus);
+    run_borrow_text(run, FIELD_CPUS_SOURCE, source);
+}
+
+void decoder_finish_job(struct run *job)
+{
+    run_set_text(job, FIELD_JOB, job_id(job));
+
+    int64_t in_set = run_number(job, FIELD_CPUS_IN_SET);
+    int64_t in_root = run_number(job, FIELD_CPUS_IN_ROOT);
+    int64_t in_node = in_root > 0 ? in_root : run_number(job, FIELD_CPUS_IN_HOST);
+    if (run_number(job, FIELD_CPUS_GIVEN) > 0)
+        set_cpus(job, run_number(job, FIELD_CPUS_GIVEN), "hook");
+    else if (in_set > 0 && in_set != in_node)
+        set_cpus(job, in_set, "cpuset");
+    else if (in_node > 0)
+        set_cpus(job, in_node, "node");
+
+    if (!run_has(job, FIELD_GPUS_ALLOCATED))
+        run_set_number(job, FIELD_GPUS_ALLOCATED, run_number(job, FIELD_GPUS_LISTED));
+    if (!run_has(job, FIELD_ENERGY)) {
+        run_set_text(job, FIELD_ENERGY_SOURCE, NULL);
+        run_set_number(job, FIELD_ENERGY_ESTIMATE, UNKNOWN);
+        run_set_number(job, FIELD_ENERGY_WHOLE_NODE, UNKNOWN);
+    }
+}
+
+void decoder_finish_step(struct run *step, const struct run *job)
+{
+    if (run_has(step, FIELD_ID))
+        run_set_text(step, FIELD_STEP, decoder_step_id(job, step));
+    run_fill_in(step, job, JOBS_ALONE);
+    /* On cgroup v2 the agent may know a step's owner before its job's. */
+    run_copy_field(step, job, FIELD_UID);
+    run_copy_field(step, job, FIELD_USER);
+
+    int64_t in_set = run_number(step, FIELD_CPUS_IN_SET);
+    int64_t of_job = run_number(job, FIELD_CPUS_ALLOCATED);
+    if (in_set > 0 && (of_job == UNKNOWN || in_set < of_job))
+        set_cpus(step, in_set, "cpuset");
+    else
+        set_cpus(step, of_job, run_text(job, FIELD_CPUS_SOURCE));
+}
+
+/* A run while it is decoded. Its FIELD_TIME is when its CPU time was read, or else when it was. */
+struct decoded_run {
+    struct run run;
+    size_t position;       /* in the decoder's list */
+    size_t named_in;       /* the last archive in which its instance was found to have its name */
+    struct run_list steps; /* of a job */
+};
+
+struct decoder {
+    const struct field_metrics *metrics;
+    struct run node;
+    char *host;
+    size_t archives;
+    size_t renumbered_in; /* the last archive that gave a known job's number to another */
+    struct run_list runs[OWNER_NODE]; /* the newest first */
+    void *by_instance;
+};
+
+static struct decoded_run *decoded(struct run *run)
+{
+    return CONTAINER_OF(run, struct decoded_run, run);
+}
+
+struct decoder *decoder_new(const struct field_metrics *metrics)
+{
+    struct decoder *decoder = alloc_zeroed(1, sizeof *decoder);
+    decoder->metrics = metrics;
+    run_init(&decoder->node, RUN_JOB);
+    return decoder;
+}
+
+void decoder_begin(struct decoder *decoder, const char *host)
+{
+    if (decoder->host == NULL && host != NULL)
+        decoder->host = alloc_string(host);
+    decoder->archives++;
+}
+
+static int compare_instances(const void *left, const void *right)
+{
+    const struct run *one = left;
+    const struct run *other = right;
+    return one->type != other->type ? INDEX_ORDER(one->type, other->type)
+                                    : INDEX_ORDER(one->instance, other->instance);
+}
+
+/* One metric of the result that is being added. */
+struct input {
+    const struct fetch_result *result;
+    enum owner owner;
+    size_t naming_metric;      /* in a result from a pmcd */
+    const pmDesc *description; /* in an archive */
+    size_t next;               /* values mostly come in the order in which their runs were made */
+};
+
+static void set_instance_name(struct run *run, const struct input *input)
+{
+    if (input->description == NULL) {
+        run_set_text(
+            run, FIELD_INSTANCE,
+            fetch_result_instance_name(input->result, input->naming_metric, run->instance));
+        return;
+    }
+    char *name = NULL;
+    pmInDom indom = input->description->indom;
+    if (pmNameInDom(indom, run->instance, &name) >= 0 ||
+        pmNameInDomArchive(indom, run->instance, &name) >= 0)
+        run_set_text(run, FIELD_INSTANCE, name);
+    free(name);
+}
+
+static struct run *new_run(const struct input *input, int instance)
+{
+    struct run *run =
+        run_new((enum run_type)input->owner, sizeof(struct decoded_run) - sizeof(struct run));
+    decoded(run)->steps = (struct run_list){0};
+    run->instance = instance;
+    run_set_number(run, FIELD_TIME, input->result->time_ns);
+    set_instance_name(run, input);
+    return run;
+}
+
+/*
+ * Archives in a folder need not agree on what an instance's number stands for. A job or step is
+ * told from an older one of its name by its start. A GPU has no start, so it goes by the jobs.
+ */
+static struct run *find_run(struct decoder *decoder, const struct input *input, int instance)
+{
+    struct run_list *list = &decoder->runs[input->owner];
+    struct run *known = input->next < list->count ? list->items[input->next] : NULL;
+    if (known == NULL || known->instance != instance ||
+        decoded(known)->named_in != decoder->archives) {
+        struct run key;
+        key.type = (enum run_type)input->owner;
+        key.instance = instance;
+        known = index_find(&decoder->by_instance, &key, compare_instances);
+    }
+    if (known != NULL && decoded(known)->named_in == decoder->archives)
+        return known;
+
+    struct run *run = new_run(input, instance);
+    const char *name = run_text(run, FIELD_INSTANCE);
+    if (known != NULL && name != NULL && run_text_is(known, FIELD_INSTANCE, name) &&
+        input->result->time_ns >= run_start(known) &&
+        (run->type != RUN_GPU || decoded(known)->named_in >= decoder->renumbered_in)) {
+        run_free(run);
+        run = known;
+    } else {
+        if (known != NULL && run->type == RUN_JOB)
+            decoder->renumbered_in = decoder->archives;
+        if (known != NULL)
+            index_remove(&decoder->by_instance, known, compare_instances);
+        index_add(&decoder->by_instance, run, compare_instances);
+        decoded(run)->position = list->count;
+        run_list_add(list, run);
+    }
+    decoded(run)->named_in = decoder->archives;
+    return run;
+}
+
+static void add_values(struct decoder *decoder, struct input *input, size_t metric)
+{
+    enum field field = decoder->metrics->uses[metric].field;
+    const struct metric_values *values = &input->result->series[metric];
+    const pmValue *list = values->values->vlist;
+    for (int i = 0; i < values->values->numval; i++) {
+        struct run *run = &decoder->node;
+        if (input->owner != OWNER_NODE) {
+            run = find_run(decoder, input, list[i].inst);
+            input->next = decoded(run)->position + 1;
+        }
+        if (run_has(run, field))
+            continue;
+        decoder_set_field(run, field, values, &list[i]);
+        if (field == FIELD_CPU && run_has(run, field))
+            run_set_number(run, FIELD_TIME, input->result->time_ns);
+    }
+}
+
+void decoder_add(struct decoder *decoder, const struct fetch_result *result,
+                 const pmDesc *descriptions)
+{
+    const struct field_metrics *metrics = decoder->metrics;
+    struct input input = {result, OWNER_NODE};
+    for (size_t metric = 1; metric < metrics->count; metric++) {
+        if (fetch_result_count(result, metric) == 0)
+            continue;
+        if (input.owner != metrics->uses[metric].owner) {
+            input.owner = metrics->uses[metric].owner;
+            input.naming_metric =
+                field_metrics_position(metrics, input.owner, naming_field(input.owner));
+        }
+        input.description = descriptions != NULL ? &descriptions[metric] : NULL;
+        input.next = 0;
+        add_values(decoder, &input, metric);
+    }
+}
+
+struct run_list decoder_jobs(const struct decoder *decoder)
+{
+    return (struct run_list){decoder->runs[OWNER_JOB].items, decoder->runs[OWNER_JOB].count};
+}
+
+const struct run *decoder_node(const struct decoder *decoder)
+{
+    return &decoder->node;
+}
+
+static int compare_name(const struct run *job, const char *name, size_t length)
+{
+    const char *own = run_text(job, FIELD_INSTANCE);
+    int order = strncmp(own, name, length);
+    return order != 0 ? order : own[length] != '\0';
+}
+
+/* By name, and then the newest first. */
+static int compare_jobs(const struct run *one, const struct run *other)
+{
+    int order = strcmp(run_text(one, FIELD_INSTANCE), run_text(other, FIELD_INSTANCE));
+    return order != 0 ? order
+                      : INDEX_ORDER(run_number(other, FIELD_TIME), run_number(one, FIELD_TIME));
+}
+
+static size_t first_with_name(struct run_list jobs, const char *name, size_t length)
+{
+    size_t low = 0;
+    for (size_t high = jobs.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_name(jobs.items[middle], name, length) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Over a long time, archives hold several jobs of one name. */
+static bool is_contemporary(const struct run *part, const struct run *job)
+{
+    int64_t seen_ns = run_number(part, FIELD_TIME);
+    return seen_ns == run_number(job, FIELD_TIME) ||
+           (seen_ns >= run_start(job) &&
+            (!run_has(job, FIELD_END) || run_start(part) <= run_until(job) + SECOND));
+}
+
+/* Also names the step or GPU by what follows its job's name. `jobs` are sorted. */
+static struct run *find_job(struct run_list jobs, struct run *part)
+{
+    const char *name = run_text(part, FIELD_INSTANCE);
+    const char *separator = part->type == RUN_STEP ? STEP_SEPARATOR : PART_SEPARATOR;
+    size_t length = name != NULL ? strlen(name) : 0;
+    while ((length = decoder_owner_length(name, length, separator)) > 0) {
+        for (size_t i = first_with_name(jobs, name, length);
+             i < jobs.count && compare_name(jobs.items[i], name, length) == 0; i++) {
+            if (!is_contemporary(part, jobs.items[i]))
+                continue;
+            run_set_text(part, part->type == RUN_STEP ? FIELD_STEP : FIELD_GPU,
+                         name + length + strlen(separator));
+            return jobs.items[i];
+        }
+    }
+    return NULL;
+}
+
+/* After a restart of the agent, an archive can have a GPU under two numbers. */
+static bool has_gpu(const struct run *job, const struct run *gpu)
+{
+    for (size_t i = 0; i < job->gpus.count; i++) {
+        if (run_text_is(job->gpus.items[i], FIELD_GPU, run_text(gpu, FIELD_GPU)))
+            return true;
+    }
+    return false;
+}
+
+static void give_parts_to_jobs(struct decoder *decoder)
+{
+    struct run_list parts = decoder->runs[OWNER_STEP];
+    run_list_move(&parts, &decoder->runs[OWNER_GPU]);
+    struct run_list jobs = {0};
+    for (size_t i = 0; parts.count > 0 && i < decoder->runs[OWNER_JOB].count; i++) {
+        if (run_has(decoder->runs[OWNER_JOB].items[i], FIELD_INSTANCE))
+            run_list_add(&jobs, decoder->runs[OWNER_JOB].items[i]);
+    }
+    run_list_sort(jobs, compare_jobs);
+    for (size_t i = 0; i < parts.count; i++) {
+        struct run *part = parts.items[i];
+        struct run *job = find_job(jobs, part);
+        if (job == NULL || (part->type == RUN_GPU && has_gpu(job, part)))
+            run_free(part);
+        else
+            run_list_add(part->type == RUN_GPU ? &job->gpus : &decoded(job)->steps, part);
+    }
+    free(jobs.items);
+    free(parts.items);
+}
+
+static int compare_gpus(const struct run *one, const struct run *other)
+{
+    return run_compare_text(one, other, FIELD_GPU);
+}
+
+static void combine_gpus(struct run *job)
+{
+    if (job->gpus.count == 0)
+        return;
+    run_list_sort(job->gpus, compare_gpus);
+    run_set_number(job, FIELD_GPUS_LISTED, (int64_t)job->gpus.count);
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        for (size_t i = 0; i < job->gpus.count && decoder_combines_gpus(field); i++) {
+            int64_t number = run_number(job->gpus.items[i], field);
+            run_set_number(job, field,
+                           i == 0 ? number
+                                  : decoder_add_gpu(field, run_number(job, field), number));
+        }
+    }
+}
+
+static void hand_over(struct run *run, struct run_list *runs)
+{
+    if (run_has(run, FIELD_END))
+        run_set_number(run, FIELD_TIME, UNKNOWN);
+    run_list_add(runs, run);
+}
+
+static void finish_job(const struct decoder *decoder, struct run *job, struct run_list *runs)
+{
+    const char *name = run_text(job, FIELD_INSTANCE);
+    if (!run_has(job, FIELD_ID) && name == NULL) {
+        run_free(job);
+        return;
+    }
+    if (!run_has(job, FIELD_ID)) {
+        char *id = alloc_checked(strndup(name, strcspn(name, "#")));
+        run_set_text(job, FIELD_JOB, id);
+        free(id);
+    }
+    decoder_copy_node(job, &decoder->node);
+    combine_gpus(job);
+    decoder_finish_job(job);
+    hand_over(job, runs);
+
+    struct run_list steps = decoded(job)->steps;
+    for (size_t i = 0; i < steps.count; i++) {
+        decoder_finish_step(steps.items[i], job);
+        hand_over(steps.items[i], runs);
+    }
+    free(steps.items);
+}
+
+static void keep(void *run)
+{
+    (void)run;
+}
+
+void decoder_finish(struct decoder *decoder, struct run_list *runs)
+{
+    tdestroy(decoder->by_instance, keep);
+    if (!run_has(&decoder->node, FIELD_HOST))
+        run_borrow_text(&decoder->node, FIELD_HOST, decoder->host);
+    give_parts_to_jobs(decoder);
+    for (size_t i = 0; i < decoder->runs[OWNER_JOB].count; i++)
+        finish_job(decoder, decoder->runs[OWNER_JOB].items[i], runs);
+    free(decoder->runs[OWNER_JOB].items);
+    run_clear(&decoder->node);
+    free(decoder->host);
+    free(decoder);
+}
+
+void decode_result(const struct field_metrics *metrics, const struct fetch_result *result,
+                   const char *host, struct run_list *runs)
+{
+    struct decoder *decoder = decoder_new(metrics);
+    decoder_begin(decoder, host);
+    decoder_add(decoder, result, NULL);
+    decoder_finish(decoder, runs);
+}
+
+void decoder_end_lost_runs(struct run_list runs, int64_t newest_ns)
+{
+    bool job_is_running = true;
+    for (size_t i = 0; i < runs.count; i++) {
+        struct run *run = runs.items[i];
+        /* A stale cgroup's job is over, and when it ended is not known. */
+        bool is_over = run_text_is(run, FIELD_STATE, "ended") ||
+                       run_text_is(run, FIELD_STATE, "stale") ||
+                       (run->type == RUN_STEP && !job_is_running) ||
+                       newest_ns - run_until(run) > LONGEST_SILENCE_NS;
+        if (is_over && !run_has(run, FIELD_END)) {
+            run_set_number(run, FIELD_END, run_until(run));
+            run_set_number(run, FIELD_TIME, UNKNOWN);
+            run_set_number(run, FIELD_COMPLETE, 0);
+        }
+        run_borrow_text(run, FIELD_STATE, run_has(run, FIELD_END) ? "ended" : "running");
+        if (run->type == RUN_JOB)
+            job_is_running = run_is_running(run);
+    }
+}
