@@ -71,7 +71,7 @@ static uint64_t agent_figure(const char *name)
 
 static void run_agent(void)
 {
-    while (agent_run(true, true) <= clock_monotonic())
+    while (agent_dispatch(true, true) <= clock_monotonic())
         continue;
 }
 

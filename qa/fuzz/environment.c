@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-enum { MOST_HOSTS = 300 };
+enum { MAX_HOSTS = 300 };
 
 typedef void details_parser(const struct environment *environment, struct details *details);
 
@@ -23,7 +23,7 @@ static bool see_host(const char *name, void *context)
     REQUIRE(name[0] != '\0');
     text_truncate(&seen->last, 0);
     text_append(&seen->last, name);
-    return ++seen->count < MOST_HOSTS;
+    return ++seen->count < MAX_HOSTS;
 }
 
 /* False if the list is too long to be spelled out quickly. */
@@ -34,14 +34,14 @@ static bool check_host_list(const char *list)
     size_t position = 0;
     bool is_sound = hostlist_walk(list, see_host, &seen) == NULL && seen.count > 0;
     bool is_counted = hostlist_count(list, &count);
-    if (seen.count < MOST_HOSTS)
+    if (seen.count < MAX_HOSTS)
         REQUIRE(is_counted == is_sound && count == (is_sound ? seen.count : 0));
     else
-        REQUIRE(!is_counted || count >= MOST_HOSTS);
+        REQUIRE(!is_counted || count >= MAX_HOSTS);
     if (seen.count > 0)
         REQUIRE(hostlist_position(list, seen.last.data, &position) && position < seen.count);
     text_free(&seen.last);
-    return seen.count < MOST_HOSTS;
+    return seen.count < MAX_HOSTS;
 }
 
 static void check_gpu_list(const char *list)
@@ -74,19 +74,18 @@ static void check_parser(details_parser *parse, const struct text *all, const st
     struct details from_own = {0};
     parse(&(struct environment){all->data, all->length}, &details);
     parse(&(struct environment){text_string(own), own->length}, &from_own);
-    REQUIRE(details.stated == from_own.stated);
+    REQUIRE(details.known == from_own.known);
     REQUIRE(memcmp(details.numbers, from_own.numbers, sizeof details.numbers) == 0);
     for (enum detail detail = 0; detail < DETAIL_TEXT_COUNT; detail++) {
         const char *text = details.texts[detail];
         REQUIRE(same_string(text, from_own.texts[detail]));
         if (text == NULL)
             continue;
-        REQUIRE(details_state(&details, detail) && text[0] != '\0');
+        REQUIRE(details_has(&details, detail) && text[0] != '\0');
         (detail >= DETAIL_GPU_IDS ? check_gpu_list : check_text)(text);
     }
-    REQUIRE(!details_state(&details, DETAIL_NODES) || details_number(&details, DETAIL_NODES) > 0);
-    REQUIRE(!details_state(&details, DETAIL_ATTEMPT) ||
-            details_number(&details, DETAIL_ATTEMPT) > 0);
+    REQUIRE(!details_has(&details, DETAIL_NODES) || details_number(&details, DETAIL_NODES) > 0);
+    REQUIRE(!details_has(&details, DETAIL_ATTEMPT) || details_number(&details, DETAIL_ATTEMPT) > 0);
     details_free(&details);
     details_free(&from_own);
 }

@@ -44,7 +44,7 @@ static void check_field(const char *text, const struct cgroup_file *file,
     field_set bit = FIELD_BIT(key->field);
     struct sample alone = {0};
     file->parse(text, file->keys, bit, &alone);
-    REQUIRE(alone.found == (whole->found & bit) && alone.faulty == (whole->faulty & bit));
+    REQUIRE(alone.found == (whole->found & bit) && alone.failed == (whole->failed & bit));
     REQUIRE(alone.values[key->field] == whole->values[key->field]);
     sample_free(&alone);
 
@@ -65,7 +65,7 @@ static void check_merge(struct figures *figures, const struct sample *sample)
     for (field_set rest = before.known & FIELDS_RISING; rest != 0; rest &= rest - 1)
         REQUIRE(figures->values[field_first(rest)] >= before.values[field_first(rest)]);
     REQUIRE(cpu_times_get(&figures->percpu, 0) >= percpu_before);
-    REQUIRE((figures->shown & sample->faulty) == 0);
+    REQUIRE((figures->current & sample->failed) == 0);
 }
 
 static void check_cgroup_file(const char *text, const struct cgroup_file *file,
@@ -84,7 +84,7 @@ static void check_cgroup_file(const char *text, const struct cgroup_file *file,
         REQUIRE(io_table_row(&sample.io, sample.io.items[i].device) == &sample.io.items[i]);
 
     fields_derive(wanted, &sample);
-    REQUIRE((sample.found & sample.faulty) == 0);
+    REQUIRE((sample.found & sample.failed) == 0);
     if ((sample.found & FIELDS(NEEDED)) != 0)
         REQUIRE(sample.values[FIELD_NEEDED] >= sample.values[FIELD_ANON]);
     check_merge(figures, &sample);

@@ -10,7 +10,7 @@
 #include <jansson.h>
 #include <sys/stat.h>
 
-enum { DOMAIN = 471, MOST_CGROUPS = 64 };
+enum { DOMAIN = 471, MAX_CGROUPS = 64 };
 
 struct node {
     struct tracker tracker;
@@ -31,8 +31,8 @@ void node_prepare(void)
     mkdir("config", 0755);
 }
 
-static struct watch_policy judge(void *context, const struct watch_node *parent, const char *name,
-                                 bool by_root)
+static struct watch_policy get_policy(void *context, const struct watch_node *parent,
+                                      const char *name, bool by_root)
 {
     (void)context;
     (void)parent;
@@ -49,17 +49,17 @@ static void check_place(const struct batch_place *parent, const struct batch_pla
     REQUIRE(place->role != ROLE_STEP ||
             (parent->role == ROLE_JOB && parent->scheduler == place->scheduler));
     /* No user can make a job. */
-    REQUIRE(parent->role != ROLE_FOREIGN || place->role == ROLE_FOREIGN);
-    REQUIRE(by_root || parent->role != ROLE_OUTSIDE || place->role == ROLE_FOREIGN);
+    REQUIRE(parent->role != ROLE_USER_OWNED || place->role == ROLE_USER_OWNED);
+    REQUIRE(by_root || parent->role != ROLE_OUTSIDE || place->role == ROLE_USER_OWNED);
 }
 
-static void born(void *context, struct watch_node *child, bool by_root)
+static void node_added(void *context, struct watch_node *child, bool by_root)
 {
     (void)by_root;
     struct node *node = context;
     struct group *group = group_of(child);
-    node->tracker.group_births++;
-    cgroup_join(&child->cgroup, 0, 0);
+    node->tracker.groups_added++;
+    cgroup_add_directory(&child->cgroup, 0, 0);
     if (child->parent == NULL)
         return;
     const struct group *parent = group_of(child->parent);
@@ -70,23 +70,23 @@ static void born(void *context, struct watch_node *child, bool by_root)
     if (group->place.role != ROLE_JOB && group->place.role != ROLE_STEP)
         return;
     REQUIRE(id.text[0] != '\0');
-    group->unit = unit_new(group, group->place.role == ROLE_STEP ? parent->unit : NULL, &id);
-    group->unit->listed = true;
-    group->unit->owner = &node->owner;
-    node->tracker.listener.unit_listed(&node->registry, group->unit);
+    group->run = run_create(group, group->place.role == ROLE_STEP ? parent->run : NULL, &id);
+    group->run->listed = true;
+    group->run->owner = &node->owner;
+    node->tracker.listener.run_listed(&node->registry, group->run);
 }
 
-static void died(void *context, struct watch_node *child)
+static void node_removed(void *context, struct watch_node *child)
 {
     struct node *node = context;
-    if (group_of(child)->unit != NULL)
-        unit_release(&node->tracker, group_of(child)->unit);
-    lineage_died(group_of(child));
+    if (group_of(child)->run != NULL)
+        run_unref(&node->tracker, group_of(child)->run);
+    inherited_group_removed(group_of(child));
 }
 
 static void add_paths(struct node *node, struct input paths)
 {
-    while (paths.length > 0 && node->tracker.tree.node_count < MOST_CGROUPS) {
+    while (paths.length > 0 && node->tracker.tree.node_count < MAX_CGROUPS) {
         struct text line = input_line(&paths);
         node->by_root = line.data[0] != '!';
         /* The kernel's limit on a name, and ours on depth. */
@@ -97,7 +97,7 @@ static void add_paths(struct node *node, struct input paths)
             at += strcspn(at, "/");
         }
         if (fits)
-            watch_anchor(&node->tracker.tree, line.data + (node->by_root ? 0 : 1));
+            watch_add_mount_path(&node->tracker.tree, line.data + (node->by_root ? 0 : 1));
         text_free(&line);
     }
 }
@@ -115,11 +115,11 @@ static void check_labels(struct node *node, const struct instance *instance)
     struct text text = {0};
     registry_labels(&node->registry, instance, &text);
     json_t *labels = json_loads(text.data, JSON_REJECT_DUPLICATES, NULL);
-    check_label(labels, "jobid", instance->unit->job->id);
+    check_label(labels, "jobid", instance->run->job->id);
     check_label(labels, "user", node->owner.name);
-    if (!unit_is_job(instance->unit))
-        check_label(labels, "stepid", instance->unit->id);
-    int count = unit_is_job(instance->unit) ? 2 : 3;
+    if (!run_is_job(instance->run))
+        check_label(labels, "stepid", instance->run->id);
+    int count = run_is_job(instance->run) ? 2 : 3;
     REQUIRE(json_object_size(labels) == (size_t)count);
 
     pmLabelSet *set = NULL;
@@ -129,34 +129,35 @@ static void check_labels(struct node *node, const struct instance *instance)
     text_free(&text);
 }
 
-static void describe_unit(struct node *node, const struct instance *instance, struct text *listing)
+static void describe_run(struct node *node, const struct instance *instance, struct text *listing)
 {
-    struct unit *unit = instance->unit;
-    REQUIRE(unit->listing == instance && holdings_energy(&unit->energy) >= NO_READING);
+    struct run *run = instance->run;
+    REQUIRE(run->listener_data == instance && job_gpu_energy(&run->energy) >= NO_READING);
     check_labels(node, instance);
-    memo_note(&node->tracker, unit);
-    text_append_format(listing, "%s %lld %s", unit->path, (long long)unit->start_ns,
-                       instance->memo);
+    saved_counters_save(&node->tracker, run);
+    text_append_format(listing, "%s %lld %s", run->path, (long long)run->start_ns,
+                       instance->counters);
 }
 
-static void describe_domain(struct node *node, uint32_t serial, struct text *listing)
+static void describe_indom(struct node *node, uint32_t serial, struct text *listing)
 {
-    const struct domain *domain = &node->registry.domains[serial];
-    for (size_t i = 0; i < domain->instances.count; i++) {
-        const struct instance *instance = domain->instances.items[i];
+    const struct indom *indom = &node->registry.indoms[serial];
+    for (size_t i = 0; i < indom->instances.count; i++) {
+        const struct instance *instance = indom->instances.items[i];
         REQUIRE(name_is_valid(instance->name));
-        REQUIRE(domain_find_name(domain, instance->name) == instance);
-        REQUIRE(i == 0 || instance->id > domain->instances.items[i - 1]->id);
+        REQUIRE(indom_find_name(indom, instance->name) == instance);
+        REQUIRE(i == 0 || instance->id > indom->instances.items[i - 1]->id);
         REQUIRE(instance->id >= 0 && instance->id < node->registry.id_ceiling);
         text_append_format(listing, "\n%u %d %s ", serial, instance->id, instance->name);
-        if (instance->unit != NULL)
-            describe_unit(node, instance, listing);
+        if (instance->run != NULL)
+            describe_run(node, instance, listing);
     }
 }
 
 static struct text start_and_stop(const struct config *config, struct input paths)
 {
-    static const struct watch_hooks hooks = {sizeof(struct group), judge, born, .died = died};
+    static const struct watch_callbacks callbacks = {sizeof(struct group), get_policy, node_added,
+                                                     .node_removed = node_removed};
     struct node *node = alloc_zeroed(1, sizeof *node);
     struct tracker *tracker = &node->tracker;
     node->owner.name = "a\"b\\\xff";
@@ -168,20 +169,21 @@ static struct text start_and_stop(const struct config *config, struct input path
     registry_init(&node->registry, tracker, DOMAIN, ".");
     /* pmdaCache cannot be emptied. */
     for (size_t i = 0; i < SERIAL_COUNT; i++)
-        node->registry.domains[i].cached = false;
-    watch_tree_init(&tracker->tree, &tracker->hierarchies, &hooks, node);
+        node->registry.indoms[i].cached = false;
+    watch_tree_init(&tracker->tree, &tracker->hierarchies, &callbacks, node);
     add_paths(node, paths);
 
-    REQUIRE(restore_instances(&node->registry) == 0);
+    REQUIRE(registry_restore(&node->registry) == 0);
     registry_list_groups(&node->registry);
     const struct watch_node *root = tracker->tree.root;
     for (const struct watch_node *at = root; at != NULL; at = watch_next(at, root)) {
         const struct group *group = group_of(at);
-        REQUIRE(group->listing != NULL && (group->unit == NULL || group->unit->listing != NULL));
+        REQUIRE(group->listener_data != NULL &&
+                (group->run == NULL || group->run->listener_data != NULL));
     }
     struct text listing = {0};
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
-        describe_domain(node, serial, &listing);
+        describe_indom(node, serial, &listing);
     /* Ids that are running out are given up, as docs/instances.md says. */
     if (node->registry.id_ceiling > INT32_MAX - (1 << 26))
         text_free(&listing);

@@ -5,13 +5,13 @@
 #include "sensors/books.h"
 #include "sensors/launch.h"
 
-enum { MOST_WATCHED = 16, GPU_COUNTERS = 6 };
+enum { MAX_WATCHED = 16, GPU_COUNTERS = 6 };
 
 /* The highest that each counter has shown. */
 struct marks {
     int64_t node[2];
-    int64_t sensors[MOST_WATCHED];
-    int64_t gpus[MOST_WATCHED][GPU_COUNTERS];
+    int64_t sensors[MAX_WATCHED];
+    int64_t gpus[MAX_WATCHED][GPU_COUNTERS];
 };
 
 static void check_counter(int64_t *mark, int64_t value)
@@ -36,14 +36,14 @@ static void check_readings(struct marks *marks, const struct readings *readings,
     check_counter(&marks->node[0], readings->node.energy_uj);
     check_counter(&marks->node[1], readings->node.measured_ns);
     REQUIRE(readings->node.power_uw >= NO_READING && readings->node.measured_ns <= now_ns);
-    for (size_t i = 0; i < readings->sensor_count && i < MOST_WATCHED; i++) {
+    for (size_t i = 0; i < readings->sensor_count && i < MAX_WATCHED; i++) {
         const struct power_sensor *sensor = &readings->sensors[i];
         check_counter(&marks->sensors[i], sensor->energy_uj);
         REQUIRE(sensor->power_uw >= NO_READING && sensor->name[0] != '\0');
         for (size_t other = 0; other < i; other++)
             REQUIRE(strcmp(sensor->name, readings->sensors[other].name) != 0);
     }
-    for (size_t i = 0; i < readings->gpu_count && i < MOST_WATCHED; i++) {
+    for (size_t i = 0; i < readings->gpu_count && i < MAX_WATCHED; i++) {
         check_gpu(marks->gpus[i], &readings->gpus[i]);
         for (size_t other = 0; other < i; other++)
             REQUIRE(strcmp(readings->gpus[i].uuid, readings->gpus[other].uuid) != 0);
@@ -55,11 +55,11 @@ static struct text write_sample(struct message *message)
     struct text text = {0};
     text_append_format(&text, "%s sample 1 1\n", power_source_names[message->source]);
     for (size_t i = 0; i < message->meter_count; i++)
-        stream_append_meter(&text, &message->meters[i]);
+        protocol_append_meter(&text, &message->meters[i]);
     for (size_t i = 0; i < message->gpu_count; i++) {
         /* Escapes could make it too long to come back whole. */
         message->gpus[i].model[8] = '\0';
-        stream_append_gpu(&text, &message->gpus[i]);
+        protocol_append_gpu(&text, &message->gpus[i]);
     }
     return text;
 }
@@ -68,44 +68,44 @@ static void check_round_trip(struct message *message)
 {
     struct message read;
     struct text first = write_sample(message);
-    REQUIRE(stream_parse(first.data, first.length, &read));
+    REQUIRE(protocol_parse(first.data, first.length, &read));
     REQUIRE(read.meter_count == message->meter_count && read.gpu_count == message->gpu_count);
     for (size_t i = 0; i < read.gpu_count; i++)
         memcpy(read.gpus[i].model, message->gpus[i].model, sizeof read.gpus[i].model);
     struct text second = write_sample(&read);
     REQUIRE(strcmp(first.data, second.data) == 0);
-    stream_free(&read);
+    protocol_free(&read);
     text_free(&first);
     text_free(&second);
 }
 
 TARGET(sensors)
 {
-    static struct orders orders;
+    static struct helper_settings settings;
     struct config config;
     config_set_defaults(&config);
     config.power.sdr_total = alloc_string("Total");
-    launch_write_orders(&config, 0, 0, &orders);
-    struct books books;
+    sensors_helper_settings(&config, 0, 0, &settings);
+    struct sensor_counters counters;
     struct marks marks = {0};
     int64_t now_ns = 0;
-    books_open(&books, &config.power, &orders, now_ns);
+    sensor_counters_init(&counters, &config.power, &settings, now_ns);
     while (input.length > 0) {
         struct text packet = input_part(&input);
         struct message message;
-        if (stream_parse(packet.data, packet.length, &message)) {
+        if (protocol_parse(packet.data, packet.length, &message)) {
             now_ns = message.sampled_ns > now_ns ? message.sampled_ns : now_ns;
-            books_take(&books, &message);
+            sensor_counters_add_message(&counters, &message);
             check_round_trip(&message);
-            stream_free(&message);
+            protocol_free(&message);
         }
-        books_settle(&books, now_ns);
-        check_readings(&marks, &books.readings, now_ns);
+        sensor_counters_end_batch(&counters, now_ns);
+        check_readings(&marks, &counters.readings, now_ns);
         /* Or the agent would spin. */
-        books_settle(&books, now_ns);
-        REQUIRE(books_next_due(&books) > now_ns);
+        sensor_counters_end_batch(&counters, now_ns);
+        REQUIRE(sensor_counters_next_due(&counters) > now_ns);
         text_free(&packet);
     }
-    books_free(&books);
+    sensor_counters_free(&counters);
     config_free(&config);
 }

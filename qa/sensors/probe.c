@@ -122,7 +122,7 @@ int main(int argc, char **argv)
     publish(sensors_readings(sensors), argv[2]);
     while (stop_requested == 0) {
         struct pollfd news = {.fd = sensors_fd(sensors), .events = POLLIN};
-        if (poll(&news, 1, 200) > 0 && sensors_tend(sensors))
+        if (poll(&news, 1, 200) > 0 && sensors_dispatch(sensors))
             publish(sensors_readings(sensors), argv[2]);
     }
     sensors_stop(sensors);

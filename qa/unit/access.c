@@ -6,7 +6,7 @@ static void note(struct access *access, int attribute, uint32_t number)
 {
     char text[16];
     int length = snprintf(text, sizeof text, "%u", number);
-    access_note(access, 0, attribute, text, (size_t)length);
+    access_set_attribute(access, 0, attribute, text, (size_t)length);
 }
 
 /* pmcd gives a SASL client's ids as it does a local one's, but has no pid to give. */
@@ -21,7 +21,7 @@ START_TEST(a_client_whose_program_is_unknown_gets_no_environment)
 
     note(&access, PMDA_ATTR_PROCESSID, (uint32_t)getpid());
     ck_assert(access_viewer(&access, &tracker, 0).sees_environments);
-    access_forget_all(&access);
+    access_clear(&access);
 }
 END_TEST
 

@@ -32,8 +32,8 @@ static const struct path_case {
     {"system.slice/slurm_n1_slurmstepd.scope/job_7", ROLE_JOB, "7"},
     {"hpc.slice/slurmstepd.scope/job_7", ROLE_JOB, "7"},
     {"kubepods.slice/pod1/cri-3f.scope/" V2_JOB, ROLE_JOB, "7"},
-    {V2_JOB "/step_0/slurm", ROLE_DAEMON, "7.0"},
-    {V2_JOB "/step_0/user", ROLE_PAYLOAD, "7.0"},
+    {V2_JOB "/step_0/slurm", ROLE_STEP_DAEMON, "7.0"},
+    {V2_JOB "/step_0/user", ROLE_STEP_USER, "7.0"},
     {V2_JOB "/step_0/user/!task_3", ROLE_TASK, "7.0"},
     {V2_JOB "/step_0/user/task_special", ROLE_INSIDE, "7.0"},
     {SCOPE "/sEKNKTV3WPV500/step_batch", ROLE_STEP, "sEKNKTV3WPV500.batch"},
@@ -69,8 +69,8 @@ static const struct path_case {
     {V1_JOB "/!step_0/!step_1", ROLE_INSIDE, "7.0"},
     {V1_JOB "/!step_0/!slurm/!uid_0/!job_8", ROLE_INSIDE, "7.0"},
     {V2_JOB "/step_0/user/task_0/" SCOPE "/job_8/step_1", ROLE_INSIDE, "7.0"},
-    {"!slurm/uid_0/job_8", ROLE_FOREIGN, ""},
-    {"user.slice/!user@1000.service/" V2_JOB, ROLE_FOREIGN, ""},
+    {"!slurm/uid_0/job_8", ROLE_USER_OWNED, ""},
+    {"user.slice/!user@1000.service/" V2_JOB, ROLE_USER_OWNED, ""},
 };
 
 struct walk {
@@ -106,23 +106,23 @@ END_TEST
 static const struct trait_case {
     const char *path;
     uint32_t uid;
-    bool provisional;
-    bool housekeeping;
+    bool is_sluid;
+    bool is_extern;
 } traits[] = {
     {V1_JOB "/step_0/task_0/mine", 1000},
     {"slurm/uid_4294967294/job_7", 4294967294},
     {V2_JOB, BATCH_NO_UID},
-    {SCOPE "/sEKNKTV3WPV500", BATCH_NO_UID, .provisional = true},
-    {V2_JOB "/step_extern", BATCH_NO_UID, .housekeeping = true},
-    {V1_JOB "/step_4294967295", 1000, .housekeeping = true},
+    {SCOPE "/sEKNKTV3WPV500", BATCH_NO_UID, .is_sluid = true},
+    {V2_JOB "/step_extern", BATCH_NO_UID, .is_extern = true},
+    {V1_JOB "/step_4294967295", 1000, .is_extern = true},
 };
 
 START_TEST(what_a_path_tells)
 {
     struct walk walk = walk_to(traits[_i].path);
     ck_assert_uint_eq(walk.place.uid, traits[_i].uid);
-    ck_assert_int_eq(walk.last_id.provisional, traits[_i].provisional);
-    ck_assert_int_eq(walk.last_id.housekeeping, traits[_i].housekeeping);
+    ck_assert_int_eq(walk.last_id.is_sluid, traits[_i].is_sluid);
+    ck_assert_int_eq(walk.last_id.is_extern, traits[_i].is_extern);
     text_free(&walk.ids);
 }
 END_TEST

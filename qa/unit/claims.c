@@ -61,7 +61,7 @@ START_TEST(numbers_name_cards)
     const struct readings readings = {.gpus = gpus, .gpu_count = COUNT_OF(gpus)};
     for (size_t i = 0; i < COUNT_OF(gpus); i++)
         ck_assert_uint_eq(
-            claims_listed(numberings[_i].list, &readings, i, numberings[_i].numbering),
+            gpu_slices_listed(numberings[_i].list, &readings, i, numberings[_i].numbering),
             numberings[_i].slices[i]);
 }
 END_TEST
@@ -72,41 +72,41 @@ END_TEST
 
 /* The older job is first. */
 static const struct {
-    struct evidence evidence[2];
-    enum tenure tenures[2];
+    struct gpu_evidence evidence[2];
+    enum gpu_ownership ownerships[2];
 } contests[] = {
-    {{{ENVIRONMENT}, {HOOK}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{ENVIRONMENT}, {ENVIRONMENT, USING}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{ENVIRONMENT}, {ENVIRONMENT, .was_using = true}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{ENVIRONMENT}, {.was_using = true}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{ENVIRONMENT}, {ENVIRONMENT}}, {TENURE_SOLE, TENURE_DISPUTED}},
-    {{{.has_list = true, .was_using = true}, {ENVIRONMENT}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{HOOK, .is_empty = true}, {HOOK}}, {TENURE_NONE, TENURE_SOLE}},
-    {{{HOOK}, {HOOK, USING}}, {TENURE_SHARED, TENURE_SHARED}},
-    {{{HOOK}, {USING}}, {TENURE_SHARED, TENURE_SHARED}},
+    {{{ENVIRONMENT}, {HOOK}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{ENVIRONMENT}, {ENVIRONMENT, USING}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{ENVIRONMENT}, {ENVIRONMENT, .was_using = true}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{ENVIRONMENT}, {.was_using = true}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{ENVIRONMENT}, {ENVIRONMENT}}, {OWNERSHIP_SOLE, OWNERSHIP_DISPUTED}},
+    {{{.has_list = true, .was_using = true}, {ENVIRONMENT}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{HOOK, .is_empty = true}, {HOOK}}, {OWNERSHIP_NONE, OWNERSHIP_SOLE}},
+    {{{HOOK}, {HOOK, USING}}, {OWNERSHIP_SHARED, OWNERSHIP_SHARED}},
+    {{{HOOK}, {USING}}, {OWNERSHIP_SHARED, OWNERSHIP_SHARED}},
 };
 
 START_TEST(contest)
 {
-    struct claim claims[2];
+    struct gpu_claim claims[2];
     for (size_t i = 0; i < 2; i++)
-        claims[i] = (struct claim){{0, 10}, claims_rank(contests[_i].evidence[i])};
+        claims[i] = (struct gpu_claim){{0, 10}, gpu_claim_rank(contests[_i].evidence[i])};
     for (size_t i = 0; i < 2; i++) {
         ck_assert_int_ne(claims[i].rank, RANK_NONE);
-        ck_assert_int_eq(claims_judge(claims, 2, i, false), contests[_i].tenures[i]);
-        ck_assert_int_eq(claims_judge(claims, 2, i, true), TENURE_SHARED);
+        ck_assert_int_eq(gpu_claim_ownership(claims, 2, i, false), contests[_i].ownerships[i]);
+        ck_assert_int_eq(gpu_claim_ownership(claims, 2, i, true), OWNERSHIP_SHARED);
     }
     claims[1].life = (struct span){10, 20};
     for (size_t i = 0; i < 2; i++)
-        ck_assert_int_eq(claims_judge(claims, 2, i, false), TENURE_SOLE);
+        ck_assert_int_eq(gpu_claim_ownership(claims, 2, i, false), OWNERSHIP_SOLE);
 }
 END_TEST
 
 START_TEST(a_visit_gives_no_claim_where_the_hook_has_spoken)
 {
-    struct evidence visitor = {.has_hook_list = true, .has_list = true, .was_using = true};
-    ck_assert_int_eq(claims_rank(visitor), RANK_NONE);
-    ck_assert_int_eq(claims_rank((struct evidence){0}), RANK_NONE);
+    struct gpu_evidence visitor = {.has_hook_list = true, .has_list = true, .was_using = true};
+    ck_assert_int_eq(gpu_claim_rank(visitor), RANK_NONE);
+    ck_assert_int_eq(gpu_claim_rank((struct gpu_evidence){0}), RANK_NONE);
 }
 END_TEST
 
@@ -114,9 +114,9 @@ END_TEST
 #define FIRST ";G 1 2 3 4 - 0 2 1 0 700 800 GPU-a"
 
 static const struct {
-    const char *memo;
+    const char *text;
     const char *kept;
-} memos[] = {
+} saved_texts[] = {
     {"", ""},
     {";E 1 2 0 ", ";E 1 2 0 "},
     {SHARE FIRST ";G - - - - - - 0 0 1 - - GPU-b", SHARE FIRST ";G - - - - - - 0 0 1 - - GPU-b"},
@@ -128,17 +128,17 @@ static const struct {
     {";E 18446744073709551615 2 0 ", ""},
 };
 
-START_TEST(memo_survives)
+START_TEST(counters_survives)
 {
     struct job_energy job = {0};
-    struct text memo = {0};
-    energy_memo_parse(memos[_i].memo, &job);
-    energy_memo_format(&job, &memo);
-    assert_text(&memo, memos[_i].kept);
-    if (job.holding_count > 0)
-        ck_assert_int_eq(holdings_energy(&job), 4);
-    text_free(&job.asserted_gpus);
-    free(job.holdings);
+    struct text text = {0};
+    job_energy_parse(saved_texts[_i].text, &job);
+    job_energy_format(&job, &text);
+    assert_text(&text, saved_texts[_i].kept);
+    if (job.gpu_count > 0)
+        ck_assert_int_eq(job_gpu_energy(&job), 4);
+    text_free(&job.environment_gpus);
+    free(job.gpus);
 }
 END_TEST
 
@@ -147,7 +147,7 @@ SUITE(claims)
     ADD_TABLE(tests, lists_merge, merges);
     ADD_TABLE(tests, numbers_name_cards, numberings);
     ADD_TABLE(tests, contest, contests);
-    ADD_TABLE(tests, memo_survives, memos);
+    ADD_TABLE(tests, counters_survives, saved_texts);
     tcase_add_test(tests, a_list_stays_short);
     tcase_add_test(tests, a_visit_gives_no_claim_where_the_hook_has_spoken);
 }

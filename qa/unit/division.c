@@ -18,7 +18,7 @@ static const struct span interval = {10 * SECOND, 11 * SECOND};
 
 /* 1,200 J on a node of 8 CPUs, worked out by hand. */
 static const struct {
-    struct stake stakes[2];
+    struct energy_share shares[2];
     uint64_t joules[2];
     bool is_estimate[2];
 } cases[] = {
@@ -43,11 +43,11 @@ static const struct {
 
 START_TEST(worked_example)
 {
-    struct stake stakes[2] = {cases[_i].stakes[0], cases[_i].stakes[1]};
-    uint64_t rest_uj = division_apportion(1200000000, interval, 8, stakes, 2);
+    struct energy_share shares[2] = {cases[_i].shares[0], cases[_i].shares[1]};
+    uint64_t rest_uj = division_apportion(1200000000, interval, 8, shares, 2);
     for (size_t i = 0; i < 2; i++) {
-        ck_assert_uint_eq(stakes[i].share_uj, cases[_i].joules[i] * 1000000);
-        ck_assert_int_eq(stakes[i].is_estimate, cases[_i].is_estimate[i]);
+        ck_assert_uint_eq(shares[i].share_uj, cases[_i].joules[i] * 1000000);
+        ck_assert_int_eq(shares[i].is_estimate, cases[_i].is_estimate[i]);
     }
     ck_assert_uint_eq(rest_uj, (1200 - cases[_i].joules[0] - cases[_i].joules[1]) * 1000000);
 }
@@ -57,7 +57,7 @@ struct node {
     uint64_t energy_uj;
     uint32_t cpus;
     size_t count;
-    struct stake stakes[MAX_JOBS + 1];
+    struct energy_share shares[MAX_JOBS + 1];
 };
 
 static struct node random_node(uint64_t *seed)
@@ -68,7 +68,7 @@ static struct node random_node(uint64_t *seed)
         int64_t from_ns = 9 * SECOND + (int64_t)random_below(seed, 3 * SECOND);
         struct span life = {from_ns, from_ns + (int64_t)random_below(seed, 3 * SECOND)};
         uint32_t cpus = 1 + (uint32_t)random_below(seed, 32);
-        node.stakes[i] = (struct stake){
+        node.shares[i] = (struct energy_share){
             life, cpus, random_below(seed, 1 + cpus * (uint64_t)span_overlap(life, interval))};
     }
     return node;
@@ -76,7 +76,7 @@ static struct node random_node(uint64_t *seed)
 
 static uint64_t divide(struct node *node)
 {
-    return division_apportion(node->energy_uj, interval, node->cpus, node->stakes, node->count);
+    return division_apportion(node->energy_uj, interval, node->cpus, node->shares, node->count);
 }
 
 START_TEST(parts_add_up_exactly)
@@ -88,9 +88,9 @@ START_TEST(parts_add_up_exactly)
             node.energy_uj = UINT64_MAX - random_below(&seed, 4096);
         uint64_t sum_uj = divide(&node);
         for (size_t i = 0; i < node.count; i++) {
-            ck_assert(!__builtin_add_overflow(sum_uj, node.stakes[i].share_uj, &sum_uj));
-            ck_assert(span_overlap(node.stakes[i].life, interval) > 0 ||
-                      node.stakes[i].share_uj == 0);
+            ck_assert(!__builtin_add_overflow(sum_uj, node.shares[i].share_uj, &sum_uj));
+            ck_assert(span_overlap(node.shares[i].life, interval) > 0 ||
+                      node.shares[i].share_uj == 0);
         }
         ck_assert_uint_eq(sum_uj, node.energy_uj);
     }
@@ -105,20 +105,20 @@ START_TEST(more_never_costs_less_and_order_is_of_no_account)
     struct node busier = node;
     struct node larger = node;
     struct node reversed = node;
-    busier.stakes[0].busy_ns += random_below(&seed, SECOND);
-    larger.stakes[0].units += (uint32_t)random_below(&seed, 8);
+    busier.shares[0].busy_ns += random_below(&seed, SECOND);
+    larger.shares[0].slots += (uint32_t)random_below(&seed, 8);
     for (size_t i = 0; i < node.count; i++)
-        reversed.stakes[i] = node.stakes[node.count - 1 - i];
+        reversed.shares[i] = node.shares[node.count - 1 - i];
     divide(&node);
     divide(&busier);
     divide(&larger);
     divide(&reversed);
-    ck_assert_uint_ge(busier.stakes[0].share_uj + 1, node.stakes[0].share_uj);
-    ck_assert_uint_ge(larger.stakes[0].share_uj + 1, node.stakes[0].share_uj);
+    ck_assert_uint_ge(busier.shares[0].share_uj + 1, node.shares[0].share_uj);
+    ck_assert_uint_ge(larger.shares[0].share_uj + 1, node.shares[0].share_uj);
     for (size_t i = 0; i < node.count; i++) {
-        const struct stake *twin = &reversed.stakes[node.count - 1 - i];
-        ck_assert_int_le(llabs((long long)(twin->share_uj - node.stakes[i].share_uj)), 1);
-        ck_assert_int_eq(twin->is_estimate, node.stakes[i].is_estimate);
+        const struct energy_share *twin = &reversed.shares[node.count - 1 - i];
+        ck_assert_int_le(llabs((long long)(twin->share_uj - node.shares[i].share_uj)), 1);
+        ck_assert_int_eq(twin->is_estimate, node.shares[i].is_estimate);
     }
 }
 END_TEST
@@ -128,21 +128,21 @@ START_TEST(splitting_a_job_in_two_saves_nothing)
     uint64_t seed = (uint64_t)_i + 1;
     struct node split = random_node(&seed);
     struct node whole = split;
-    split.stakes[split.count++] = split.stakes[0];
-    whole.stakes[0].units *= 2;
-    whole.stakes[0].busy_ns *= 2;
+    split.shares[split.count++] = split.shares[0];
+    whole.shares[0].slots *= 2;
+    whole.shares[0].busy_ns *= 2;
     divide(&split);
     divide(&whole);
-    uint64_t halves_uj = split.stakes[0].share_uj + split.stakes[whole.count].share_uj;
-    ck_assert_int_le(llabs((long long)(whole.stakes[0].share_uj - halves_uj)), 2);
+    uint64_t halves_uj = split.shares[0].share_uj + split.shares[whole.count].share_uj;
+    ck_assert_int_le(llabs((long long)(whole.shares[0].share_uj - halves_uj)), 2);
 }
 END_TEST
 
 START_TEST(an_interval_of_no_length_is_nobody_s)
 {
-    struct stake stake = {ALWAYS, 8, SECOND};
-    ck_assert_uint_eq(division_apportion(7, (struct span){SECOND, SECOND}, 8, &stake, 1), 7);
-    ck_assert_uint_eq(stake.share_uj, 0);
+    struct energy_share share = {ALWAYS, 8, SECOND};
+    ck_assert_uint_eq(division_apportion(7, (struct span){SECOND, SECOND}, 8, &share, 1), 7);
+    ck_assert_uint_eq(share.share_uj, 0);
 }
 END_TEST
 
@@ -150,17 +150,17 @@ END_TEST
 START_TEST(gpu_energy_is_deducted_once)
 {
     uint64_t seed = (uint64_t)_i + 1;
-    struct advance advance = {0};
+    struct gpu_deduction gpu_deduction = {0};
     uint64_t metered_uj = 0;
     uint64_t booked_uj = 0;
     size_t shortfalls = 0;
     for (size_t second = 0; second < 100; second++) {
         uint64_t gpus_uj = random_below(&seed, 3) * 800;
-        advance.fresh_uj += gpus_uj;
+        gpu_deduction.fresh_uj += gpus_uj;
         metered_uj += 1000;
-        booked_uj += gpus_uj + division_deduct(&advance, 1000, SECOND, SECOND);
-        ck_assert_uint_eq(booked_uj, metered_uj + advance.owed_uj);
-        shortfalls += advance.owed_uj > 0 ? 1 : 0;
+        booked_uj += gpus_uj + division_deduct(&gpu_deduction, 1000, SECOND, SECOND);
+        ck_assert_uint_eq(booked_uj, metered_uj + gpu_deduction.carried_uj);
+        shortfalls += gpu_deduction.carried_uj > 0 ? 1 : 0;
     }
     ck_assert_uint_gt(shortfalls, 0);
 }
@@ -168,21 +168,21 @@ END_TEST
 
 START_TEST(gpu_energy_from_a_gap_is_not_deducted)
 {
-    struct advance advance = {.fresh_uj = 8000};
-    ck_assert_uint_eq(division_deduct(&advance, 3000, SECOND, 8 * SECOND), 2000);
-    advance.fresh_uj = 8000;
-    ck_assert_uint_eq(division_deduct(&advance, 0, 0, 8 * SECOND), 0);
-    ck_assert_uint_eq(advance.owed_uj, 0);
+    struct gpu_deduction gpu_deduction = {.fresh_uj = 8000};
+    ck_assert_uint_eq(division_deduct(&gpu_deduction, 3000, SECOND, 8 * SECOND), 2000);
+    gpu_deduction.fresh_uj = 8000;
+    ck_assert_uint_eq(division_deduct(&gpu_deduction, 0, 0, 8 * SECOND), 0);
+    ck_assert_uint_eq(gpu_deduction.carried_uj, 0);
 }
 END_TEST
 
 START_TEST(what_a_meter_never_saw_is_not_taken_from_later_jobs)
 {
-    struct advance advance = {0};
+    struct gpu_deduction gpu_deduction = {0};
     for (size_t second = 0; second < 3600; second++) {
-        advance.fresh_uj += 1500;
-        ck_assert_uint_eq(division_deduct(&advance, 1000, SECOND, SECOND), 0);
-        ck_assert_uint_le(advance.owed_uj, UINT64_C(120) * 500);
+        gpu_deduction.fresh_uj += 1500;
+        ck_assert_uint_eq(division_deduct(&gpu_deduction, 1000, SECOND, SECOND), 0);
+        ck_assert_uint_le(gpu_deduction.carried_uj, UINT64_C(120) * 500);
     }
 }
 END_TEST

@@ -7,7 +7,7 @@ enum { INTERRUPTED = -1, FAULTY = -2, ABSENT = -3, REPLACED = -4, WITHDRAWN = -5
 static const struct story_case {
     enum field field;
     int64_t events[4]; /* up to the first 0 */
-    int64_t shown;
+    int64_t current;
 } stories[] = {
     {FIELD_CPU_USAGE, {5, 9}, 9},
     {FIELD_CPU_USAGE, {9, 5}, 9},
@@ -32,12 +32,12 @@ static void apply(struct figures *figures, enum field field, int64_t event)
     field_set bit = FIELD_BIT(field);
     struct sample sample = {.found = event > 0 ? bit : 0,
                             .interrupted = event == INTERRUPTED ? bit : 0,
-                            .faulty = event == FAULTY ? bit : 0};
+                            .failed = event == FAULTY ? bit : 0};
     sample.values[field] = (uint64_t)event;
     if (event == REPLACED)
         figures_carry(figures, bit);
     else if (event == WITHDRAWN)
-        figures_withdraw(figures, bit);
+        figures_unset(figures, bit);
     else
         figures_merge(figures, bit, &sample);
 }
@@ -50,7 +50,7 @@ START_TEST(story_of_a_field)
         apply(&figures, row->field, row->events[i]);
     apply(&figures, FIELD_PIDS, 1); /* a read of another field changes nothing */
     int64_t value = (int64_t)figures.values[row->field];
-    ck_assert_int_eq(figures_show(&figures, row->field) ? value : NO_VALUE, row->shown);
+    ck_assert_int_eq(figures_has(&figures, row->field) ? value : NO_VALUE, row->current);
     figures_free(&figures);
 }
 END_TEST

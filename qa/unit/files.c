@@ -106,11 +106,11 @@ START_TEST(a_result_shares_the_fate_of_its_operands)
 {
     field_set wanted = fields_with_operands(FIELDS(NEEDED) | FIELDS(CACHE), false);
     struct sample sample = {
-        .found = FIELDS(SHMEM), .interrupted = FIELDS(ANON), .faulty = FIELDS(FILE)};
+        .found = FIELDS(SHMEM), .interrupted = FIELDS(ANON), .failed = FIELDS(FILE)};
     fields_derive(wanted, &sample);
     ck_assert_uint_eq(sample.found, FIELDS(SHMEM));
     ck_assert_uint_eq(sample.interrupted, FIELDS(ANON) | FIELDS(NEEDED));
-    ck_assert_uint_eq(sample.faulty, FIELDS(FILE) | FIELDS(CACHE));
+    ck_assert_uint_eq(sample.failed, FIELDS(FILE) | FIELDS(CACHE));
 }
 END_TEST
 

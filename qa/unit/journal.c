@@ -10,11 +10,11 @@
 
 enum { CEILING = 5000 };
 
-static const struct record records[] = {
-    {RECORD_PAST, 0, 0, 0, INT64_C(1700000000000000000), "4710#2"},
-    {RECORD_LISTED, 0, 1000, UINT64_MAX, INT64_MAX, "4711"},
-    {RECORD_MEMO, 0, 1000, UINT64_MAX, 0, "words with spaces 0:5,3:7"},
-    {RECORD_LISTED, 1, 1001, 77, 1, "4711.batch"},
+static const struct journal_entry records[] = {
+    {ENTRY_PAST_NAME, 0, 0, 0, INT64_C(1700000000000000000), "4710#2"},
+    {ENTRY_LISTED, 0, 1000, UINT64_MAX, INT64_MAX, "4711"},
+    {ENTRY_COUNTERS, 0, 1000, UINT64_MAX, 0, "words with spaces 0:5,3:7"},
+    {ENTRY_LISTED, 1, 1001, 77, 1, "4711.batch"},
 };
 
 struct replay {
@@ -24,17 +24,17 @@ struct replay {
 };
 
 /* Each copy must give the records in order, whole, from the first. */
-static void compare_record(void *context, const struct record *record, bool this_boot)
+static void compare_record(void *context, const struct journal_entry *entry, bool this_boot)
 {
     struct replay *replay = context;
-    const struct record *expected = &records[replay->count++ % COUNT_OF(records)];
+    const struct journal_entry *expected = &records[replay->count++ % COUNT_OF(records)];
     replay->of_this_boot += this_boot ? 1 : 0;
-    ck_assert_int_eq(record->kind, expected->kind);
-    ck_assert_uint_eq(record->serial, expected->serial);
-    ck_assert_uint_eq(record->id, expected->id);
-    ck_assert_uint_eq(record->key, expected->key);
-    ck_assert_int_eq(record->time_ns, expected->time_ns);
-    ck_assert_str_eq(record->text, expected->text);
+    ck_assert_int_eq(entry->kind, expected->kind);
+    ck_assert_uint_eq(entry->serial, expected->serial);
+    ck_assert_uint_eq(entry->id, expected->id);
+    ck_assert_uint_eq(entry->key, expected->key);
+    ck_assert_int_eq(entry->time_ns, expected->time_ns);
+    ck_assert_str_eq(entry->text, expected->text);
 }
 
 static struct replay replay_in(const char *boot_id)
@@ -97,11 +97,11 @@ START_TEST(a_file_cut_anywhere_gives_whole_records_and_the_true_ceiling_or_none)
     for (size_t length = 0; length <= content.length; length++) {
         lines += length > 0 && content.data[length - 1] == '\n' ? 1 : 0;
         write_file(journal.copies[0].path, content.data, length);
-        uint64_t errors = tally_get(TALLY_ID_ERRORS);
+        uint64_t errors = stats_get(STATS_ID_ERRORS);
         struct replay replay = replay_in("boot-1");
         ck_assert_uint_eq(replay.count, lines > 0 ? lines - 1 : 0);
         ck_assert_uint_eq(replay.ceiling, lines > 0 ? CEILING : 0);
-        ck_assert_uint_eq(tally_get(TALLY_ID_ERRORS) - errors, lines > 0 ? 0 : 1);
+        ck_assert_uint_eq(stats_get(STATS_ID_ERRORS) - errors, lines > 0 ? 0 : 1);
     }
     ck_assert_uint_eq(lines, 1 + COUNT_OF(records));
     text_free(&content);
@@ -147,12 +147,13 @@ START_TEST(a_copy_that_cannot_be_written_is_tried_again)
 }
 END_TEST
 
-START_TEST(a_memo_that_the_spare_copy_refuses_goes_to_the_other)
+START_TEST(a_counters_that_the_spare_copy_refuses_goes_to_the_other)
 {
     struct journal journal = written(".", CEILING);
     close(journal.copies[1].fd);
     journal.copies[1].fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
-    journal_add_memo(&journal, &(struct record){RECORD_MEMO, 0, 1000, 0, 5, "newest"});
+    journal_add_counters(&journal,
+                         &(struct journal_entry){ENTRY_COUNTERS, 0, 1000, 0, 5, "newest"});
     journal_flush(&journal);
 
     struct text content = {0};
@@ -166,14 +167,14 @@ END_TEST
 START_TEST(appending_bloats_and_a_rewrite_cures)
 {
     struct journal journal = written(".", CEILING);
-    ck_assert(!journal_is_bloated(&journal));
+    ck_assert(!journal_is_too_long(&journal));
     for (size_t i = 0; i < 20000; i++)
         journal_add(&journal, &records[1]);
     journal_flush(&journal);
-    ck_assert(journal_is_bloated(&journal));
+    ck_assert(journal_is_too_long(&journal));
     journal_restart(&journal, CEILING);
     ck_assert(journal_replace(&journal));
-    ck_assert(!journal_is_bloated(&journal));
+    ck_assert(!journal_is_too_long(&journal));
     ck_assert_uint_eq(replay_in("boot-1").count, 0);
     journal_free(&journal);
 }
@@ -188,6 +189,6 @@ SUITE(journal)
     tcase_add_loop_test(tests, either_copy_is_enough, 0, JOURNAL_COPIES);
     tcase_add_test(tests, malformed_records_are_passed_over);
     tcase_add_test(tests, a_copy_that_cannot_be_written_is_tried_again);
-    tcase_add_test(tests, a_memo_that_the_spare_copy_refuses_goes_to_the_other);
+    tcase_add_test(tests, a_counters_that_the_spare_copy_refuses_goes_to_the_other);
     tcase_add_test(tests, appending_bloats_and_a_rewrite_cures);
 }

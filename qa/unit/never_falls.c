@@ -38,7 +38,7 @@ START_TEST(through_bad_reads_and_new_directories)
     struct figures figures = {0};
     uint64_t kernel[COUNTERS] = {0};
     uint64_t used[COUNTERS] = {0};
-    uint64_t shown[COUNTERS] = {0};
+    uint64_t current[COUNTERS] = {0};
     for (int event = 0; event < EVENTS; event++) {
         uint64_t kind = random_below(&seed, KINDS);
         uint64_t read[COUNTERS];
@@ -50,7 +50,7 @@ START_TEST(through_bad_reads_and_new_directories)
         }
         struct sample sample = sample_of(read);
         if (kind == INTERRUPTED || kind == FAULTY) {
-            *(kind == FAULTY ? &sample.faulty : &sample.interrupted) = sample.found;
+            *(kind == FAULTY ? &sample.failed : &sample.interrupted) = sample.found;
             sample.found = 0;
         }
         figures_merge(&figures, FIELDS_ALL, &sample);
@@ -59,9 +59,9 @@ START_TEST(through_bad_reads_and_new_directories)
         for (uint32_t i = 0; i < COUNTERS; i++) {
             uint64_t value = counter_of(&figures, i);
             bool is_good_read = kind == REPLACED || kind > FAULTY;
-            if (value < shown[i] || value > used[i] || (is_good_read && value != used[i]))
+            if (value < current[i] || value > used[i] || (is_good_read && value != used[i]))
                 ck_abort_msg("counter %u at event %d", i, event);
-            shown[i] = value;
+            current[i] = value;
             kernel[i] = kind == REPLACED ? 0 : kernel[i];
         }
         if (kind == REPLACED)
@@ -72,9 +72,9 @@ START_TEST(through_bad_reads_and_new_directories)
 END_TEST
 
 /* Its parent waits for it, and init takes its children. */
-static void end_process(struct traffic_row *processes, struct traffic_row *ending)
+static void end_process(struct fs_io_row *processes, struct fs_io_row *ending)
 {
-    for (struct traffic_row *row = processes; row < processes + PROCESSES; row++) {
+    for (struct fs_io_row *row = processes; row < processes + PROCESSES; row++) {
         if (row->pid != 0 && row->pid == ending->parent)
             row->io.read_bytes += ending->io.read_bytes;
         if (row->parent == ending->pid)
@@ -86,19 +86,19 @@ static void end_process(struct traffic_row *processes, struct traffic_row *endin
 START_TEST(through_processes_that_come_and_go)
 {
     uint64_t seed = (uint64_t)_i;
-    struct traffic traffic = {0};
-    struct traffic_row processes[PROCESSES] = {0};
+    struct fs_io fs_io = {0};
+    struct fs_io_row processes[PROCESSES] = {0};
     uint64_t read_bytes = 0;
     for (uint64_t event = 0; event < EVENTS; event++) {
         size_t slot = random_below(&seed, PROCESSES);
         uint32_t parent = processes[random_below(&seed, PROCESSES)].pid;
         if (processes[slot].pid == 0)
-            processes[slot] = (struct traffic_row){10 + (uint32_t)slot, parent, event};
+            processes[slot] = (struct fs_io_row){10 + (uint32_t)slot, parent, event};
         else if (random_below(&seed, 2) == 0)
             end_process(processes, &processes[slot]);
 
-        struct traffic_rows rows = {alloc_zeroed(PROCESSES, sizeof *rows.items)};
-        for (struct traffic_row *row = processes; row < processes + PROCESSES; row++) {
+        struct fs_io_rows rows = {alloc_zeroed(PROCESSES, sizeof *rows.items)};
+        for (struct fs_io_row *row = processes; row < processes + PROCESSES; row++) {
             if (row->pid == 0)
                 continue;
             uint64_t more = random_below(&seed, 1000);
@@ -106,10 +106,10 @@ START_TEST(through_processes_that_come_and_go)
             read_bytes += more;
             rows.items[rows.count++] = *row;
         }
-        traffic_advance(&traffic, &rows);
-        ck_assert_uint_eq(traffic_total(&traffic).read_bytes, read_bytes);
+        fs_io_advance(&fs_io, &rows);
+        ck_assert_uint_eq(fs_io_total(&fs_io).read_bytes, read_bytes);
     }
-    traffic_free(&traffic);
+    fs_io_free(&fs_io);
 }
 END_TEST
 

@@ -8,7 +8,7 @@ enum outcome { FOUND, ABSENT, FAULTY };
 static void assert_outcome(const struct sample *sample, enum field field, enum outcome outcome)
 {
     ck_assert_int_eq((sample->found & FIELD_BIT(field)) != 0, outcome == FOUND);
-    ck_assert_int_eq((sample->faulty & FIELD_BIT(field)) != 0, outcome == FAULTY);
+    ck_assert_int_eq((sample->failed & FIELD_BIT(field)) != 0, outcome == FAULTY);
 }
 
 #define PRESSURE(kind, total) kind " avg10=1.00 avg60=0.20 avg300=0.03 total=" total "\n"
@@ -99,13 +99,13 @@ START_TEST(a_second_of_ticks)
 }
 END_TEST
 
-START_TEST(a_fault_costs_one_field_and_only_wanted_ones_are_stored)
+START_TEST(a_error_costs_one_field_and_only_wanted_ones_are_stored)
 {
     const struct file_key keys[] = {
         {"anon", FIELD_ANON}, {"file", FIELD_FILE}, {"shmem", FIELD_SHMEM}, {0}};
     struct sample sample = {0};
     parse_keyed("anon ?\nfile 2\nshmem 3\n", keys, FIELDS(ANON) | FIELDS(SHMEM), &sample);
-    ck_assert_uint_eq(sample.faulty, FIELDS(ANON));
+    ck_assert_uint_eq(sample.failed, FIELDS(ANON));
     ck_assert_uint_eq(sample.found, FIELDS(SHMEM));
     ck_assert_uint_eq(sample.values[FIELD_SHMEM], 3);
 }
@@ -183,7 +183,7 @@ SUITE(parse)
 {
     ADD_TABLE(tests, one_number, numbers);
     tcase_add_test(tests, a_second_of_ticks);
-    tcase_add_test(tests, a_fault_costs_one_field_and_only_wanted_ones_are_stored);
+    tcase_add_test(tests, a_error_costs_one_field_and_only_wanted_ones_are_stored);
     ADD_TABLE(tests, per_cpu_times, percpus);
     tcase_add_test(tests, too_many_cpus);
     ADD_TABLE(tests, block_io, ios);

@@ -35,16 +35,16 @@ START_TEST(status_file)
     ck_assert(
         process_parse_status("Name:\tUid:\t0\nState:\tZ (zombie)\nUid:\t5\t0\t0\t0\n", &status));
     ck_assert_uint_eq(status.uid, 5);
-    ck_assert(status.is_zombie && !status.is_plain);
+    ck_assert(status.is_zombie && !status.has_one_uid);
     ck_assert(process_parse_status("Name:\tx\nUid:\t5\t5\t5\t5\n", &status));
-    ck_assert(!status.is_zombie && status.is_plain);
+    ck_assert(!status.is_zombie && status.has_one_uid);
     ck_assert(!process_parse_status("Name:\tx\nUid:\t10", &status));
 }
 END_TEST
 
 /* Two samples of up to three processes: pid, parent, start, and bytes read. */
 static const struct {
-    struct traffic_row samples[2][3];
+    struct fs_io_row samples[2][3];
     uint64_t total;
 } changes[] = {
     /* A child is waited for, and its parent's counter takes its last 5 bytes too. */
@@ -63,16 +63,16 @@ static const struct {
 
 START_TEST(each_process_counts_once)
 {
-    struct traffic traffic = {0};
+    struct fs_io fs_io = {0};
     for (size_t sample = 0; sample < 2; sample++) {
-        const struct traffic_row *source = changes[_i].samples[sample];
-        struct traffic_rows rows = {.items = alloc_zeroed(3, sizeof *source)};
+        const struct fs_io_row *source = changes[_i].samples[sample];
+        struct fs_io_rows rows = {.items = alloc_zeroed(3, sizeof *source)};
         for (; rows.count < 3 && source[rows.count].pid != 0; rows.count++)
             rows.items[rows.count] = source[rows.count];
-        traffic_advance(&traffic, &rows);
+        fs_io_advance(&fs_io, &rows);
     }
-    ck_assert_uint_eq(traffic_total(&traffic).read_bytes, changes[_i].total);
-    traffic_free(&traffic);
+    ck_assert_uint_eq(fs_io_total(&fs_io).read_bytes, changes[_i].total);
+    fs_io_free(&fs_io);
 }
 END_TEST
 

@@ -18,11 +18,11 @@ static void assert_new(char **used, size_t *count, const struct instance *instan
     used[(*count)++] = name;
 }
 
-static void drop(struct tracker_listener listener, struct unit *units, struct unit *ending)
+static void drop(struct tracker_listener listener, struct run *units, struct run *ending)
 {
-    for (struct unit *unit = units; unit < units + SLOTS; unit++) {
-        if (unit->listing != NULL && (unit == ending || unit->job == ending))
-            listener.unit_dropped(listener.context, unit);
+    for (struct run *run = units; run < units + SLOTS; run++) {
+        if (run->listener_data != NULL && (run == ending || run->job == ending))
+            listener.run_dropped(listener.context, run);
     }
 }
 
@@ -34,27 +34,27 @@ START_TEST(no_name_or_id_is_given_twice)
     struct tracker_listener listener = registry_listener(&registry);
     /* Without pmdaCache, which cannot be emptied, and with a journal that has no files. */
     for (uint32_t serial = 0; serial < SERIAL_COUNT; serial++) {
-        domain_init(&registry.domains[serial], 471, serial);
-        registry.domains[serial].cached = false;
+        indom_init(&registry.indoms[serial], 471, serial);
+        registry.indoms[serial].cached = false;
     }
     registry.journal.copies[0].fd = registry.journal.copies[1].fd = -1;
 
-    struct unit *units = alloc_zeroed(SLOTS, sizeof *units);
+    struct run *units = alloc_zeroed(SLOTS, sizeof *units);
     char *used[EVENTS];
     size_t used_count = 0;
     int32_t last_ids[FAMILY_COUNT] = {-1, -1};
     for (int event = 0; event < EVENTS; event++) {
-        struct unit *unit = &units[random_below(&seed, SLOTS)];
-        struct unit *other = &units[random_below(&seed, SLOTS)];
-        if (unit->listing != NULL) {
-            drop(listener, units, unit);
-            domain_sweep(&registry.domains[random_below(&seed, 2)], INT64_MAX);
+        struct run *run = &units[random_below(&seed, SLOTS)];
+        struct run *other = &units[random_below(&seed, SLOTS)];
+        if (run->listener_data != NULL) {
+            drop(listener, units, run);
+            indom_free_gone(&registry.indoms[random_below(&seed, 2)], INT64_MAX);
             continue;
         }
-        unit->job = other->listing != NULL ? other->job : unit;
-        unit->id = (char *)ids[random_below(&seed, COUNT_OF(ids))];
-        listener.unit_listed(listener.context, unit);
-        const struct instance *instance = unit->listing;
+        run->job = other->listener_data != NULL ? other->job : run;
+        run->id = (char *)ids[random_below(&seed, COUNT_OF(ids))];
+        listener.run_listed(listener.context, run);
+        const struct instance *instance = run->listener_data;
         assert_new(used, &used_count, instance);
         ck_assert_int_gt(instance->id, last_ids[instance->serial]);
         last_ids[instance->serial] = instance->id;

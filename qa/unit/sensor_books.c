@@ -35,21 +35,21 @@ START_TEST(energy_between_two_readings)
 END_TEST
 
 static struct config config;
-static struct orders orders;
-static struct books books;
-static const struct node_power *const node = &books.readings.node;
+static struct helper_settings settings;
+static struct sensor_counters counters;
+static const struct node_power *const node = &counters.readings.node;
 
-static void open_books(void)
+static void set_baseline(void)
 {
     config_set_defaults(&config);
     config.power.enabled[POWER_CRAY] = config.power.enabled[POWER_ACPI] = false;
-    launch_write_orders(&config, 0, 0, &orders);
-    books_open(&books, &config.power, &orders, 0);
+    sensors_helper_settings(&config, 0, 0, &settings);
+    sensor_counters_init(&counters, &config.power, &settings, 0);
 }
 
 static void close_books(void)
 {
-    books_free(&books);
+    sensor_counters_free(&counters);
     config_free(&config);
 }
 
@@ -57,9 +57,9 @@ static void close_books(void)
 static void take(struct text *text)
 {
     struct message message;
-    ck_assert(stream_parse(text->data, text->length, &message));
-    books_take(&books, &message);
-    stream_free(&message);
+    ck_assert(protocol_parse(text->data, text->length, &message));
+    sensor_counters_add_message(&counters, &message);
+    protocol_free(&message);
     text_free(text);
 }
 
@@ -87,7 +87,7 @@ static void rapl_says_100_watts(int64_t ms)
 START_TEST(a_gauge_is_integrated_only_over_measured_time)
 {
     dcmi_says_400_watts(1000);
-    books_settle(&books, SECOND);
+    sensor_counters_end_batch(&counters, SECOND);
     dcmi_says_400_watts(2000);
     say("dcmi", 3000, "meter dcmi:node 1 - - -");
     dcmi_says_400_watts(4000);
@@ -95,17 +95,17 @@ START_TEST(a_gauge_is_integrated_only_over_measured_time)
     dcmi_says_400_watts(5000);
     dcmi_says_400_watts(11001);
     dcmi_says_400_watts(11501);
-    books_settle(&books, 12 * SECOND);
+    sensor_counters_end_batch(&counters, 12 * SECOND);
     ck_assert_int_eq(node->measured_ns, 2500 * MILLISECOND);
     ck_assert_int_eq(node->energy_uj, 1000 * JOULE);
-    ck_assert_int_eq(books.readings.sensors[0].energy_uj, 1000 * JOULE);
+    ck_assert_int_eq(counters.readings.sensors[0].energy_uj, 1000 * JOULE);
 
-    ck_assert_int_eq(books_next_due(&books), 17501 * MILLISECOND);
-    ck_assert(!books_settle(&books, 17500 * MILLISECOND));
-    ck_assert(books_settle(&books, 17501 * MILLISECOND));
+    ck_assert_int_eq(sensor_counters_next_due(&counters), 17501 * MILLISECOND);
+    ck_assert(!sensor_counters_end_batch(&counters, 17500 * MILLISECOND));
+    ck_assert(sensor_counters_end_batch(&counters, 17501 * MILLISECOND));
     ck_assert(node->energy_uj == NONE && node->power_uw == NONE);
-    ck_assert_int_eq(books.readings.sensors[0].energy_uj, NONE);
-    ck_assert_int_eq(books_next_due(&books), INT64_MAX);
+    ck_assert_int_eq(counters.readings.sensors[0].energy_uj, NONE);
+    ck_assert_int_eq(sensor_counters_next_due(&counters), INT64_MAX);
 }
 END_TEST
 
@@ -114,7 +114,7 @@ START_TEST(a_slow_bmc_is_waited_for_but_not_for_ever)
     for (int64_t ms = 1000; ms <= 5000; ms += 1000) {
         ck_assert_ptr_null(node->source);
         rapl_says_100_watts(ms);
-        books_settle(&books, ms * MILLISECOND);
+        sensor_counters_end_batch(&counters, ms * MILLISECOND);
     }
     ck_assert_str_eq(node->source, "rapl");
     ck_assert_int_eq(node->energy_uj, 0);
@@ -135,13 +135,13 @@ START_TEST(changing_sources_never_counts_twice)
             ms += 1 + (int64_t)random_below(&seed, 100);
             uint64_t event = random_below(&seed, 20);
             if (event == 0)
-                books_fail(&books, POWER_DCMI, "gone");
+                sensor_counters_fail(&counters, POWER_DCMI, "gone");
             else if (event < 6)
                 dcmi_says_400_watts(ms);
             else
                 rapl_says_100_watts(ms);
         }
-        books_settle(&books, ms * MILLISECOND);
+        sensor_counters_end_batch(&counters, ms * MILLISECOND);
         if (node->energy_uj == NONE)
             continue;
         int64_t gained_ns = node->measured_ns - measured_ns;
@@ -160,14 +160,14 @@ START_TEST(an_interval_that_another_source_has_counted_is_left_out)
 {
     rapl_says_100_watts(1000);
     dcmi_says_400_watts(1000);
-    books_settle(&books, SECOND);
+    sensor_counters_end_batch(&counters, SECOND);
     dcmi_says_400_watts(1500);
-    books_settle(&books, 1500 * MILLISECOND);
-    books_fail(&books, POWER_DCMI, "gone");
-    books_settle(&books, 1500 * MILLISECOND);
+    sensor_counters_end_batch(&counters, 1500 * MILLISECOND);
+    sensor_counters_fail(&counters, POWER_DCMI, "gone");
+    sensor_counters_end_batch(&counters, 1500 * MILLISECOND);
     rapl_says_100_watts(1600);
     rapl_says_100_watts(1700);
-    books_settle(&books, 1700 * MILLISECOND);
+    sensor_counters_end_batch(&counters, 1700 * MILLISECOND);
     ck_assert_int_eq(node->energy_uj, (200 + 10) * JOULE);
 }
 END_TEST
@@ -176,7 +176,7 @@ START_TEST(busy_time_that_comes_in_lumps_is_spread_and_not_lost)
 {
     say("nvml", 1000, "gpu G 0 0 0 0 - - - - - - - - - - m");
     say("nvml", 1100, "gpu G 0 0 0 250000000 - - - - - - - - - - m");
-    const struct gpu *gpu = &books.readings.gpus[0];
+    const struct gpu *gpu = &counters.readings.gpus[0];
     ck_assert_int_eq(gpu->busy_ns, 100 * MILLISECOND);
     say("nvml", 1400, "gpu G 0 0 0 250000000 - - - - - - - - - - m");
     ck_assert_int_eq(gpu->busy_ns, 250 * MILLISECOND);
@@ -188,7 +188,7 @@ START_TEST(a_card_that_has_gone_gives_up_its_numbers)
 {
     say("nvml", 1000, "gpu A 0 3 0 0 - - - - - - - - - - m\nprocess 5 6");
     say("nvml", 2000, "gpu B 0 4 0 0 - - - - - - - - - - m");
-    const struct gpu *gone = &books.readings.gpus[0];
+    const struct gpu *gone = &counters.readings.gpus[0];
     ck_assert(gone->index == -1 && gone->minor == 3);
     ck_assert(gone->busy_ns == NONE && gone->process_count == 0);
 }
@@ -205,7 +205,7 @@ END_TEST
 
 SUITE(sensor_books)
 {
-    tcase_add_checked_fixture(tests, open_books, close_books);
+    tcase_add_checked_fixture(tests, set_baseline, close_books);
     ADD_TABLE(tests, energy_between_two_readings, two_seconds);
     tcase_add_test(tests, a_gauge_is_integrated_only_over_measured_time);
     tcase_add_test(tests, a_slow_bmc_is_waited_for_but_not_for_ever);

@@ -14,9 +14,9 @@ static bool parses(const char *text, size_t length)
     char *copy = alloc_zeroed(length + 1, 1);
     memcpy(copy, text, length);
     struct message message;
-    bool good = stream_parse(copy, length, &message);
+    bool good = protocol_parse(copy, length, &message);
     if (good)
-        stream_free(&message);
+        protocol_free(&message);
     free(copy);
     return good;
 }
@@ -95,26 +95,26 @@ START_TEST(a_gpu_is_written_and_read_back)
 {
     struct gpu_process process = {41, NO_READING};
     struct gpu gpu = {"GPU-1", "two\nlines", 6, -1, .processes = &process, .process_count = 1};
-    stream_blank_gpu(&gpu);
-    ck_assert(!stream_gpu_answers(&gpu));
+    protocol_clear_gpu(&gpu);
+    ck_assert(!protocol_gpu_has_readings(&gpu));
     gpu.energy_uj = INT64_MAX;
     gpu.temperature_celsius = 61;
     struct text text = {0};
     text_append(&text, NVML);
-    stream_append_gpu(&text, &gpu);
+    protocol_append_gpu(&text, &gpu);
 
     struct message message;
-    ck_assert(stream_parse(text.data, text.length, &message));
+    ck_assert(protocol_parse(text.data, text.length, &message));
     assert_text(&text, NVML "gpu GPU-1 6 - 0 - - - - - - - - - - 61 two%0Alines\nprocess 41 -\n");
     ck_assert_str_eq(message.gpus[0].model, "two%0Alines");
     ck_assert(message.gpus[0].index == 6 && message.gpus[0].minor == -1);
     ck_assert_int_eq(message.gpus[0].temperature_celsius, 61);
     ck_assert_int_eq(message.gpus[0].processes[0].memory_bytes, NO_READING);
-    stream_free(&message);
+    protocol_free(&message);
 }
 END_TEST
 
-SUITE(sensor_stream)
+SUITE(sensor_protocol)
 {
     ADD_TABLE(tests, a_bad_message_is_refused_whole, bad);
     tcase_add_test(tests, only_whole_lines_parse_and_no_damage_does_harm);

@@ -8,7 +8,7 @@
 static const struct scheduler *const schedulers[] = {&slurm_scheduler, &lsf_scheduler,
                                                      &pbs_scheduler, &torque_scheduler};
 
-bool batch_assign(struct batch_place *place, enum batch_role role, uint32_t layout)
+bool batch_set_role(struct batch_place *place, enum batch_role role, uint32_t layout)
 {
     place->role = (uint8_t)role;
     place->layout = (uint8_t)layout;
@@ -28,7 +28,7 @@ bool batch_scan_job_number(const char **cursor)
             (scan_number(cursor, &number) && scan_literal(cursor, "]")));
 }
 
-void batch_note_array(const char *id, struct details *details)
+void batch_set_array_id(const char *id, struct details *details)
 {
     if (strchr(id, ']') != NULL)
         details_set_text(details, DETAIL_ARRAY, id, strcspn(id, "]") + 1);
@@ -38,7 +38,7 @@ struct batch_place batch_classify(const struct batch_place *parent, const char *
                                   struct batch_id *id)
 {
     static const struct batch_place outside = {.role = ROLE_OUTSIDE, .uid = BATCH_NO_UID};
-    static const struct batch_place foreign = {.role = ROLE_FOREIGN, .uid = BATCH_NO_UID};
+    static const struct batch_place foreign = {.role = ROLE_USER_OWNED, .uid = BATCH_NO_UID};
     *id = (struct batch_id){0};
 
     struct batch_place place = *parent;
@@ -50,7 +50,7 @@ struct batch_place batch_classify(const struct batch_place *parent, const char *
         place.role = ROLE_INSIDE;
         return place;
     }
-    if (parent->role == ROLE_FOREIGN || !by_root)
+    if (parent->role == ROLE_USER_OWNED || !by_root)
         return foreign;
 
     /* In a container, a scheduler's tree can start at any depth. */

@@ -5,13 +5,13 @@
 #include "batch/details.h"
 
 enum batch_role {
-    ROLE_OUTSIDE, /* no scheduler's, though one's tree may start beneath it */
-    ROLE_FOREIGN, /* under a user's control, so whatever it holds is no job */
-    ROLE_TREE,    /* the scheduler's, above its jobs */
+    ROLE_OUTSIDE,    /* no scheduler's, though one's tree may start beneath it */
+    ROLE_USER_OWNED, /* under a user's control, so whatever it holds is no job */
+    ROLE_TREE,       /* the scheduler's, above its jobs */
     ROLE_JOB,
     ROLE_STEP,
-    ROLE_PAYLOAD, /* the user's half of a step */
-    ROLE_DAEMON,  /* the scheduler's half of a step */
+    ROLE_STEP_USER,   /* the user's half of a step */
+    ROLE_STEP_DAEMON, /* the scheduler's half of a step */
     ROLE_TASK,
     ROLE_INSIDE, /* anything else within a job */
 };
@@ -31,10 +31,10 @@ struct batch_place {
 
 struct batch_id {
     char text[BATCH_ID_SIZE]; /* of a job or a step, as the scheduler spells it */
-    bool provisional;         /* a daemon's title has the real job id */
-    bool housekeeping;        /* a step where root's processes are not the job's */
+    bool is_sluid;            /* a daemon's title has the real job id */
+    bool is_extern;           /* a step where root's processes are not the job's */
     bool primary;             /* the step whose environment is the job's own */
-    bool leftover;            /* a job's directory, renamed to await clean-up */
+    bool is_orphan;           /* a job's directory, renamed to await clean-up */
 };
 
 struct scheduler {
@@ -55,11 +55,11 @@ struct scheduler {
 extern const struct scheduler slurm_scheduler, lsf_scheduler, pbs_scheduler, torque_scheduler;
 
 /* For the schedulers' files. The first is always true, to end a condition with. */
-bool batch_assign(struct batch_place *place, enum batch_role role, uint32_t layout);
+bool batch_set_role(struct batch_place *place, enum batch_role role, uint32_t layout);
 void batch_set_id(struct batch_id *id, const char *text, size_t length);
 /* "771", or an array's element, "771[12]". */
 bool batch_scan_job_number(const char **cursor);
-void batch_note_array(const char *id, struct details *details);
+void batch_set_array_id(const char *id, struct details *details);
 
 /* `by_root`: root owns the directory. A tree that anyone else made is a forgery. */
 struct batch_place batch_classify(const struct batch_place *parent, const char *name, bool by_root,
@@ -73,7 +73,7 @@ static inline bool batch_is_in_job(const struct batch_place *place)
 /* Only root can make such a directory, so no limit applies to it. */
 static inline bool batch_is_structural(const struct batch_place *place)
 {
-    return place->role >= ROLE_TREE && place->role <= ROLE_DAEMON;
+    return place->role >= ROLE_TREE && place->role <= ROLE_STEP_DAEMON;
 }
 
 #endif

@@ -36,7 +36,7 @@ void details_set_text(struct details *details, enum detail detail, const char *t
     free(details->texts[detail]);
     details->texts[detail] =
         alloc_checked(strndup(text, length < MAX_DETAIL_BYTES ? length : MAX_DETAIL_BYTES));
-    details->stated |= 1U << detail;
+    details->known |= 1U << detail;
 }
 
 void details_copy_variable(struct details *details, enum detail detail,
@@ -53,13 +53,13 @@ void details_set_gpus(struct details *details, enum detail detail, const char *l
         return;
     free(details->texts[detail]);
     details->texts[detail] = kept.data;
-    details->stated |= 1U << detail;
+    details->known |= 1U << detail;
 }
 
 void details_set_number(struct details *details, enum detail detail, uint32_t number)
 {
     details->numbers[detail - DETAIL_TEXT_COUNT] = number;
-    details->stated |= 1U << detail;
+    details->known |= 1U << detail;
 }
 
 void details_free(struct details *details)

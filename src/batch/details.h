@@ -30,7 +30,7 @@ enum { MAX_DETAIL_BYTES = 256 };
 
 /* All zeros says nothing. A text can be stated and null: the job is known to have none. */
 struct details {
-    uint32_t stated; /* a bit for each detail */
+    uint32_t known; /* a bit for each detail */
     char *texts[DETAIL_TEXT_COUNT];
     uint32_t numbers[DETAIL_COUNT - DETAIL_TEXT_COUNT];
 };
@@ -46,9 +46,9 @@ const char *environment_get(const struct environment *environment, const char *n
 bool environment_get_number(const struct environment *environment, const char *name,
                             uint32_t *number);
 
-static inline bool details_state(const struct details *details, enum detail detail)
+static inline bool details_has(const struct details *details, enum detail detail)
 {
-    return (details->stated & 1U << detail) != 0;
+    return (details->known & 1U << detail) != 0;
 }
 
 /* Copies at most `length` and MAX_DETAIL_BYTES bytes. A null text changes nothing. */

@@ -9,11 +9,11 @@ static bool classify(const struct batch_place *parent, const char *name, struct 
                      struct batch_id *id)
 {
     if (parent->role == ROLE_OUTSIDE)
-        return strcmp(name, "lsf") == 0 && batch_assign(place, ROLE_TREE, TOP);
+        return strcmp(name, "lsf") == 0 && batch_set_role(place, ROLE_TREE, TOP);
     if (parent->role != ROLE_TREE)
         return false;
     if (parent->layout == TOP)
-        return batch_assign(place, ROLE_TREE, CLUSTER);
+        return batch_set_role(place, ROLE_TREE, CLUSTER);
 
     if (!scan_literal(&name, "job."))
         return false;
@@ -21,13 +21,13 @@ static bool classify(const struct batch_place *parent, const char *name, struct 
     if (!batch_scan_job_number(&end) || *end != '.')
         return false;
     batch_set_id(id, name, (size_t)(end - name));
-    return batch_assign(place, ROLE_JOB, CLUSTER);
+    return batch_set_role(place, ROLE_JOB, CLUSTER);
 }
 
 static void from_cgroup(const char *parent_name, const char *id, struct details *details)
 {
     details_set_text(details, DETAIL_CLUSTER, parent_name, SIZE_MAX);
-    batch_note_array(id, details);
+    batch_set_array_id(id, details);
 }
 
 /* "hostA 4 hostB 2": each host, and its slots. */

@@ -15,8 +15,8 @@ bool pbs_parse_job(const char *name, struct batch_id *id)
     const char *rest = name;
     if (!batch_scan_job_number(&rest) || (*rest != '\0' && (*rest != '.' || rest[1] == '\0')))
         return false;
-    id->leftover = scan_ends_with(name, ".orphan");
-    batch_set_id(id, name, strlen(name) - (id->leftover ? strlen(".orphan") : 0));
+    id->is_orphan = scan_ends_with(name, ".orphan");
+    batch_set_id(id, name, strlen(name) - (id->is_orphan ? strlen(".orphan") : 0));
     return true;
 }
 
@@ -41,15 +41,15 @@ static bool classify_top(const struct batch_place *parent, const char *name,
     if (parent->scheduler == &pbs_scheduler)
         return (strcmp(name, "jobid") == 0 ||
                 (parent->layout == PBS_SERVICE && strcmp(name, "jobs") == 0)) &&
-               batch_assign(place, ROLE_TREE, PLAIN_IDS);
+               batch_set_role(place, ROLE_TREE, PLAIN_IDS);
 
     /* The prefix is a setting, so any service may turn out to hold jobs. */
     bool is_pbs = strncmp(name, "pbs", strlen("pbs")) == 0;
     if (scan_ends_with(name, ".service"))
-        return batch_assign(place, ROLE_OUTSIDE, is_pbs ? PBS_SERVICE : ANY_SERVICE);
+        return batch_set_role(place, ROLE_OUTSIDE, is_pbs ? PBS_SERVICE : ANY_SERVICE);
     if (is_pbs && scan_ends_with(name, ".slice"))
-        return batch_assign(place, ROLE_TREE, SLICES);
-    return is_pbs && strchr(name, '.') == NULL && batch_assign(place, ROLE_TREE, PLAIN_IDS);
+        return batch_set_role(place, ROLE_TREE, SLICES);
+    return is_pbs && strchr(name, '.') == NULL && batch_set_role(place, ROLE_TREE, PLAIN_IDS);
 }
 
 static bool classify(const struct batch_place *parent, const char *name, struct batch_place *place,
@@ -59,13 +59,13 @@ static bool classify(const struct batch_place *parent, const char *name, struct 
         return classify_top(parent, name, place);
     return parent->role == ROLE_TREE &&
            (parent->layout == SLICES ? parse_slice(name, id) : pbs_parse_job(name, id)) &&
-           batch_assign(place, ROLE_JOB, parent->layout);
+           batch_set_role(place, ROLE_JOB, parent->layout);
 }
 
 void pbs_details_from_cgroup(const char *parent_name, const char *id, struct details *details)
 {
     (void)parent_name;
-    batch_note_array(id, details);
+    batch_set_array_id(id, details);
     const char *dot = strchr(id, '.');
     if (dot != NULL && dot[1 + strspn(dot + 1, "0123456789")] != '\0')
         details_set_text(details, DETAIL_CLUSTER, dot + 1, SIZE_MAX);

@@ -54,13 +54,13 @@ static bool find_role(const struct match *match, const struct batch_place *paren
                       struct batch_place *place)
 {
     if (match->has_id && parent->role == ROLE_JOB)
-        return parent->scheduler == place->scheduler && batch_assign(place, ROLE_STEP, 0);
+        return parent->scheduler == place->scheduler && batch_set_role(place, ROLE_STEP, 0);
     if (match->has_id)
-        return (parent->role == ROLE_TREE || by_root) && batch_assign(place, ROLE_JOB, 0);
+        return (parent->role == ROLE_TREE || by_root) && batch_set_role(place, ROLE_JOB, 0);
     const char *job = strstr(match->rest, "{job}");
     bool holds_jobs =
         job != NULL && memchr(match->rest + 1, '/', (size_t)(job - match->rest)) == NULL;
-    return holds_jobs && by_root && parent->role != ROLE_JOB && batch_assign(place, ROLE_TREE, 0);
+    return holds_jobs && by_root && parent->role != ROLE_JOB && batch_set_role(place, ROLE_TREE, 0);
 }
 
 struct batch_place site_classify(const struct site_layouts *site, const struct batch_place *parent,
@@ -69,7 +69,7 @@ struct batch_place site_classify(const struct site_layouts *site, const struct b
 {
     struct batch_place built_in = batch_classify(parent, name, by_root, id);
     if (site->config->layout_count == 0 || batch_is_structural(&built_in) ||
-        parent->role == ROLE_FOREIGN || parent->role > ROLE_JOB)
+        parent->role == ROLE_USER_OWNED || parent->role > ROLE_JOB)
         return built_in;
 
     char *path = alloc_format("%s/%s", parent_path, name);

@@ -23,7 +23,7 @@ static bool is_numbered(const char *name, const char *prefix, uint32_t *number)
     return scan_literal(&name, prefix) && scan_id(&name, number) && *name == '\0';
 }
 
-static bool is_sluid(const char *name)
+static bool looks_like_sluid(const char *name)
 {
     return name[0] == 's' && strlen(name) == 14 &&
            strspn(name + 1, "0123456789ABCDEFGHJKMNPQRSTVWXYZ") == 13;
@@ -32,10 +32,10 @@ static bool is_sluid(const char *name)
 static bool is_job(const char *name, enum layout layout, struct batch_id *id)
 {
     uint32_t number = 0;
-    id->provisional = layout == V2 && is_sluid(name);
-    if (!id->provisional && !is_numbered(name, "job_", &number))
+    id->is_sluid = layout == V2 && looks_like_sluid(name);
+    if (!id->is_sluid && !is_numbered(name, "job_", &number))
         return false;
-    snprintf(id->text, sizeof id->text, "%s", id->provisional ? name : name + strlen("job_"));
+    snprintf(id->text, sizeof id->text, "%s", id->is_sluid ? name : name + strlen("job_"));
     return true;
 }
 
@@ -58,7 +58,7 @@ static bool is_step(const char *name, struct batch_id *id)
     if (!known || *rest != '\0')
         return false;
     snprintf(id->text, sizeof id->text, "%s", name);
-    id->housekeeping = strcmp(name, "extern") == 0;
+    id->is_extern = strcmp(name, "extern") == 0;
     /* "srun -J" gives its tasks the step's name as the job's. */
     id->primary = strcmp(name, "batch") == 0 || strcmp(name, "interactive") == 0;
     return true;
@@ -67,9 +67,9 @@ static bool is_step(const char *name, struct batch_id *id)
 static bool classify_top(const char *name, struct batch_place *place)
 {
     if (strcmp(name, "slurmstepd.scope") == 0 || scan_ends_with(name, "_slurmstepd.scope"))
-        return batch_assign(place, ROLE_TREE, V2);
+        return batch_set_role(place, ROLE_TREE, V2);
     return (strcmp(name, "slurm") == 0 || scan_literal(&name, "slurm_")) &&
-           batch_assign(place, ROLE_TREE, V1_TOP);
+           batch_set_role(place, ROLE_TREE, V1_TOP);
 }
 
 static bool classify(const struct batch_place *parent, const char *name, struct batch_place *place,
@@ -82,21 +82,21 @@ static bool classify(const struct batch_place *parent, const char *name, struct 
         return classify_top(name, place);
     case ROLE_TREE:
         if (layout != V1_TOP)
-            return is_job(name, layout, id) && batch_assign(place, ROLE_JOB, layout);
+            return is_job(name, layout, id) && batch_set_role(place, ROLE_JOB, layout);
         if (!is_numbered(name, "uid_", &number))
             return false;
         place->uid = number;
-        return batch_assign(place, ROLE_TREE, V1);
+        return batch_set_role(place, ROLE_TREE, V1);
     case ROLE_JOB:
-        return is_step(name, id) && batch_assign(place, ROLE_STEP, layout);
+        return is_step(name, id) && batch_set_role(place, ROLE_STEP, layout);
     case ROLE_STEP:
         if (layout == V1)
-            return is_numbered(name, "task_", &number) && batch_assign(place, ROLE_TASK, layout);
+            return is_numbered(name, "task_", &number) && batch_set_role(place, ROLE_TASK, layout);
         if (strcmp(name, "slurm") == 0)
-            return batch_assign(place, ROLE_DAEMON, layout);
-        return strcmp(name, "user") == 0 && batch_assign(place, ROLE_PAYLOAD, layout);
-    case ROLE_PAYLOAD:
-        return is_numbered(name, "task_", &number) && batch_assign(place, ROLE_TASK, layout);
+            return batch_set_role(place, ROLE_STEP_DAEMON, layout);
+        return strcmp(name, "user") == 0 && batch_set_role(place, ROLE_STEP_USER, layout);
+    case ROLE_STEP_USER:
+        return is_numbered(name, "task_", &number) && batch_set_role(place, ROLE_TASK, layout);
     default:
         return false;
     }

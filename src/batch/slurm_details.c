@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-static void copy_placement(const struct environment *environment, struct details *details)
+static void copy_common_variables(const struct environment *environment, struct details *details)
 {
     details_copy_variable(details, DETAIL_CLUSTER, environment, "SLURM_CLUSTER_NAME");
     details_copy_variable(details, DETAIL_ACCOUNT, environment, "SLURM_JOB_ACCOUNT");
@@ -19,16 +19,16 @@ static void count_nodes(const struct environment *environment, const char *list_
 {
     const char *list = environment_get(environment, list_name);
     size_t listed = 0;
-    uint32_t stated = 0;
+    uint32_t known = 0;
     if (list != NULL && hostlist_count(list, &listed))
         details_set_number(details, DETAIL_NODES, (uint32_t)listed);
-    else if (environment_get_number(environment, "SLURM_JOB_NUM_NODES", &stated) && stated > 0)
-        details_set_number(details, DETAIL_NODES, stated);
+    else if (environment_get_number(environment, "SLURM_JOB_NUM_NODES", &known) && known > 0)
+        details_set_number(details, DETAIL_NODES, known);
 }
 
 void slurm_details_from_task(const struct environment *environment, struct details *details)
 {
-    copy_placement(environment, details);
+    copy_common_variables(environment, details);
     details_copy_variable(details, DETAIL_NAME, environment, "SLURM_JOB_NAME");
     count_nodes(environment, "SLURM_JOB_NODELIST", details);
     details_set_gpus(details, DETAIL_GPU_IDS, environment_get(environment, "SLURM_JOB_GPUS"));
@@ -44,7 +44,7 @@ void slurm_details_from_task(const struct environment *environment, struct detai
     }
     /* The count is set only after a requeue. */
     uint32_t restarts = 0;
-    if (details->stated != 0 &&
+    if (details->known != 0 &&
         (environment_get(environment, "SLURM_RESTART_COUNT") == NULL ||
          environment_get_number(environment, "SLURM_RESTART_COUNT", &restarts)) &&
         restarts < UINT32_MAX)
@@ -78,7 +78,7 @@ void slurm_details_from_hook(const struct environment *environment, struct detai
 {
     uint32_t number = 0;
     uint32_t signal = 0;
-    copy_placement(environment, details);
+    copy_common_variables(environment, details);
     count_nodes(environment, "SLURM_NODELIST", details);
     if (environment_get_number(environment, "SLURM_JOB_UID", &number))
         details_set_number(details, DETAIL_UID, number);
@@ -91,7 +91,7 @@ void slurm_details_from_hook(const struct environment *environment, struct detai
     const char *gpus = environment_get(environment, "SLURM_JOB_GPUS");
     if (counts != NULL) {
         find_cpus(environment, counts, details);
-        details->stated |= 1U << DETAIL_ACCOUNT;
+        details->known |= 1U << DETAIL_ACCOUNT;
     }
     details_set_gpus(details, DETAIL_GPU_IDS, gpus);
     if (counts != NULL || gpus != NULL)

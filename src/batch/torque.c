@@ -7,10 +7,11 @@ static bool classify(const struct batch_place *parent, const char *name, struct 
                      struct batch_id *id)
 {
     if (parent->role == ROLE_OUTSIDE)
-        return strcmp(name, "torque") == 0 && batch_assign(place, ROLE_TREE, 0);
+        return strcmp(name, "torque") == 0 && batch_set_role(place, ROLE_TREE, 0);
     if (parent->role == ROLE_JOB)
-        return name[0] == 'R' && strstr(name, ".t") != NULL && batch_assign(place, ROLE_TASK, 0);
-    return parent->role == ROLE_TREE && pbs_parse_job(name, id) && batch_assign(place, ROLE_JOB, 0);
+        return name[0] == 'R' && strstr(name, ".t") != NULL && batch_set_role(place, ROLE_TASK, 0);
+    return parent->role == ROLE_TREE && pbs_parse_job(name, id) &&
+           batch_set_role(place, ROLE_JOB, 0);
 }
 
 const struct scheduler torque_scheduler = {

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool cgroup_locate(const struct hierarchy *hierarchy, const char *cgroup_path, const char *name,
-                   char location[PATH_MAX])
+bool cgroup_file_path(const struct hierarchy *hierarchy, const char *cgroup_path, const char *name,
+                      char location[PATH_MAX])
 {
     const char *relative = cgroup_path + strlen(hierarchy->subtree);
     size_t name_length = name != NULL ? strlen(name) + 1 : 0;
@@ -27,8 +27,8 @@ static int64_t timestamp_ns(struct statx_timestamp time)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-int cgroup_examine(const struct hierarchy *hierarchy, int fd, const char *location,
-                   struct cgroup_status *status)
+int cgroup_stat(const struct hierarchy *hierarchy, int fd, const char *location,
+                struct cgroup_status *status)
 {
     struct statx found;
     if (statx(fd, location, AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &found) != 0)
@@ -58,7 +58,7 @@ static size_t position(const struct cgroup *cgroup, size_t hierarchy)
     return (size_t)__builtin_popcount(cgroup->present & (hierarchy_bit(hierarchy) - 1));
 }
 
-void cgroup_join(struct cgroup *cgroup, size_t hierarchy, uint64_t identity)
+void cgroup_add_directory(struct cgroup *cgroup, size_t hierarchy, uint64_t identity)
 {
     size_t count = (size_t)__builtin_popcount(cgroup->present);
     size_t at = position(cgroup, hierarchy);
@@ -68,7 +68,7 @@ void cgroup_join(struct cgroup *cgroup, size_t hierarchy, uint64_t identity)
     cgroup->present |= hierarchy_bit(hierarchy);
 }
 
-void cgroup_leave(struct cgroup *cgroup, size_t hierarchy)
+void cgroup_remove_directory(struct cgroup *cgroup, size_t hierarchy)
 {
     cgroup->present &= ~hierarchy_bit(hierarchy);
     cgroup->former |= hierarchy_bit(hierarchy);
@@ -89,14 +89,14 @@ int cgroup_open(const struct hierarchies *hierarchies, const struct cgroup *cgro
 {
     char location[PATH_MAX];
     const struct hierarchy *mount = &hierarchies->items[hierarchy];
-    if (!cgroup_locate(mount, cgroup->path, NULL, location))
+    if (!cgroup_file_path(mount, cgroup->path, NULL, location))
         return -ENAMETOOLONG;
     int fd = open(location, flags | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
 
     struct cgroup_status status = {0};
-    if (cgroup_examine(mount, fd, "", &status) < 0 ||
+    if (cgroup_stat(mount, fd, "", &status) < 0 ||
         status.identity != cgroup_identity(cgroup, hierarchy)) {
         close(fd);
         return -ENOENT;

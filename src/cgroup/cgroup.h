@@ -25,16 +25,16 @@ struct cgroup_status {
 };
 
 /* The path of a cgroup's directory or, with a `name`, of something in it. False if too long. */
-bool cgroup_locate(const struct hierarchy *hierarchy, const char *cgroup_path, const char *name,
-                   char location[PATH_MAX]);
+bool cgroup_file_path(const struct hierarchy *hierarchy, const char *cgroup_path, const char *name,
+                      char location[PATH_MAX]);
 
 /* Of a path, or of `fd` if the path is empty. Errors are negative errno values. */
-int cgroup_examine(const struct hierarchy *hierarchy, int fd, const char *location,
-                   struct cgroup_status *status);
+int cgroup_stat(const struct hierarchy *hierarchy, int fd, const char *location,
+                struct cgroup_status *status);
 
 /* An identity of 0 stands for a directory that was gone before it could be examined. */
-void cgroup_join(struct cgroup *cgroup, size_t hierarchy, uint64_t identity);
-void cgroup_leave(struct cgroup *cgroup, size_t hierarchy);
+void cgroup_add_directory(struct cgroup *cgroup, size_t hierarchy, uint64_t identity);
+void cgroup_remove_directory(struct cgroup *cgroup, size_t hierarchy);
 uint64_t cgroup_identity(const struct cgroup *cgroup, size_t hierarchy);
 
 /* Opens the directory that we know, never its successor: that gives -ENOENT. */

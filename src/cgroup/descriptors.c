@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The reserve covers pmcd's pipes, the journal, one read, and a file for each worker. */
-enum { RESERVE = 128, MOST_USED = 131072 };
+enum { RESERVE = 128, MAX_DESCRIPTORS = 131072 };
 
 void descriptors_init(struct descriptors *descriptors)
 {
@@ -17,7 +17,7 @@ void descriptors_init(struct descriptors *descriptors)
     if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
         limit = raised;
 
-    size_t total = limit.rlim_cur < MOST_USED ? limit.rlim_cur : MOST_USED;
+    size_t total = limit.rlim_cur < MAX_DESCRIPTORS ? limit.rlim_cur : MAX_DESCRIPTORS;
     *descriptors = (struct descriptors){.total = total > RESERVE ? total - RESERVE : 0};
 }
 
@@ -34,7 +34,7 @@ bool descriptors_take(struct descriptors *descriptors, enum descriptor_use use)
         descriptors->held[use]++;
         return true;
     }
-    if (tally_add(TALLY_LIMIT_DESCRIPTORS, 1) == 1)
+    if (stats_add(STATS_LIMIT_DESCRIPTORS, 1) == 1)
         log_message("short of descriptors: raise pmcd's hard limit on open files");
     return false;
 }

@@ -134,15 +134,15 @@ void fields_derive(field_set wanted, struct sample *sample)
             continue;
 
         bool has_right = (sample->found & right) != 0;
-        if ((sample->faulty & (left | right)) != 0) {
-            sample->faulty |= result;
+        if ((sample->failed & (left | right)) != 0) {
+            sample->failed |= result;
         } else if ((sample->interrupted & (left | right)) != 0) {
             sample->interrupted |= result;
         } else if ((sample->found & left) != 0 && (has_right || rule->right_optional)) {
             bool fits =
                 rule->apply(sample->values[rule->left], has_right ? sample->values[rule->right] : 0,
                             &sample->values[rule->result]);
-            *(fits ? &sample->found : &sample->faulty) |= result;
+            *(fits ? &sample->found : &sample->failed) |= result;
         }
     }
 }

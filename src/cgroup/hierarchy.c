@@ -57,7 +57,8 @@ static char *unified_controllers(const char *directory)
 }
 
 /* False if the mount cannot be reached, as when another file system covers it. */
-static bool describe(const struct cgroup_mount *mount, const char *root, struct hierarchy *found)
+static bool describe_mount(const struct cgroup_mount *mount, const char *root,
+                           struct hierarchy *found)
 {
     char *directory = alloc_format("%s%s", root, mount->point);
     struct stat status;
@@ -141,7 +142,7 @@ static void index_controllers(struct hierarchies *hierarchies, size_t index)
 }
 
 /* Takes over `found`. Returns its bit if it is new or has moved. */
-static hierarchy_set adopt(struct hierarchies *hierarchies, struct hierarchy *found)
+static hierarchy_set add_hierarchy(struct hierarchies *hierarchies, struct hierarchy *found)
 {
     size_t index = slot_for(hierarchies, found);
     if (is_covered(hierarchies, found) || index == MAX_HIERARCHIES) {
@@ -175,8 +176,8 @@ hierarchy_set hierarchies_update(struct hierarchies *hierarchies, const char *ro
     hierarchies->mounted = 0;
     for (size_t i = 0; i < mounts.count; i++) {
         struct hierarchy found;
-        if (describe(&mounts.items[i], root, &found))
-            moved |= adopt(hierarchies, &found);
+        if (describe_mount(&mounts.items[i], root, &found))
+            moved |= add_hierarchy(hierarchies, &found);
     }
     cgroup_mounts_free(&mounts);
     return moved | (before ^ hierarchies->mounted);

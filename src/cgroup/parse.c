@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* v1 shows no limit as the last whole page below 2^63, which depends on the page size. */
-#define LOWEST_UNLIMITED (UINT64_C(1) << 62)
+#define MIN_UNLIMITED (UINT64_C(1) << 62)
 
 static bool at_word_end(const char *cursor)
 {
@@ -33,7 +33,7 @@ static bool scan_value(const char **cursor, enum file_unit unit, uint64_t *value
             tick_ns = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
         return !__builtin_mul_overflow(*value, tick_ns, value);
     case UNIT_LIMIT:
-        if (*value >= LOWEST_UNLIMITED)
+        if (*value >= MIN_UNLIMITED)
             *value = UNLIMITED;
         return true;
     case UNIT_PLAIN:
@@ -42,15 +42,15 @@ static bool scan_value(const char **cursor, enum file_unit unit, uint64_t *value
     return true;
 }
 
-static void record(struct sample *sample, field_set fields, bool well_formed)
+static void mark_fields(struct sample *sample, field_set fields, bool well_formed)
 {
-    *(well_formed ? &sample->found : &sample->faulty) |= fields;
+    *(well_formed ? &sample->found : &sample->failed) |= fields;
 }
 
 static void store(struct sample *sample, enum field field, field_set wanted, bool well_formed,
                   uint64_t value)
 {
-    record(sample, FIELD_BIT(field) & wanted, well_formed);
+    mark_fields(sample, FIELD_BIT(field) & wanted, well_formed);
     if (well_formed && (wanted & FIELD_BIT(field)) != 0)
         sample->values[field] = value;
 }
@@ -105,7 +105,7 @@ void parse_keyed(const char *text, const struct file_key *keys, field_set wanted
         const char *at = find_key(text, keys->key);
         if (at == NULL) {
             if (!starts_with_pair(text))
-                sample->faulty |= FIELD_BIT(keys->field);
+                sample->failed |= FIELD_BIT(keys->field);
             continue;
         }
         uint64_t value = 0;
@@ -119,7 +119,7 @@ void parse_pressure(const char *text, const struct file_key *keys, field_set wan
                     struct sample *sample)
 {
     if (find_key(text, "some") == NULL) {
-        sample->faulty |= fields_of(keys) & wanted;
+        sample->failed |= fields_of(keys) & wanted;
         return;
     }
     for (; keys->key != NULL; keys++) {
@@ -144,7 +144,7 @@ void parse_percpu(const char *text, const struct file_key *keys, field_set wante
         scan_spaces(&text);
         if (cpu == MAX_CPUS || !scan_value(&text, UNIT_PLAIN, &ns) ||
             __builtin_add_overflow(sum, ns, &sum)) {
-            sample->faulty |= FIELDS(PERCPU);
+            sample->failed |= FIELDS(PERCPU);
             return;
         }
         cpu_times_add(&sample->percpu, cpu, ns);
@@ -204,7 +204,7 @@ void parse_io_stat(const char *text, const struct file_key *keys, field_set want
     bool well_formed = true;
     for (; *text != '\0' && well_formed; text = scan_next_line(text))
         well_formed = scan_at_line_end(text) || parse_io_stat_line(text, &sample->io);
-    record(sample, fields_of(keys) & wanted, well_formed);
+    mark_fields(sample, fields_of(keys) & wanted, well_formed);
 }
 
 static bool parse_blkio_line(const char *line, enum io_counter reads, struct io_table *io)
@@ -228,5 +228,5 @@ void parse_blkio_table(const char *text, const struct file_key *keys, field_set 
     bool well_formed = true;
     for (; *text != '\0' && well_formed; text = scan_next_line(text))
         well_formed = parse_blkio_line(text, reads, &sample->io);
-    record(sample, fields_of(keys) & wanted, well_formed);
+    mark_fields(sample, fields_of(keys) & wanted, well_formed);
 }

@@ -22,30 +22,29 @@ bool probe_read_cpu_clock(int fd, uint64_t *ns)
     return read(fd, ns, sizeof *ns) == (ssize_t)sizeof *ns;
 }
 
-static int register_notice(int directory_fd, int notice_fd)
+static int register_oom_eventfd(int directory_fd, int event_fd)
 {
     int oom_fd = openat(directory_fd, "memory.oom_control", O_RDONLY | O_CLOEXEC);
     if (oom_fd < 0)
         return -errno;
     int control_fd = openat(directory_fd, "cgroup.event_control", O_WRONLY | O_CLOEXEC);
-    int status =
-        control_fd >= 0 && dprintf(control_fd, "%d %d", notice_fd, oom_fd) > 0 ? 0 : -errno;
+    int status = control_fd >= 0 && dprintf(control_fd, "%d %d", event_fd, oom_fd) > 0 ? 0 : -errno;
     if (control_fd >= 0)
         close(control_fd);
     close(oom_fd);
     return status;
 }
 
-int probe_open_oom_notice(const struct hierarchies *hierarchies, const struct cgroup *cgroup,
-                          size_t hierarchy)
+int probe_open_oom_eventfd(const struct hierarchies *hierarchies, const struct cgroup *cgroup,
+                           size_t hierarchy)
 {
     int directory_fd = cgroup_open(hierarchies, cgroup, hierarchy, O_PATH);
     if (directory_fd < 0)
         return directory_fd;
-    int notice_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    int status = notice_fd >= 0 ? register_notice(directory_fd, notice_fd) : -errno;
+    int event_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    int status = event_fd >= 0 ? register_oom_eventfd(directory_fd, event_fd) : -errno;
     close(directory_fd);
-    if (status < 0 && notice_fd >= 0)
-        close(notice_fd);
-    return status < 0 ? status : notice_fd;
+    if (status < 0 && event_fd >= 0)
+        close(event_fd);
+    return status < 0 ? status : event_fd;
 }

@@ -12,7 +12,7 @@ int probe_open_cpu_clock(int cgroup_fd, uint32_t cpu);
 bool probe_read_cpu_clock(int fd, uint64_t *ns);
 
 /* An eventfd that v1 signals when this cgroup or an ancestor runs out of memory, and at removal. */
-int probe_open_oom_notice(const struct hierarchies *hierarchies, const struct cgroup *cgroup,
-                          size_t hierarchy);
+int probe_open_oom_eventfd(const struct hierarchies *hierarchies, const struct cgroup *cgroup,
+                           size_t hierarchy);
 
 #endif

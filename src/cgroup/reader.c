@@ -20,7 +20,7 @@ struct kept_files {
 };
 
 /* One pass over a cgroup's files, which opens each directory once at most. */
-struct visit {
+struct read_pass {
     struct reader *reader;
     struct cgroup *cgroup;
     size_t hierarchy; /* of directory_fd */
@@ -49,42 +49,42 @@ void reader_free(struct reader *reader)
     free(reader->buffer);
 }
 
-static hierarchy_set homes_of(const struct reader *reader, size_t file)
+static hierarchy_set hierarchies_with_file(const struct reader *reader, size_t file)
 {
     hierarchy_set unified = reader->hierarchies->unified;
     return reader->hierarchies->with[cgroup_files[file].controller] &
            (cgroup_files[file].unified ? unified : ~unified);
 }
 
-static void leave_directory(struct visit *visit)
+static void leave_directory(struct read_pass *pass)
 {
-    if (visit->directory_fd >= 0)
-        close(visit->directory_fd);
+    if (pass->directory_fd >= 0)
+        close(pass->directory_fd);
 }
 
-static int open_file(struct visit *visit, size_t hierarchy, const char *name)
+static int open_file(struct read_pass *pass, size_t hierarchy, const char *name)
 {
-    const struct hierarchies *hierarchies = visit->reader->hierarchies;
-    if (visit->hierarchy != hierarchy) {
-        leave_directory(visit);
-        visit->hierarchy = hierarchy;
-        visit->directory_fd = cgroup_open(hierarchies, visit->cgroup, hierarchy, O_PATH);
+    const struct hierarchies *hierarchies = pass->reader->hierarchies;
+    if (pass->hierarchy != hierarchy) {
+        leave_directory(pass);
+        pass->hierarchy = hierarchy;
+        pass->directory_fd = cgroup_open(hierarchies, pass->cgroup, hierarchy, O_PATH);
     }
-    if (visit->directory_fd < 0)
-        return file_has_vanished(visit->directory_fd) ? GONE : visit->directory_fd;
+    if (pass->directory_fd < 0)
+        return file_has_vanished(pass->directory_fd) ? GONE : pass->directory_fd;
 
-    int fd = openat(visit->directory_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = openat(pass->directory_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd >= 0 || errno != ENOENT)
         return fd >= 0 ? fd : -errno;
     /* A cgroup loses its files just before its directory, and this one it has while it lives. */
     bool dying = hierarchies->items[hierarchy].live &&
-                 faccessat(visit->directory_fd, "cgroup.procs", F_OK, 0) != 0;
+                 faccessat(pass->directory_fd, "cgroup.procs", F_OK, 0) != 0;
     return dying ? GONE : NO_FILE;
 }
 
 static ssize_t read_text(struct reader *reader, int fd)
 {
-    tally_add(TALLY_FILE_READS, 1);
+    stats_add(STATS_FILE_READS, 1);
     ssize_t length = pread(fd, reader->buffer, BUFFER_BYTES - 1, 0);
     if (length < 0)
         return -errno;
@@ -102,10 +102,10 @@ static void close_files(struct reader *reader, struct kept_files *kept, uint64_t
 }
 
 /* Leaves the text in the reader's buffer. Returns its length, or a negative errno. */
-static ssize_t load_file(struct visit *visit, size_t hierarchy, size_t file)
+static ssize_t load_file(struct read_pass *pass, size_t hierarchy, size_t file)
 {
-    struct reader *reader = visit->reader;
-    struct kept_files *kept = visit->cgroup->kept;
+    struct reader *reader = pass->reader;
+    struct kept_files *kept = pass->cgroup->kept;
     if (kept != NULL) {
         kept->used |= file_bit(file);
         if ((kept->open & file_bit(file)) != 0) {
@@ -119,7 +119,7 @@ static ssize_t load_file(struct visit *visit, size_t hierarchy, size_t file)
         }
     }
 
-    int fd = open_file(visit, hierarchy, cgroup_files[file].name);
+    int fd = open_file(pass, hierarchy, cgroup_files[file].name);
     if (fd < 0)
         return fd;
     ssize_t length = read_text(reader, fd);
@@ -134,25 +134,25 @@ static ssize_t load_file(struct visit *visit, size_t hierarchy, size_t file)
     return length;
 }
 
-static void report(struct visit *visit, size_t hierarchy, size_t file, enum tally tally,
-                   const char *cause)
+static void report_error(struct read_pass *pass, size_t hierarchy, size_t file,
+                         enum stats_counter stat_id, const char *cause)
 {
     char location[PATH_MAX];
-    tally_add(tally, 1);
-    if ((visit->cgroup->logged_files & file_bit(file)) == 0 &&
-        cgroup_locate(&visit->reader->hierarchies->items[hierarchy], visit->cgroup->path,
-                      cgroup_files[file].name, location))
+    stats_add(stat_id, 1);
+    if ((pass->cgroup->logged_files & file_bit(file)) == 0 &&
+        cgroup_file_path(&pass->reader->hierarchies->items[hierarchy], pass->cgroup->path,
+                         cgroup_files[file].name, location))
         log_message("%s: %s", location, cause);
-    visit->cgroup->logged_files |= file_bit(file);
+    pass->cgroup->logged_files |= file_bit(file);
 }
 
-static void read_file(struct visit *visit, size_t hierarchy, size_t file, field_set wanted,
+static void read_file(struct read_pass *pass, size_t hierarchy, size_t file, field_set wanted,
                       struct sample *sample)
 {
     const struct cgroup_file *source = &cgroup_files[file];
-    const char *text = visit->reader->buffer;
-    field_set fields = visit->reader->file_fields[file] & wanted;
-    ssize_t length = load_file(visit, hierarchy, file);
+    const char *text = pass->reader->buffer;
+    field_set fields = pass->reader->file_fields[file] & wanted;
+    ssize_t length = load_file(pass, hierarchy, file);
 
     /* Pressure files can be there and refuse to be read, when the kernel runs with psi=0. */
     if (length == NO_FILE || length == -EOPNOTSUPP)
@@ -160,23 +160,23 @@ static void read_file(struct visit *visit, size_t hierarchy, size_t file, field_
     if (length < 0 && file_has_vanished((int)length)) {
         sample->interrupted |= fields;
     } else if (length < 0) {
-        sample->faulty |= fields;
-        report(visit, hierarchy, file, TALLY_READ_ERRORS, strerror((int)-length));
+        sample->failed |= fields;
+        report_error(pass, hierarchy, file, STATS_READ_ERRORS, strerror((int)-length));
     } else if (scan_at_line_end(text) && *scan_next_line(text) == '\0' &&
                source->parse != parse_io_stat && source->parse != parse_cpu_list) {
         sample->interrupted |= fields;
-        report(visit, hierarchy, file, TALLY_PARSE_ERRORS, "the file is empty");
+        report_error(pass, hierarchy, file, STATS_PARSE_ERRORS, "the file is empty");
     } else {
         source->parse(text, source->keys, wanted, sample);
-        if ((sample->faulty & fields) != 0)
-            report(visit, hierarchy, file, TALLY_PARSE_ERRORS, "the file is malformed");
+        if ((sample->failed & fields) != 0)
+            report_error(pass, hierarchy, file, STATS_PARSE_ERRORS, "the file is malformed");
     }
 }
 
 static void read_files(struct reader *reader, struct cgroup *cgroup, field_set unread,
                        struct sample *sample)
 {
-    struct visit visit = {reader, cgroup, MAX_HIERARCHIES, -1};
+    struct read_pass pass = {reader, cgroup, MAX_HIERARCHIES, -1};
     uint64_t files = 0;
     for (field_set rest = unread; rest != 0; rest &= rest - 1)
         files |= reader->field_files[field_first(rest)];
@@ -185,17 +185,17 @@ static void read_files(struct reader *reader, struct cgroup *cgroup, field_set u
         field_set fields = reader->file_fields[file] & unread;
         if (fields == 0)
             continue;
-        hierarchy_set homes = homes_of(reader, file);
-        if ((homes & cgroup->present) != 0)
-            read_file(&visit, hierarchy_first(homes & cgroup->present), file, unread, sample);
-        else if ((homes & cgroup->former) != 0)
+        hierarchy_set candidates = hierarchies_with_file(reader, file);
+        if ((candidates & cgroup->present) != 0)
+            read_file(&pass, hierarchy_first(candidates & cgroup->present), file, unread, sample);
+        else if ((candidates & cgroup->former) != 0)
             sample->interrupted |= fields;
         else
             continue;
         /* Found or not, a v1 figure is never replaced by v2's, which counts other processes. */
         unread &= ~(fields | sample->found);
     }
-    leave_directory(&visit);
+    leave_directory(&pass);
 }
 
 /* Memory freed between the two reads looks like swap, so v1's difference is taken twice. */
@@ -246,10 +246,11 @@ field_set reader_fields_in(const struct reader *reader, const struct cgroup *cgr
     field_set elsewhere = 0;
     field_set here = 0;
     for (size_t file = 0; file < cgroup_file_count; file++) {
-        hierarchy_set homes = homes_of(reader, file) & (cgroup->present | cgroup->former);
-        if ((homes & hierarchy_bit(hierarchy)) != 0)
+        hierarchy_set candidates =
+            hierarchies_with_file(reader, file) & (cgroup->present | cgroup->former);
+        if ((candidates & hierarchy_bit(hierarchy)) != 0)
             here |= reader->file_fields[file] & ~elsewhere;
-        else if (homes != 0)
+        else if (candidates != 0)
             elsewhere |= reader->file_fields[file];
     }
     return (here & FIELDS(FAULTS)) != 0 ? here | FIELDS(MINOR_FAULTS) : here;
@@ -259,13 +260,13 @@ const char *reader_read_pids(struct reader *reader, const struct cgroup *cgroup,
 {
     /* Never kept open: v1 answers a second read of the same descriptor from a cached list. */
     char location[PATH_MAX];
-    if (!cgroup_locate(&reader->hierarchies->items[hierarchy], cgroup->path, "cgroup.procs",
-                       location))
+    if (!cgroup_file_path(&reader->hierarchies->items[hierarchy], cgroup->path, "cgroup.procs",
+                          location))
         return NULL;
     int fd = open(location, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    tally_add(TALLY_FILE_READS, 1);
+    stats_add(STATS_FILE_READS, 1);
     ssize_t length = read(fd, reader->buffer, PIDS_BYTES);
     close(fd);
     if (length < 0)
@@ -294,12 +295,12 @@ void reader_close_unused(struct reader *reader, struct cgroup *cgroup)
 void reader_close_in(struct reader *reader, struct cgroup *cgroup, size_t hierarchy)
 {
     for (size_t file = 0; cgroup->kept != NULL && file < cgroup_file_count; file++) {
-        if ((homes_of(reader, file) & hierarchy_bit(hierarchy)) != 0)
+        if ((hierarchies_with_file(reader, file) & hierarchy_bit(hierarchy)) != 0)
             close_files(reader, cgroup->kept, file_bit(file));
     }
 }
 
-void reader_forget(struct reader *reader, struct cgroup *cgroup)
+void reader_close_all(struct reader *reader, struct cgroup *cgroup)
 {
     if (cgroup->kept != NULL)
         close_files(reader, cgroup->kept, UINT64_MAX);

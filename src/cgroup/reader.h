@@ -40,6 +40,6 @@ void reader_keep_open(struct cgroup *cgroup);
 /* Closes the files that were not read since the last call: each pins a page of kernel memory. */
 void reader_close_unused(struct reader *reader, struct cgroup *cgroup);
 void reader_close_in(struct reader *reader, struct cgroup *cgroup, size_t hierarchy);
-void reader_forget(struct reader *reader, struct cgroup *cgroup);
+void reader_close_all(struct reader *reader, struct cgroup *cgroup);
 
 #endif

@@ -26,7 +26,7 @@ void sample_clear(struct sample *sample)
 {
     sample->found = 0;
     sample->interrupted = 0;
-    sample->faulty = 0;
+    sample->failed = 0;
     sample->percpu.count = 0;
     sample->io.count = 0;
     text_truncate(&sample->cpu_list, 0);

@@ -116,7 +116,7 @@ struct io_table {
 struct sample {
     field_set found;
     field_set interrupted; /* the cgroup went, or the file was empty */
-    field_set faulty;      /* unreadable or malformed */
+    field_set failed;      /* unreadable or malformed */
     uint64_t values[FIELD_COUNT];
     struct text cpu_list;
     struct cpu_times percpu;

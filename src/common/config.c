@@ -25,8 +25,8 @@ struct loader {
     size_t problem_count;
 };
 
-__attribute__((format(printf, 2, 3))) static void complain(struct loader *loader,
-                                                           const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void add_problem(struct loader *loader,
+                                                              const char *format, ...)
 {
     text_append(loader->problems, loader->path);
     if (loader->line > 0)
@@ -55,10 +55,10 @@ static char *trimmed(const char *text)
 static void set_key(struct loader *loader, const char *section, const char *name, const char *value)
 {
     if (strcasecmp(section, "layouts") == 0) {
-        const char *fault =
+        const char *error =
             name[0] != '\0' ? config_add_layout(loader->config, name, value) : "has no name";
-        if (fault != NULL)
-            complain(loader, "%s: \"%s\" %s", name, value, fault);
+        if (error != NULL)
+            add_problem(loader, "%s: \"%s\" %s", name, value, error);
         return;
     }
     bool known_section = false;
@@ -70,23 +70,23 @@ static void set_key(struct loader *loader, const char *section, const char *name
         if (strcasecmp(name, key->name) != 0)
             continue;
         if (loader->set_on_line[i] != 0 && !key->adds_up) {
-            complain(loader, "%s is already set on line %u", name, loader->set_on_line[i]);
+            add_problem(loader, "%s is already set on line %u", name, loader->set_on_line[i]);
             return;
         }
         loader->set_on_line[i] = loader->line;
-        const char *fault = key->set((char *)loader->config + key->offset, value);
-        if (fault != NULL && key->never_echo)
-            complain(loader, "%s %s", name, fault);
-        else if (fault != NULL)
-            complain(loader, "%s: \"%s\" %s", name, value, fault);
+        const char *error = key->set((char *)loader->config + key->offset, value);
+        if (error != NULL && key->never_echo)
+            add_problem(loader, "%s %s", name, error);
+        else if (error != NULL)
+            add_problem(loader, "%s: \"%s\" %s", name, value, error);
         return;
     }
     if (section[0] == '\0')
-        complain(loader, "%s needs a section line, such as [agent], above it", name);
+        add_problem(loader, "%s needs a section line, such as [agent], above it", name);
     else if (known_section)
-        complain(loader, "unknown key \"%s\" in [%s]", name, section);
+        add_problem(loader, "unknown key \"%s\" in [%s]", name, section);
     else
-        complain(loader, "%s is in an unknown section, [%s]", name, section);
+        add_problem(loader, "%s is in an unknown section, [%s]", name, section);
 }
 
 static int handle_pair(void *context, const char *section, const char *name, const char *value)
@@ -105,7 +105,7 @@ static int handle_pair(void *context, const char *section, const char *name, con
 static void check_last_line(struct loader *loader)
 {
     if (loader->line_needs_handler)
-        complain(loader, "expected \"key = value\" or \"[section]\"");
+        add_problem(loader, "expected \"key = value\" or \"[section]\"");
     loader->line_needs_handler = false;
 }
 
@@ -136,13 +136,13 @@ static char *next_line(char *buffer, int size, void *context)
 
     length = length_before_comment(line, length);
     if (length + 3 > (size_t)size) {
-        complain(loader, "the line is longer than %d characters", size - 3);
+        add_problem(loader, "the line is longer than %d characters", size - 3);
         length = 0;
     }
     snprintf(buffer, (size_t)size, "%.*s\n", (int)length, line);
     const char *section_end = buffer[0] == '[' ? strchr(buffer, ']') : NULL;
     if (section_end != NULL && section_end[1 + strspn(section_end + 1, " \t")] != '\n')
-        complain(loader, "what follows the section's name belongs on a line of its own");
+        add_problem(loader, "what follows the section's name belongs on a line of its own");
     loader->line_needs_handler = length > 0 && section_end == NULL;
     return buffer;
 }
@@ -167,9 +167,9 @@ size_t config_load(const char *path, bool must_exist, struct config *config, str
     loader.unread = text_string(&content);
     if (status < 0) {
         if (must_exist || status != -ENOENT)
-            complain(&loader, "%s", strerror(-status));
+            add_problem(&loader, "%s", strerror(-status));
     } else if (strlen(loader.unread) != content.length) {
-        complain(&loader, "the file holds NUL bytes, as UTF-16 does: save it as UTF-8");
+        add_problem(&loader, "the file holds NUL bytes, as UTF-16 does: save it as UTF-8");
     } else {
         blank_no_break_spaces(content.data);
         scan_literal(&loader.unread, "\xef\xbb\xbf");

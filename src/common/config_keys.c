@@ -60,12 +60,12 @@ static const char *set_time(void *setting, const char *value)
 static const char *set_period(void *setting, const char *value)
 {
     int64_t length_ns = 0;
-    const char *fault = set_time(&length_ns, value);
-    if (fault == NULL && length_ns < 10 * MILLISECOND)
-        fault = "is less than 0.01 seconds";
-    if (fault == NULL)
+    const char *error = set_time(&length_ns, value);
+    if (error == NULL && length_ns < 10 * MILLISECOND)
+        error = "is less than 0.01 seconds";
+    if (error == NULL)
         *(int64_t *)setting = length_ns;
-    return fault;
+    return error;
 }
 
 static const char *set_retention(void *setting, const char *value)
@@ -82,10 +82,10 @@ static const char *set_retention(void *setting, const char *value)
     return NULL;
 }
 
-static bool set_time_within(int64_t *setting, const char *value, int64_t least_ns, int64_t most_ns)
+static bool set_time_within(int64_t *setting, const char *value, int64_t min_ns, int64_t max_ns)
 {
     int64_t length_ns = 0;
-    if (!interval_parse(value, &length_ns) || length_ns < least_ns || length_ns > most_ns)
+    if (!interval_parse(value, &length_ns) || length_ns < min_ns || length_ns > max_ns)
         return false;
     *setting = length_ns;
     return true;
@@ -184,7 +184,7 @@ static const char *set_bmc_user(void *setting, const char *value)
     return strlen(value) <= 16 ? set_name(setting, value) : "is longer than IPMI's 16 characters";
 }
 
-static const char *refuse_password(void *setting, const char *value)
+static const char *reject_password(void *setting, const char *value)
 {
     (void)setting;
     (void)value;
@@ -203,14 +203,14 @@ static const char *add_names(void *setting, const char *value)
     return NULL;
 }
 
-static const char *set_mode(mode_t *setting, const char *value, mode_t needed, const char *lack)
+static const char *set_mode(mode_t *setting, const char *value, mode_t needed, const char *error)
 {
     size_t digits = strspn(value, "01234567");
     if (value[digits] != '\0' || digits < 3 || digits > (value[0] == '0' ? 5 : 4))
         return "is not an octal mode such as 0755";
     mode_t mode = (mode_t)strtoul(value, NULL, 8);
     if ((mode & needed) != needed)
-        return lack;
+        return error;
     *setting = mode;
     return NULL;
 }
@@ -248,11 +248,11 @@ const char *config_add_layout(struct config *config, const char *name, const cha
 {
     if (config->layout_count == MAX_LAYOUTS)
         return "is one layout too many";
-    const char *fault = check_pattern(pattern);
-    if (fault == NULL)
+    const char *error = check_pattern(pattern);
+    if (error == NULL)
         config->layouts[config->layout_count++] =
             (struct layout){alloc_string(name), alloc_string(pattern)};
-    return fault;
+    return error;
 }
 
 #define AT(member) offsetof(struct config, member)
@@ -276,7 +276,7 @@ const struct config_key config_keys[] = {
     {"power", "bmc_interval", AT(power.bmc_interval_ns), set_sensor_wait},
     {"power", "bmc_host", AT(power.bmc_host), set_bmc_host, .never_echo = true},
     {"power", "bmc_user", AT(power.bmc_user), set_bmc_user, .never_echo = true},
-    {"power", "bmc_password", 0, refuse_password, .never_echo = true},
+    {"power", "bmc_password", 0, reject_password, .never_echo = true},
     {"power", "bmc_password_file", AT(power.bmc_password_file), set_file, .never_echo = true},
     {"power", "bmc_protocol", AT(power.bmc_protocol), set_protocol},
     {"power", "bmc_privilege", AT(power.bmc_privilege), set_privilege},

@@ -15,12 +15,12 @@ struct walk {
     struct text name;
     size_t count;
     const char *item_end;
-    const char *fault;
+    const char *error;
 };
 
-static bool refuse(struct walk *walk, const char *fault)
+static bool fail(struct walk *walk, const char *error)
 {
-    walk->fault = fault;
+    walk->error = error;
     return false;
 }
 
@@ -48,8 +48,8 @@ static bool scan_range(struct walk *walk, const char **at, struct range *range)
     numeric = numeric && (!scan_literal(at, "-") || scan_number32(at, &range->last));
     scan_spaces(at);
     if (!numeric || (**at != ',' && **at != ']'))
-        return refuse(walk, "has brackets that hold other than numbers and ranges, as in [1-4,7]");
-    return range->last >= range->first || refuse(walk, "has a range that runs backwards");
+        return fail(walk, "has brackets that hold other than numbers and ranges, as in [1-4,7]");
+    return range->last >= range->first || fail(walk, "has a range that runs backwards");
 }
 
 static bool expand(struct walk *walk, const char *at);
@@ -58,7 +58,7 @@ static bool expand_ranges(struct walk *walk, const char *at)
 {
     const char *close = at + strcspn(at, "[]");
     if (*close != ']')
-        return refuse(walk, "has a [ without its ]");
+        return fail(walk, "has a [ without its ]");
     size_t stem = walk->name.length;
     do {
         struct range range = {0};
@@ -81,14 +81,14 @@ static bool expand(struct walk *walk, const char *at)
     text_append_bytes(&walk->name, at, literal);
     at += literal;
     if (walk->name.length > MAX_NAME_LENGTH)
-        return refuse(walk, "has a name that is too long");
+        return fail(walk, "has a name that is too long");
     if (*at == ']')
-        return refuse(walk, "has a ] without its [");
+        return fail(walk, "has a ] without its [");
     if (*at == '[')
         return expand_ranges(walk, at + 1);
     walk->item_end = at;
     if (++walk->count > MAX_HOSTS)
-        return refuse(walk, "stands for more than a million hosts");
+        return fail(walk, "stands for more than a million hosts");
     return walk->name.length == 0 || walk->visit(text_string(&walk->name), walk->context);
 }
 
@@ -99,7 +99,7 @@ const char *hostlist_walk(const char *list, hostlist_visit visit, void *context)
         text_truncate(&walk.name, 0);
     while (expand(&walk, walk.item_end) && scan_literal(&walk.item_end, ","));
     text_free(&walk.name);
-    return walk.fault;
+    return walk.error;
 }
 
 struct search {

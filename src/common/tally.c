@@ -1,13 +1,13 @@
 #include "common/tally.h"
 
-static uint64_t counts[TALLY_COUNT];
+static uint64_t counts[STATS_COUNT];
 
-uint64_t tally_add(enum tally tally, uint64_t amount)
+uint64_t stats_add(enum stats_counter stat_id, uint64_t amount)
 {
-    return counts[tally] += amount;
+    return counts[stat_id] += amount;
 }
 
-uint64_t tally_get(enum tally tally)
+uint64_t stats_get(enum stats_counter stat_id)
 {
-    return counts[tally];
+    return counts[stat_id];
 }

@@ -8,43 +8,42 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 128, THREADS_PER_LANE = 4, STACK_BYTES = 512 * 1024 };
+enum { MAX_THREADS = 128, THREADS_PER_QUEUE = 4, STACK_BYTES = 512 * 1024 };
 
 /* One thread works through the queue. Another starts only when it has been held up this long. */
 #define STUCK_AFTER_NS (2 * MILLISECOND)
 
-TAILQ_HEAD(errands, errand);
+TAILQ_HEAD(tasks, worker_task);
 
 /* A thread lives only while it has an errand. */
 struct workers {
     pthread_mutex_t lock;
-    struct errands waiting;
-    struct errands running;
-    struct errands done;
+    struct tasks waiting;
+    struct tasks running;
+    struct tasks done;
     size_t threads;
-    bool abandoned;
+    bool shutting_down;
     int ready_fd;
 };
 
-static void move(struct errand *errand, struct errands *from, struct errands *to)
+static void move(struct worker_task *task, struct tasks *from, struct tasks *to)
 {
-    TAILQ_REMOVE(from, errand, link);
-    TAILQ_INSERT_TAIL(to, errand, link);
+    TAILQ_REMOVE(from, task, link);
+    TAILQ_INSERT_TAIL(to, task, link);
 }
 
-static void finish_all(struct errands *errands, void *context)
+static void finish_all(struct tasks *tasks, void *context)
 {
-    for (struct errand *errand = TAILQ_FIRST(errands), *next = NULL; errand != NULL;
-         errand = next) {
-        next = TAILQ_NEXT(errand, link);
-        errand->finish(errand, context);
+    for (struct worker_task *task = TAILQ_FIRST(tasks), *next = NULL; task != NULL; task = next) {
+        next = TAILQ_NEXT(task, link);
+        task->finish(task, context);
     }
 }
 
 /* Whoever leaves last, the owner or a thread, frees the pool. */
 static void unlock_and_leave(struct workers *workers)
 {
-    bool last = workers->abandoned && workers->threads == 0;
+    bool last = workers->shutting_down && workers->threads == 0;
     pthread_mutex_unlock(&workers->lock);
     if (!last)
         return;
@@ -55,45 +54,45 @@ static void unlock_and_leave(struct workers *workers)
     free(workers);
 }
 
-static bool lane_has_room(const struct workers *workers, uint64_t lane)
+static bool queue_has_room(const struct workers *workers, uint64_t queue)
 {
     size_t running = 0;
-    const struct errand *errand = NULL;
-    TAILQ_FOREACH (errand, &workers->running, link)
-        running += errand->lane == lane ? 1 : 0;
-    return running < THREADS_PER_LANE;
+    const struct worker_task *task = NULL;
+    TAILQ_FOREACH (task, &workers->running, link)
+        running += task->queue == queue ? 1 : 0;
+    return running < THREADS_PER_QUEUE;
 }
 
-static struct errand *next_in_line(const struct workers *workers)
+static struct worker_task *next_runnable(const struct workers *workers)
 {
-    struct errand *errand = TAILQ_FIRST(&workers->waiting);
-    while (errand != NULL && !lane_has_room(workers, errand->lane))
-        errand = TAILQ_NEXT(errand, link);
-    return errand;
+    struct worker_task *task = TAILQ_FIRST(&workers->waiting);
+    while (task != NULL && !queue_has_room(workers, task->queue))
+        task = TAILQ_NEXT(task, link);
+    return task;
 }
 
-static struct errand *claim_next(struct workers *workers)
+static struct worker_task *claim_next(struct workers *workers)
 {
-    struct errand *errand = next_in_line(workers);
-    if (errand != NULL) {
-        move(errand, &workers->waiting, &workers->running);
-        errand->started_ns = clock_monotonic();
+    struct worker_task *task = next_runnable(workers);
+    if (task != NULL) {
+        move(task, &workers->waiting, &workers->running);
+        task->started_ns = clock_monotonic();
     }
-    return errand;
+    return task;
 }
 
 static void *work(void *argument)
 {
-    struct errand *errand = argument;
-    struct workers *workers = errand->workers;
+    struct worker_task *task = argument;
+    struct workers *workers = task->workers;
     for (;;) {
-        errand->run(errand);
+        task->run(task);
         pthread_mutex_lock(&workers->lock);
         if (TAILQ_EMPTY(&workers->done))
             eventfd_write(workers->ready_fd, 1);
-        move(errand, &workers->running, &workers->done);
-        errand = workers->abandoned ? NULL : claim_next(workers);
-        if (errand == NULL)
+        move(task, &workers->running, &workers->done);
+        task = workers->shutting_down ? NULL : claim_next(workers);
+        if (task == NULL)
             break;
         pthread_mutex_unlock(&workers->lock);
     }
@@ -119,7 +118,7 @@ struct workers *workers_new(void)
 void workers_free(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
-    workers->abandoned = true;
+    workers->shutting_down = true;
     unlock_and_leave(workers);
 }
 
@@ -128,56 +127,57 @@ int workers_fd(const struct workers *workers)
     return workers->ready_fd;
 }
 
-static bool start_thread(struct errand *errand)
+static bool start_thread(struct worker_task *task)
 {
     pthread_attr_t attributes;
     pthread_t thread = 0;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    bool started = pthread_create(&thread, &attributes, work, errand) == 0;
+    bool started = pthread_create(&thread, &attributes, work, task) == 0;
     pthread_attr_destroy(&attributes);
     return started;
 }
 
-static bool any_is_moving(const struct workers *workers)
+static bool any_started_recently(const struct workers *workers)
 {
-    const struct errand *newest = TAILQ_LAST(&workers->running, errands);
+    const struct worker_task *newest = TAILQ_LAST(&workers->running, tasks);
     return newest != NULL && clock_monotonic() - newest->started_ns < STUCK_AFTER_NS;
 }
 
 int64_t workers_dispatch(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
-    struct errand *errand =
-        workers->threads < MAX_THREADS && !any_is_moving(workers) ? claim_next(workers) : NULL;
-    if (errand != NULL && start_thread(errand))
+    struct worker_task *task = workers->threads < MAX_THREADS && !any_started_recently(workers)
+                                   ? claim_next(workers)
+                                   : NULL;
+    if (task != NULL && start_thread(task))
         workers->threads++;
-    else if (errand != NULL)
-        move(errand, &workers->running, &workers->waiting);
-    bool more = workers->threads < MAX_THREADS && next_in_line(workers) != NULL;
+    else if (task != NULL)
+        move(task, &workers->running, &workers->waiting);
+    bool more = workers->threads < MAX_THREADS && next_runnable(workers) != NULL;
     pthread_mutex_unlock(&workers->lock);
     return more ? clock_monotonic() + STUCK_AFTER_NS : INT64_MAX;
 }
 
-void workers_send(struct workers *workers, struct errand *errand)
+void workers_submit(struct workers *workers, struct worker_task *task)
 {
-    errand->workers = workers;
-    errand->sent_ns = clock_monotonic();
+    task->workers = workers;
+    task->submitted_ns = clock_monotonic();
     pthread_mutex_lock(&workers->lock);
-    TAILQ_INSERT_TAIL(&workers->waiting, errand, link);
+    TAILQ_INSERT_TAIL(&workers->waiting, task, link);
     pthread_mutex_unlock(&workers->lock);
 }
 
-int64_t workers_newest_unanswered(struct workers *workers)
+int64_t workers_newest_pending(struct workers *workers)
 {
     int64_t newest_ns = 0;
     pthread_mutex_lock(&workers->lock);
-    const struct errands *lists[] = {&workers->waiting, &workers->running, &workers->done};
+    const struct tasks *lists[] = {&workers->waiting, &workers->running, &workers->done};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        const struct errand *errand = NULL;
-        TAILQ_FOREACH (errand, lists[i], link)
-            newest_ns = errand->sent_ns > newest_ns ? errand->sent_ns : newest_ns;
+        const struct worker_task *task = NULL;
+        TAILQ_FOREACH (task, lists[i], link)
+            newest_ns = task->submitted_ns > newest_ns ? task->submitted_ns : newest_ns;
     }
     pthread_mutex_unlock(&workers->lock);
     return newest_ns;
@@ -186,7 +186,7 @@ int64_t workers_newest_unanswered(struct workers *workers)
 void workers_collect(struct workers *workers, void *context)
 {
     eventfd_t count = 0;
-    struct errands done = TAILQ_HEAD_INITIALIZER(done);
+    struct tasks done = TAILQ_HEAD_INITIALIZER(done);
     pthread_mutex_lock(&workers->lock);
     eventfd_read(workers->ready_fd, &count);
     TAILQ_CONCAT(&done, &workers->done, link);

@@ -7,17 +7,17 @@
 #include <sys/queue.h>
 
 /* The first member of a message that holds both the question and the answer. */
-struct errand {
-    void (*run)(struct errand *errand); /* on a worker */
+struct worker_task {
+    void (*run)(struct worker_task *task); /* on a worker */
     /* On the main thread, and frees the errand. At shutdown, on any thread with no context. */
-    void (*finish)(struct errand *errand, void *context);
+    void (*finish)(struct worker_task *task, void *context);
     /* A lane gets only a few threads, so that one user's hung files cannot take them all. */
-    uint64_t lane;
+    uint64_t queue;
 
     struct workers *workers;
-    int64_t sent_ns;
+    int64_t submitted_ns;
     int64_t started_ns;
-    TAILQ_ENTRY(errand) link;
+    TAILQ_ENTRY(worker_task) link;
 };
 
 struct workers;
@@ -29,13 +29,13 @@ void workers_free(struct workers *workers);
 
 /* Readable when an errand is ready for workers_collect. */
 int workers_fd(const struct workers *workers);
-void workers_send(struct workers *workers, struct errand *errand);
+void workers_submit(struct workers *workers, struct worker_task *task);
 
 /* Gets what was sent under way. Call it again at the monotonic time that it returns. */
 int64_t workers_dispatch(struct workers *workers);
 void workers_collect(struct workers *workers, void *context);
 
 /* When the newest errand that has not been collected was sent; 0 if there is none. */
-int64_t workers_newest_unanswered(struct workers *workers);
+int64_t workers_newest_pending(struct workers *workers);
 
 #endif

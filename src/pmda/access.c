@@ -15,8 +15,8 @@ void access_end(struct access *access, int context)
         access->clients[context] = (struct client){0};
 }
 
-void access_note(struct access *access, int context, int attribute, const char *value,
-                 size_t length)
+void access_set_attribute(struct access *access, int context, int attribute, const char *value,
+                          size_t length)
 {
     if (context < 0 || context >= MAX_CONTEXTS)
         return;
@@ -54,7 +54,7 @@ static bool is_admin(struct tracker *tracker, const struct client *client, const
     if (tracker->config->admin_group == NULL)
         return false;
     const struct user *user = users_find(&tracker->users, client->uid);
-    tracker_await_answers(tracker);
+    tracker_wait_for_workers(tracker);
     if (user->admin_gid == USERS_NO_GID)
         return false;
     char gid[16];
@@ -110,7 +110,7 @@ struct viewer access_viewer(struct access *access, struct tracker *tracker, int 
     return viewer;
 }
 
-void access_forget_all(struct access *access)
+void access_clear(struct access *access)
 {
     free(access->clients);
     *access = (struct access){.pcp_uid = access->pcp_uid};

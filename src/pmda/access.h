@@ -17,10 +17,10 @@ struct access {
     uid_t pcp_uid; /* pmlogger's and pmproxy's */
 };
 
-void access_note(struct access *access, int context, int attribute, const char *value,
-                 size_t length);
+void access_set_attribute(struct access *access, int context, int attribute, const char *value,
+                          size_t length);
 void access_end(struct access *access, int context);
 struct viewer access_viewer(struct access *access, struct tracker *tracker, int context);
-void access_forget_all(struct access *access);
+void access_clear(struct access *access);
 
 #endif

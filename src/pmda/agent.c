@@ -15,7 +15,7 @@
 
 static struct tracker tracker;
 static struct sensors *sensors;
-static struct meter meter;
+static struct energy_attribution attribution;
 static struct registry registry;
 static struct fetcher fetcher;
 static struct access clients;
@@ -27,12 +27,12 @@ static struct {
     pmdaInterface *dispatch;
     int64_t answer_at_ns;
     bool ready;
-    bool said_not_ready;
+    bool replied_not_ready;
 } start_up;
 
-static int say_not_ready(void)
+static int reply_not_ready(void)
 {
-    start_up.said_not_ready = true;
+    start_up.replied_not_ready = true;
     return PM_ERR_PMDANOTREADY;
 }
 
@@ -46,28 +46,28 @@ static void answer_while_scanning(void)
     start_up.answer_at_ns = clock_monotonic() + 10 * MILLISECOND;
 }
 
-static void say_ready(void)
+static void report_ready(void)
 {
     start_up.ready = true;
     tracker.listener.still_scanning = NULL;
-    if (!start_up.said_not_ready)
+    if (!start_up.replied_not_ready)
         return;
     /* pmcd tells an agent that is not ready nothing of the clients that leave. */
-    access_forget_all(&clients);
+    access_clear(&clients);
     pmdaSendError(start_up.dispatch, PM_ERR_PMDAREADY);
 }
 
 static uint32_t find_serial(pmInDom indom)
 {
     uint32_t serial = pmInDom_serial(indom);
-    bool is_used = serial < SERIAL_COUNT && domain_helps[serial].summary != NULL;
-    return is_used && registry.domains[serial].indom == indom ? serial : SERIAL_NONE;
+    bool is_used = serial < SERIAL_COUNT && indom_helps[serial].summary != NULL;
+    return is_used && registry.indoms[serial].id == indom ? serial : SERIAL_NONE;
 }
 
-static int answer_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
+static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 {
     if (!start_up.ready)
-        return say_not_ready();
+        return reply_not_ready();
     fetcher.refresh.viewer = (struct viewer){0};
     for (int i = 0; i < count; i++) {
         if (pmID_cluster(pmids[i]) == CLUSTER_PROC) {
@@ -84,10 +84,10 @@ static void release_result(pmdaResult *result)
     fetch_release(&fetcher, result);
 }
 
-static int note_attribute(int context, int attribute, const char *value, int length, pmdaExt *pmda)
+static int on_attribute(int context, int attribute, const char *value, int length, pmdaExt *pmda)
 {
     (void)pmda;
-    access_note(&clients, context, attribute, value, length > 0 ? (size_t)length : 0);
+    access_set_attribute(&clients, context, attribute, value, length > 0 ? (size_t)length : 0);
     return 0;
 }
 
@@ -96,7 +96,7 @@ static void end_context(int context)
     access_end(&clients, context);
 }
 
-static int answer_descriptor(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
+static int on_desc(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
 {
     (void)pmda;
     const struct metric *metric = metric_find(pmid);
@@ -106,26 +106,26 @@ static int answer_descriptor(pmID pmid, pmDesc *descriptor, pmdaExt *pmda)
     *descriptor = (pmDesc){
         .pmid = pmid,
         .type = metric->kind->type,
-        .indom = serial != SERIAL_NONE ? registry.domains[serial].indom : PM_INDOM_NULL,
+        .indom = serial != SERIAL_NONE ? registry.indoms[serial].id : PM_INDOM_NULL,
         .sem = metric->kind->semantics,
         .units = metric->kind->units,
     };
     return 0;
 }
 
-static int answer_text(int ident, int type, char **text, pmdaExt *pmda)
+static int on_text(int ident, int type, char **text, pmdaExt *pmda)
 {
     (void)pmda;
-    struct domain_help found = {0};
+    struct indom_help found = {0};
     if ((type & PM_TEXT_PMID) != 0) {
         const struct metric *metric = metric_find((pmID)ident);
         if (metric == NULL)
             return PM_ERR_PMID;
-        found = (struct domain_help){metric->summary, metric->help};
+        found = (struct indom_help){metric->summary, metric->help};
     } else {
         if (find_serial((pmInDom)ident) == SERIAL_NONE)
             return PM_ERR_INDOM;
-        found = domain_helps[find_serial((pmInDom)ident)];
+        found = indom_helps[find_serial((pmInDom)ident)];
     }
     static struct text answer;
     text_truncate(&answer, 0);
@@ -137,7 +137,7 @@ static int answer_text(int ident, int type, char **text, pmdaExt *pmda)
 }
 
 /* Parts are found by reading their wholes. */
-static void refresh_domain(uint32_t serial, field_set more_needs)
+static void refresh_indom(uint32_t serial, field_set more_needs)
 {
     static const field_set by_shape[SHAPE_COUNT] = {[SHAPE_PER_CPU] = FIELDS(PERCPU),
                                                     [SHAPE_PER_DEVICE] = FIELDS(IO_BYTES),
@@ -151,21 +151,21 @@ static void refresh_domain(uint32_t serial, field_set more_needs)
 static struct instance *find_instance(uint32_t serial, int id, char *name)
 {
     if (name == NULL)
-        return domain_find_id(&registry.domains[serial], id);
+        return indom_find_id(&registry.indoms[serial], id);
     name[strcspn(name, " ")] = '\0';
     const char *digits = name;
     uint32_t pid = 0;
     if (serial == SERIAL_PROCESS && scan_number32(&digits, &pid) && *digits == '\0' &&
         pid <= INT32_MAX)
-        return domain_find_id(&registry.domains[serial], (int32_t)pid);
-    return domain_find_name(&registry.domains[serial], name);
+        return indom_find_id(&registry.indoms[serial], (int32_t)pid);
+    return indom_find_name(&registry.indoms[serial], name);
 }
 
 /* A request for a whole domain must never fail: pmlogger would exit. */
-static int answer_instances(pmInDom indom, int id, char *name, pmInResult **answer, pmdaExt *pmda)
+static int on_instance(pmInDom indom, int id, char *name, pmInResult **answer, pmdaExt *pmda)
 {
     if (!start_up.ready)
-        return say_not_ready();
+        return reply_not_ready();
     uint32_t serial = find_serial(indom);
     if (serial == SERIAL_NONE)
         return PM_ERR_INDOM;
@@ -173,14 +173,14 @@ static int answer_instances(pmInDom indom, int id, char *name, pmInResult **answ
     if (serial == SERIAL_PROCESS)
         fetcher.refresh.viewer = access_viewer(&clients, &tracker, pmda->e_context);
     if (all || serial >= SERIAL_MOUNT || find_instance(serial, id, name) == NULL)
-        refresh_domain(serial, 0);
+        refresh_indom(serial, 0);
     journal_flush(&registry.journal);
 
     struct instance *one = all ? NULL : find_instance(serial, id, name);
     if (!all && one == NULL)
         return PM_ERR_INST;
     struct instances list =
-        all ? registry.domains[serial].instances : (struct instances){&one, 1, 1};
+        all ? registry.indoms[serial].instances : (struct instances){&one, 1, 1};
     pmInResult *result = alloc_zeroed(1, sizeof *result);
     result->indom = indom;
     result->numinst = (int)list.count;
@@ -213,7 +213,7 @@ static void label_instance(const struct instance *instance, pmLabelSet *set)
         set->labels[i].flags |= PM_LABEL_INSTANCES;
 }
 
-static int answer_labels(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
+static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
 {
     const struct metric *metric = type == PM_LABEL_ITEM ? metric_find((pmID)ident) : NULL;
     if (metric != NULL && metric->kind->units_label != NULL)
@@ -221,14 +221,14 @@ static int answer_labels(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
     if ((type & PM_LABEL_INSTANCES) == 0)
         return pmdaLabel(ident, type, sets, pmda);
     if (!start_up.ready)
-        return say_not_ready();
+        return reply_not_ready();
     uint32_t serial = find_serial((pmInDom)ident);
     if (serial >= SERIAL_MOUNT || serial % FAMILY_COUNT == FAMILY_GROUP)
         return 0;
 
     /* pmlogger asks for an instance's labels only once, so they must be right now. */
-    refresh_domain(serial, NEEDS_OWNER);
-    const struct instances *instances = &registry.domains[serial].instances;
+    refresh_indom(serial, NEEDS_OWNER);
+    const struct instances *instances = &registry.indoms[serial].instances;
     if (instances->count > 0)
         *sets = alloc_zeroed(instances->count, sizeof **sets);
     for (size_t i = 0; i < instances->count; i++)
@@ -239,36 +239,36 @@ static int answer_labels(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
 void agent_install_methods(pmdaInterface *dispatch)
 {
     start_up.dispatch = dispatch;
-    dispatch->version.seven.fetch = answer_fetch;
-    dispatch->version.seven.desc = answer_descriptor;
-    dispatch->version.seven.instance = answer_instances;
-    dispatch->version.seven.text = answer_text;
-    dispatch->version.seven.label = answer_labels;
-    dispatch->version.seven.attribute = note_attribute;
+    dispatch->version.seven.fetch = on_fetch;
+    dispatch->version.seven.desc = on_desc;
+    dispatch->version.seven.instance = on_instance;
+    dispatch->version.seven.text = on_text;
+    dispatch->version.seven.label = on_label;
+    dispatch->version.seven.attribute = on_attribute;
     pmdaSetCommFlags(dispatch, PMDA_FLAG_AUTHORIZE);
     pmdaSetEndContextCallBack(dispatch, end_context);
     pmdaSetResultCallBack(dispatch, release_result);
     pmdaInit(dispatch, NULL, 0, NULL, 0);
 }
 
-static void become(const struct account *account)
+static void switch_user(const struct user_ids *ids)
 {
     if (geteuid() == 0)
-        journal_hand_over(&registry.journal, account->uid, account->gid);
-    privileges_drop(account, tracker.config);
+        journal_chown(&registry.journal, ids->uid, ids->gid);
+    privileges_drop(ids, tracker.config);
 }
 
 int agent_start(int pmda_domain, const struct config *config, const char *user)
 {
-    struct account account = {geteuid(), getegid()};
-    if (user != NULL && geteuid() == 0 && !account_find(user, &account)) {
+    struct user_ids ids = {geteuid(), getegid()};
+    if (user != NULL && geteuid() == 0 && !user_ids_find(user, &ids)) {
         log_message("there is no user %s to run as: name another with -U", user);
         return -EINVAL;
     }
     char *pcp_user = NULL;
-    struct account pcp = {.uid = UINT32_MAX};
+    struct user_ids pcp = {.uid = UINT32_MAX};
     pmGetUsername(&pcp_user);
-    account_find(pcp_user, &pcp);
+    user_ids_find(pcp_user, &pcp);
     clients.pcp_uid = pcp.uid;
     struct tracker_listener listener = registry_listener(&registry);
     listener.still_scanning = answer_while_scanning;
@@ -278,29 +278,29 @@ int agent_start(int pmda_domain, const struct config *config, const char *user)
         return status;
     registry_init(&registry, &tracker, pmda_domain, config->root);
     fetcher_init(&fetcher, &registry);
-    sensors = sensors_start(config, account.uid, account.gid);
+    sensors = sensors_start(config, ids.uid, ids.gid);
     tracker.readings = sensors_readings(sensors);
     if (user != NULL)
-        become(&account);
+        switch_user(&ids);
     users_find(&tracker.users, geteuid());
     tracker_start(&tracker);
-    status = restore_instances(&registry);
+    status = registry_restore(&registry);
     if (status < 0) {
         agent_stop();
         return status;
     }
     totals_begin(&tracker);
-    say_ready();
+    report_ready();
     return status;
 }
 
 void agent_stop(void)
 {
     fetcher_free(&fetcher);
-    access_forget_all(&clients);
+    access_clear(&clients);
     tracker_free(&tracker);
     registry_free(&registry);
-    meter_free(&meter);
+    energy_attribution_free(&attribution);
     sensors_stop(sensors);
 }
 
@@ -314,14 +314,14 @@ int agent_sensors_fd(void)
     return sensors_fd(sensors);
 }
 
-int64_t agent_run(bool tracker_is_readable, bool sensors_are_readable)
+int64_t agent_dispatch(bool tracker_is_readable, bool sensors_are_readable)
 {
-    processes_release(&fetcher.refresh.processes, &registry.domains[SERIAL_PROCESS]);
-    int64_t due_ns = tracker_run(&tracker, tracker_is_readable);
-    bool changed = sensors_are_readable && sensors_tend(sensors);
+    processes_release(&fetcher.refresh.processes, &registry.indoms[SERIAL_PROCESS]);
+    int64_t due_ns = tracker_dispatch(&tracker, tracker_is_readable);
+    bool changed = sensors_are_readable && sensors_dispatch(sensors);
     tracker.readings = sensors_readings(sensors);
-    for (; meter_run(&meter, &tracker, changed); changed = false)
-        due_ns = tracker_run(&tracker, false);
-    registry_tidy(&registry);
+    for (; energy_attribute(&attribution, &tracker, changed); changed = false)
+        due_ns = tracker_dispatch(&tracker, false);
+    registry_maintain(&registry);
     return due_ns;
 }

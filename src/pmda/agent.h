@@ -15,11 +15,11 @@ int agent_start(int pmda_domain, const struct config *config, const char *user);
 void agent_stop(void);
 
 /*
- * Call agent_run after each request, when either of these is readable, and at the monotonic time
- * that the last call returned.
+ * Call agent_dispatch after each request, when either of these is readable, and at the monotonic
+ * time that the last call returned.
  */
 int agent_tracker_fd(void);
 int agent_sensors_fd(void);
-int64_t agent_run(bool tracker_is_readable, bool sensors_are_readable);
+int64_t agent_dispatch(bool tracker_is_readable, bool sensors_are_readable);
 
 #endif

@@ -8,7 +8,7 @@
 #define PERDEV(counter, field)                                                                     \
     .get = value_io_device, .argument = IO_##counter, .needs = FIELDS(field),                      \
     .shape = SHAPE_PER_DEVICE
-#define INFO(getter) .get = (getter), .units_only = true
+#define INFO(getter) .get = (getter), .runs_only = true
 
 #define DETAIL(detail)                                                                             \
     .get = value_detail, .argument = DETAIL_##detail, .needs = NEEDS_DETAILS, .jobs_only = true

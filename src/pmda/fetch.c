@@ -48,11 +48,11 @@ static void pack(struct fetcher *fetcher, int type, const pmAtomValue *atom, pmV
 static void add_value(struct fetcher *fetcher, const struct metric *metric,
                       const struct instance *instance, pmValueSet *set)
 {
-    struct question question = {fetcher->refresh.registry->tracker, instance, metric->argument,
-                                &fetcher->scratch};
+    struct query query = {fetcher->refresh.registry->tracker, instance, metric->argument,
+                          &fetcher->scratch};
     pmAtomValue atom;
     text_truncate(&fetcher->scratch, 0);
-    if (!metric->get(&question, &atom))
+    if (!metric->get(&query, &atom))
         return;
     pmValue *value = (pmValue *)(void *)((char *)set + offsetof(pmValueSet, vlist)) + set->numval++;
     value->inst = instance != NULL ? instance->id : (int)PM_IN_NULL;
@@ -108,10 +108,10 @@ pmdaResult *fetch_values(struct fetcher *fetcher, size_t count, const pmID *pmid
         sets[i] = value_set(fetcher, pmids[i], read_ns);
     /* A large result takes as long again to send. Not sooner, or its values could disagree. */
     if (clock_monotonic() - read_ns > MILLISECOND / 2)
-        tracker_attend(fetcher->refresh.registry->tracker);
+        tracker_handle_events(fetcher->refresh.registry->tracker);
 
-    tally_add(TALLY_FETCHES, 1);
-    tally_add(TALLY_FETCH_NS, (uint64_t)(clock_monotonic() - start_ns));
+    stats_add(STATS_FETCHES, 1);
+    stats_add(STATS_FETCH_NS, (uint64_t)(clock_monotonic() - start_ns));
     return result;
 }
 

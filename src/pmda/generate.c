@@ -64,9 +64,9 @@ static void print_help(const struct entry *entries, size_t count)
 {
     puts("# Made from the metric table in src/pmda by \"make generate\".");
     for (size_t serial = 0; serial < SERIAL_COUNT; serial++) {
-        if (domain_helps[serial].summary != NULL)
-            printf("\n@ LINUX_CGROUPS.%zu %s\n%s\n", serial, domain_helps[serial].summary,
-                   domain_helps[serial].help);
+        if (indom_helps[serial].summary != NULL)
+            printf("\n@ LINUX_CGROUPS.%zu %s\n%s\n", serial, indom_helps[serial].summary,
+                   indom_helps[serial].help);
     }
     for (size_t i = 0; i < count; i++) {
         printf("\n@ %s %s\n", entries[i].name, entries[i].metric->summary);
@@ -79,7 +79,7 @@ static void print_row(const struct entry *entry, const char *previous_help)
 {
     const struct metric *metric = entry->metric;
     const struct metric_kind *kind = metric->kind;
-    const char *mark = metric->units_only ? " †" : "";
+    const char *mark = metric->runs_only ? " †" : "";
     if (metric->jobs_only)
         mark = " ‡";
     const char *units = kind->units_label != NULL ? kind->units_label : pmUnitsStr(&kind->units);

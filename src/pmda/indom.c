@@ -22,11 +22,11 @@ void instances_free(struct instances *list)
     *list = (struct instances){0};
 }
 
-void domain_init(struct domain *domain, int pmda_domain, uint32_t serial)
+void indom_init(struct indom *indom, int pmda_domain, uint32_t serial)
 {
-    *domain = (struct domain){.indom = pmInDom_build((unsigned int)pmda_domain, serial),
-                              .cached = serial < FAMILY_COUNT};
-    history_init(&domain->history);
+    *indom = (struct indom){.id = pmInDom_build((unsigned int)pmda_domain, serial),
+                            .cached = serial < FAMILY_COUNT};
+    history_init(&indom->history);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -35,10 +35,10 @@ static int compare_ids(const void *left, const void *right)
                        (*(struct instance *const *)right)->id);
 }
 
-void domain_sort(struct domain *domain)
+void indom_sort(struct indom *indom)
 {
-    if (domain->instances.count > 1)
-        qsort(domain->instances.items, domain->instances.count, sizeof(struct instance *),
+    if (indom->instances.count > 1)
+        qsort(indom->instances.items, indom->instances.count, sizeof(struct instance *),
               compare_ids);
 }
 
@@ -52,65 +52,65 @@ static const char *placeholder_name(int32_t id, char name[PLACEHOLDER_SIZE])
     return name;
 }
 
-static void cull(struct domain *domain, const char *name)
+static void cull(struct indom *indom, const char *name)
 {
-    pmdaCacheStore(domain->indom, PMDA_CACHE_CULL, name, NULL);
-    domain->culled++;
+    pmdaCacheStore(indom->id, PMDA_CACHE_CULL, name, NULL);
+    indom->culled++;
 }
 
-static int store(struct domain *domain, const char *name, struct instance *instance)
+static int store(struct indom *indom, const char *name, struct instance *instance)
 {
     char placeholder[PLACEHOLDER_SIZE];
-    int id = pmdaCacheStore(domain->indom, PMDA_CACHE_ADD, name, instance);
+    int id = pmdaCacheStore(indom->id, PMDA_CACHE_ADD, name, instance);
     if (id < 0)
         return id;
-    if (domain->placeholder_id != 0)
-        cull(domain, placeholder_name(domain->placeholder_id, placeholder));
-    domain->placeholder_id = 0;
-    domain->next_id = id + 1;
+    if (indom->placeholder_id != 0)
+        cull(indom, placeholder_name(indom->placeholder_id, placeholder));
+    indom->placeholder_id = 0;
+    indom->next_id = id + 1;
     return id;
 }
 
-static void uncache(struct domain *domain, const struct instance *instance)
+static void uncache(struct indom *indom, const struct instance *instance)
 {
     char name[PLACEHOLDER_SIZE];
-    if (instance->id == domain->next_id - 1) {
-        int id = store(domain, placeholder_name(domain->next_id, name), NULL);
+    if (instance->id == indom->next_id - 1) {
+        int id = store(indom, placeholder_name(indom->next_id, name), NULL);
         if (id < 0) {
-            pmdaCacheStore(domain->indom, PMDA_CACHE_HIDE, instance->name, NULL);
+            pmdaCacheStore(indom->id, PMDA_CACHE_HIDE, instance->name, NULL);
             return;
         }
-        pmdaCacheStore(domain->indom, PMDA_CACHE_HIDE, name, NULL);
-        domain->placeholder_id = id;
+        pmdaCacheStore(indom->id, PMDA_CACHE_HIDE, name, NULL);
+        indom->placeholder_id = id;
     }
-    cull(domain, instance->name);
+    cull(indom, instance->name);
 }
 
-static int load(struct domain *domain, const char *folder)
+static int load(struct indom *indom, const char *folder)
 {
     char placeholder[PLACEHOLDER_SIZE];
     struct text content = {0};
     text_append_format(&content, "2 0 %d\n", INT32_MAX);
-    for (size_t i = 0; i < domain->instances.count; i++)
-        text_append_format(&content, "%d 0 %s\n", domain->instances.items[i]->id,
-                           domain->instances.items[i]->name);
-    domain->placeholder_id = domain->next_id - 1;
-    text_append_format(&content, "%d 0 %s\n", domain->placeholder_id,
-                       placeholder_name(domain->placeholder_id, placeholder));
+    for (size_t i = 0; i < indom->instances.count; i++)
+        text_append_format(&content, "%d 0 %s\n", indom->instances.items[i]->id,
+                           indom->instances.items[i]->name);
+    indom->placeholder_id = indom->next_id - 1;
+    text_append_format(&content, "%d 0 %s\n", indom->placeholder_id,
+                       placeholder_name(indom->placeholder_id, placeholder));
 
-    char *path = alloc_format("%s/%s", folder, pmInDomStr(domain->indom));
+    char *path = alloc_format("%s/%s", folder, pmInDomStr(indom->id));
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     int status = fd >= 0 ? file_write_all(fd, &content) : -errno;
     if (fd >= 0)
         close(fd);
     if (status == 0)
-        status = pmdaCacheOp(domain->indom, PMDA_CACHE_LOAD);
+        status = pmdaCacheOp(indom->id, PMDA_CACHE_LOAD);
     unlink(path);
     free(path);
     text_free(&content);
-    for (size_t i = 0; status >= 0 && i < domain->instances.count; i++)
-        status = pmdaCacheStore(domain->indom, PMDA_CACHE_ADD, domain->instances.items[i]->name,
-                                domain->instances.items[i]);
+    for (size_t i = 0; status >= 0 && i < indom->instances.count; i++)
+        status = pmdaCacheStore(indom->id, PMDA_CACHE_ADD, indom->instances.items[i]->name,
+                                indom->instances.items[i]);
     return status;
 }
 
@@ -129,7 +129,7 @@ static bool make_scratch_folder(char folder[PATH_MAX])
 }
 
 /* Loading a file from under PCP_VAR_DIR is the only way to tell pmdaCache an id. */
-int domains_seed(struct domain *domains, size_t count, int32_t ceiling)
+int indoms_load(struct indom *indoms, size_t count, int32_t ceiling)
 {
     char scratch[PATH_MAX];
     if (!make_scratch_folder(scratch))
@@ -141,10 +141,10 @@ int domains_seed(struct domain *domains, size_t count, int32_t ceiling)
 
     setenv("PCP_VAR_DIR", scratch, 1);
     for (size_t i = 0; i < count && status >= 0; i++) {
-        domain_sort(&domains[i]);
-        domains[i].next_id = ceiling + 1;
-        if (domains[i].cached)
-            status = load(&domains[i], cache_folder);
+        indom_sort(&indoms[i]);
+        indoms[i].next_id = ceiling + 1;
+        if (indoms[i].cached)
+            status = load(&indoms[i], cache_folder);
     }
     setenv("PCP_VAR_DIR", var_folder, 1);
 
@@ -157,14 +157,14 @@ int domains_seed(struct domain *domains, size_t count, int32_t ceiling)
     return status < 0 ? status : 0;
 }
 
-bool domain_add(struct domain *domain, struct instance *instance)
+bool indom_add(struct indom *indom, struct instance *instance)
 {
     /* At INT32_MAX pmdaCache would start to reuse ids. */
-    if (domain->next_id >= INT32_MAX - 2)
+    if (indom->next_id >= INT32_MAX - 2)
         return false;
-    instance->id = domain->cached ? store(domain, instance->name, instance) : domain->next_id++;
+    instance->id = indom->cached ? store(indom, instance->name, instance) : indom->next_id++;
     if (instance->id >= 0)
-        instances_append(&domain->instances, instance);
+        instances_append(&indom->instances, instance);
     return instance->id >= 0;
 }
 
@@ -175,78 +175,78 @@ struct instance *instance_new(uint32_t serial, const char *name)
     return instance;
 }
 
-struct instance *domain_put(struct domain *domain, int32_t id, const char *name)
+struct instance *indom_put(struct indom *indom, int32_t id, const char *name)
 {
-    struct instance *instance = instance_new(pmInDom_serial(domain->indom), name);
+    struct instance *instance = instance_new(pmInDom_serial(indom->id), name);
     instance->id = id;
-    instances_append(&domain->instances, instance);
+    instances_append(&indom->instances, instance);
     return instance;
 }
 
 void instance_free(struct instance *instance)
 {
-    instances_free(&instance->parts);
+    instances_free(&instance->children);
     free(instance->last_labels);
-    free(instance->memo);
+    free(instance->counters);
     free(instance->name);
     free(instance);
 }
 
-void domain_sweep(struct domain *domain, int64_t fetched_before_ns)
+void indom_free_gone(struct indom *indom, int64_t fetched_before_ns)
 {
-    if (domain->gone_count == 0)
+    if (indom->gone_count == 0)
         return;
     size_t kept = 0;
-    for (size_t i = 0; i < domain->instances.count; i++) {
-        struct instance *instance = domain->instances.items[i];
+    for (size_t i = 0; i < indom->instances.count; i++) {
+        struct instance *instance = indom->instances.items[i];
         if (!instance->gone || instance->fetched_ns >= fetched_before_ns) {
-            domain->instances.items[kept++] = instance;
+            indom->instances.items[kept++] = instance;
             continue;
         }
-        if (domain->cached)
-            uncache(domain, instance);
+        if (indom->cached)
+            uncache(indom, instance);
         instance_free(instance);
-        domain->gone_count--;
+        indom->gone_count--;
     }
-    domain->instances.count = kept;
+    indom->instances.count = kept;
 
     /* Culling only marks an entry; this frees it. */
-    if (domain->culled >= CULLS_PER_REORG) {
-        pmdaCacheOp(domain->indom, PMDA_CACHE_REORG);
-        domain->culled = 0;
+    if (indom->culled >= CULLS_PER_REORG) {
+        pmdaCacheOp(indom->id, PMDA_CACHE_REORG);
+        indom->culled = 0;
     }
 }
 
-struct instance *domain_find_id(const struct domain *domain, int32_t id)
+struct instance *indom_find_id(const struct indom *indom, int32_t id)
 {
     const struct instance *key = &(struct instance){.id = id};
-    if (domain->instances.count == 0)
+    if (indom->instances.count == 0)
         return NULL;
-    struct instance **found = bsearch(&key, domain->instances.items, domain->instances.count,
+    struct instance **found = bsearch(&key, indom->instances.items, indom->instances.count,
                                       sizeof(struct instance *), compare_ids);
     return found != NULL ? *found : NULL;
 }
 
-struct instance *domain_find_name(const struct domain *domain, const char *name)
+struct instance *indom_find_name(const struct indom *indom, const char *name)
 {
-    if (domain->cached) {
+    if (indom->cached) {
         void *instance = NULL;
-        int state = pmdaCacheLookupName(domain->indom, name, NULL, &instance);
+        int state = pmdaCacheLookupName(indom->id, name, NULL, &instance);
         return state == PMDA_CACHE_ACTIVE ? instance : NULL;
     }
-    for (size_t i = 0; i < domain->instances.count; i++) {
-        if (strcmp(domain->instances.items[i]->name, name) == 0)
-            return domain->instances.items[i];
+    for (size_t i = 0; i < indom->instances.count; i++) {
+        if (strcmp(indom->instances.items[i]->name, name) == 0)
+            return indom->instances.items[i];
     }
     return NULL;
 }
 
-void domain_clear(struct domain *domain)
+void indom_clear(struct indom *indom)
 {
-    for (size_t i = 0; i < domain->instances.count; i++)
-        instance_free(domain->instances.items[i]);
-    instances_free(&domain->instances);
-    history_free(&domain->history);
+    for (size_t i = 0; i < indom->instances.count; i++)
+        instance_free(indom->instances.items[i]);
+    instances_free(&indom->instances);
+    history_free(&indom->history);
 }
 
 static int compare_numbers(const void *left, const void *right)

@@ -8,7 +8,7 @@
 
 /* These three are also the clusters of their metrics, and the serials of their domains. */
 enum family { FAMILY_JOB, FAMILY_STEP, FAMILY_GROUP, FAMILY_COUNT };
-enum shape { SHAPE_WHOLE, SHAPE_PER_CPU, SHAPE_PER_DEVICE, SHAPE_PER_GPU, SHAPE_COUNT };
+enum shape { SHAPE_PER_CGROUP, SHAPE_PER_CPU, SHAPE_PER_DEVICE, SHAPE_PER_GPU, SHAPE_COUNT };
 enum { /* From here on, instances are made anew for each request, and need no journal. */
        SERIAL_MOUNT = FAMILY_COUNT * SHAPE_COUNT,
        SERIAL_PROCESS,
@@ -37,15 +37,15 @@ struct instance {
     int32_t id;
     uint32_t serial;
     char *name;
-    char *memo;
+    char *counters;
 
     /* What it stands for: a unit, a group, a process, or one CPU, device or GPU of a whole. */
-    struct unit *unit;
+    struct run *run;
     struct group *group;
-    const struct census_row *process;
-    struct instance *whole;
-    uint32_t part;          /* which; a mount's hierarchy; a user's count; a sensor */
-    struct instances parts; /* ordered by serial, then by part */
+    const struct process_row *process;
+    struct instance *parent;
+    uint32_t number;           /* which; a mount's hierarchy; a user's count; a sensor */
+    struct instances children; /* ordered by serial, then by part */
 
     bool gone;
     char *last_labels;
@@ -57,8 +57,8 @@ struct instance {
     bool was_read;
 };
 
-struct domain {
-    pmInDom indom;
+struct indom {
+    pmInDom id;
     struct instances instances; /* by id */
     struct history history;
     size_t gone_count;
@@ -77,29 +77,29 @@ void instance_free(struct instance *instance);
 void instances_append(struct instances *list, struct instance *instance);
 void instances_free(struct instances *list);
 
-void domain_init(struct domain *domain, int pmda_domain, uint32_t serial);
+void indom_init(struct indom *indom, int pmda_domain, uint32_t serial);
 
 /*
  * Loads the instances that the domains already hold, in any order, into pmdaCache, and starts the
  * new ids above `ceiling`. Once in the life of a process. Errors are negative PCP codes.
  */
-int domains_seed(struct domain *domains, size_t count, int32_t ceiling);
+int indoms_load(struct indom *indoms, size_t count, int32_t ceiling);
 
 /* Gives the instance the next id. False if there is none left. */
-bool domain_add(struct domain *domain, struct instance *instance);
+bool indom_add(struct indom *indom, struct instance *instance);
 
 /* Adds an instance whose id is not ours to choose. Unless they ascend, sort afterwards. */
-struct instance *domain_put(struct domain *domain, int32_t id, const char *name);
+struct instance *indom_put(struct indom *indom, int32_t id, const char *name);
 
 /* Frees the instances that are gone, and were last fetched before this time. */
-void domain_sweep(struct domain *domain, int64_t fetched_before_ns);
+void indom_free_gone(struct indom *indom, int64_t fetched_before_ns);
 
-struct instance *domain_find_id(const struct domain *domain, int32_t id);
-struct instance *domain_find_name(const struct domain *domain, const char *name);
-void domain_sort(struct domain *domain);
+struct instance *indom_find_id(const struct indom *indom, int32_t id);
+struct instance *indom_find_name(const struct indom *indom, const char *name);
+void indom_sort(struct indom *indom);
 
 /* Frees every instance. pmdaCache has no way to be freed. */
-void domain_clear(struct domain *domain);
+void indom_clear(struct indom *indom);
 
 /* A domain's part of a client's profile, which may be null, with its exceptions sorted. */
 pmInDomProfile profile_of(const pmProfile *profile, pmInDom indom);

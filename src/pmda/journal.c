@@ -35,7 +35,7 @@ void journal_init(struct journal *journal, const char *folder, const char *spare
         -1, false};
 }
 
-void journal_hand_over(struct journal *journal, uid_t uid, gid_t gid)
+void journal_chown(struct journal *journal, uid_t uid, gid_t gid)
 {
     for (size_t i = 0; i < JOURNAL_COPIES; i++) {
         struct journal_copy *copy = &journal->copies[i];
@@ -68,24 +68,25 @@ void journal_free(struct journal *journal)
         free(journal->copies[i].path);
     }
     text_free(&journal->unwritten);
-    text_free(&journal->unwritten_memos);
+    text_free(&journal->unwritten_counters);
 }
 
-static bool parse_record(const char *line, struct record *record)
+static bool parse_entry(const char *line, struct journal_entry *entry)
 {
     uint64_t time_ns = 0;
-    record->kind = (enum record_kind)line[0];
-    if (record->kind != RECORD_LISTED && record->kind != RECORD_MEMO && record->kind != RECORD_PAST)
+    entry->kind = (enum entry_kind)line[0];
+    if (entry->kind != ENTRY_LISTED && entry->kind != ENTRY_COUNTERS &&
+        entry->kind != ENTRY_PAST_NAME)
         return false;
     line++;
-    bool whole = scan_literal(&line, " ") && scan_number32(&line, &record->serial) &&
-                 scan_literal(&line, " ") && scan_number32(&line, &record->id) &&
-                 scan_literal(&line, " ") && scan_number(&line, &record->key) &&
+    bool whole = scan_literal(&line, " ") && scan_number32(&line, &entry->serial) &&
+                 scan_literal(&line, " ") && scan_number32(&line, &entry->id) &&
+                 scan_literal(&line, " ") && scan_number(&line, &entry->key) &&
                  scan_literal(&line, " ") && scan_number(&line, &time_ns) &&
                  scan_literal(&line, " ");
-    record->time_ns = (int64_t)time_ns;
-    record->text = line;
-    return whole && time_ns <= INT64_MAX && record->id <= INT32_MAX;
+    entry->time_ns = (int64_t)time_ns;
+    entry->text = line;
+    return whole && time_ns <= INT64_MAX && entry->id <= INT32_MAX;
 }
 
 /* Null at the end. A last line with no newline was cut short. */
@@ -95,7 +96,7 @@ static char *take_line(char **rest)
     return *rest != NULL ? line : NULL;
 }
 
-static uint32_t parse_copy(const struct journal *journal, char *content, record_handler *handler,
+static uint32_t parse_copy(const struct journal *journal, char *content, entry_handler *handler,
                            void *context)
 {
     const char *header = take_line(&content);
@@ -106,17 +107,17 @@ static uint32_t parse_copy(const struct journal *journal, char *content, record_
 
     bool this_boot = strcmp(header, journal->boot_id) == 0;
     for (const char *line = take_line(&content); line != NULL; line = take_line(&content)) {
-        struct record record;
-        if (!parse_record(line, &record))
+        struct journal_entry entry;
+        if (!parse_entry(line, &entry))
             continue;
-        handler(context, &record, this_boot);
-        if (record.id >= ceiling)
-            ceiling = record.id + 1;
+        handler(context, &entry, this_boot);
+        if (entry.id >= ceiling)
+            ceiling = entry.id + 1;
     }
     return this_boot ? ceiling : ceiling + REBOOT_MARGIN;
 }
 
-uint32_t journal_read(const struct journal *journal, record_handler *handler, void *context)
+uint32_t journal_read(const struct journal *journal, entry_handler *handler, void *context)
 {
     uint32_t highest = 0;
     struct text content = {0};
@@ -125,7 +126,7 @@ uint32_t journal_read(const struct journal *journal, record_handler *handler, vo
         int status = file_read(path, MAX_FILE_BYTES, &content);
         uint32_t ceiling = status == 0 ? parse_copy(journal, content.data, handler, context) : 0;
         if (ceiling == 0 && !file_has_vanished(status) && !journal->copies[i].is_new) {
-            tally_add(TALLY_ID_ERRORS, 1);
+            stats_add(STATS_ID_ERRORS, 1);
             log_message("%s: %s", path, status < 0 ? strerror(-status) : "the file is damaged");
         }
         highest = ceiling > highest ? ceiling : highest;
@@ -134,34 +135,34 @@ uint32_t journal_read(const struct journal *journal, record_handler *handler, vo
     return highest;
 }
 
-static void format_record(struct text *line, const struct record *record)
+static void format_entry(struct text *line, const struct journal_entry *entry)
 {
-    const uint64_t numbers[] = {record->serial, record->id, record->key, (uint64_t)record->time_ns};
+    const uint64_t numbers[] = {entry->serial, entry->id, entry->key, (uint64_t)entry->time_ns};
 
-    text_append_bytes(line, &(char){(char)record->kind}, 1);
+    text_append_bytes(line, &(char){(char)entry->kind}, 1);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         text_append(line, " ");
         text_append_number(line, numbers[i]);
     }
     text_append(line, " ");
-    text_append(line, record->text);
+    text_append(line, entry->text);
     text_append(line, "\n");
 }
 
-void journal_add(struct journal *journal, const struct record *record)
+void journal_add(struct journal *journal, const struct journal_entry *entry)
 {
-    format_record(&journal->unwritten, record);
+    format_entry(&journal->unwritten, entry);
 }
 
-void journal_add_memo(struct journal *journal, const struct record *record)
+void journal_add_counters(struct journal *journal, const struct journal_entry *entry)
 {
-    format_record(&journal->unwritten_memos, record);
+    format_entry(&journal->unwritten_counters, entry);
 }
 
-static void give_up(struct journal_copy *copy, int error)
+static void fail_copy(struct journal_copy *copy, int error)
 {
     close_copy(copy);
-    tally_add(TALLY_ID_ERRORS, 1);
+    stats_add(STATS_ID_ERRORS, 1);
     if (!copy->failure_logged)
         log_message("cannot write %s: %s", copy->path, strerror(-error));
     copy->failure_logged = true;
@@ -172,18 +173,18 @@ static void append(struct journal_copy *copy, const struct text *lines)
     int status = copy->fd >= 0 ? file_write_all(copy->fd, lines) : 0;
     copy->appended_bytes += copy->fd >= 0 ? lines->length : 0;
     if (status < 0)
-        give_up(copy, status);
+        fail_copy(copy, status);
 }
 
 void journal_flush(struct journal *journal)
 {
     for (size_t i = 0; i < JOURNAL_COPIES; i++)
         append(&journal->copies[i], &journal->unwritten);
-    append(&journal->copies[1], &journal->unwritten_memos);
+    append(&journal->copies[1], &journal->unwritten_counters);
     if (journal->copies[1].fd < 0)
-        append(&journal->copies[0], &journal->unwritten_memos);
+        append(&journal->copies[0], &journal->unwritten_counters);
     text_free(&journal->unwritten);
-    text_free(&journal->unwritten_memos);
+    text_free(&journal->unwritten_counters);
 }
 
 void journal_restart(struct journal *journal, uint32_t id_ceiling)
@@ -211,22 +212,22 @@ static bool replace_copy(struct journal_copy *copy, const struct text *content)
     copy->fd = fd;
     if (status < 0) {
         unlink(draft);
-        give_up(copy, status);
+        fail_copy(copy, status);
     }
     free(draft);
     return status == 0;
 }
 
-static bool is_bloated(const struct journal *journal, size_t copy)
+static bool is_too_long(const struct journal *journal, size_t copy)
 {
     return journal->copies[copy].appended_bytes > journal->rewritten_bytes + SLACK_BYTES;
 }
 
-static bool replace_copies(struct journal *journal, bool only_bloated)
+static bool replace_copies(struct journal *journal, bool only_too_long)
 {
     bool any = false;
     for (size_t i = 0; i < JOURNAL_COPIES; i++) {
-        if (only_bloated && !is_bloated(journal, i))
+        if (only_too_long && !is_too_long(journal, i))
             continue;
         any = replace_copy(&journal->copies[i], &journal->unwritten) || any;
         journal->copies[i].appended_bytes = 0;
@@ -246,9 +247,9 @@ void journal_compact(struct journal *journal)
     replace_copies(journal, true);
 }
 
-bool journal_is_bloated(const struct journal *journal)
+bool journal_is_too_long(const struct journal *journal)
 {
-    return is_bloated(journal, 0) || is_bloated(journal, 1);
+    return is_too_long(journal, 0) || is_too_long(journal, 1);
 }
 
 bool journal_is_failing(const struct journal *journal)

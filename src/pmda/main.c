@@ -71,7 +71,7 @@ static size_t load_config(const struct arguments *arguments, struct config *conf
         fputs(text_string(&problems), stderr);
     for (char *rest = problems.data; !arguments->check_only && rest != NULL && *rest != '\0';)
         log_message("%s", strsep(&rest, "\n"));
-    tally_add(TALLY_CONFIG_ERRORS, count);
+    stats_add(STATS_CONFIG_ERRORS, count);
     text_free(&problems);
     free(path);
     return count;
@@ -84,7 +84,7 @@ static void serve(pmdaInterface *dispatch, const sigset_t *while_waiting)
                                {.fd = agent_sensors_fd(), .events = POLLIN}};
     while (!stop_was_requested()) {
         int64_t wait_ns =
-            agent_run(sources[1].revents != 0, sources[2].revents != 0) - clock_monotonic();
+            agent_dispatch(sources[1].revents != 0, sources[2].revents != 0) - clock_monotonic();
         struct timespec timeout = {0};
         if (wait_ns > 0)
             timeout = (struct timespec){.tv_sec = wait_ns / SECOND, .tv_nsec = wait_ns % SECOND};
@@ -99,7 +99,7 @@ static void serve(pmdaInterface *dispatch, const sigset_t *while_waiting)
  * step does not wait for it. This changes when the agent runs, not for how long. From Linux 6.12 a
  * short slice lets it in sooner still. Workers get neither.
  */
-static void ask_for_prompt_service(void)
+static void raise_priority(void)
 {
     struct {
         uint32_t size, policy;
@@ -115,11 +115,11 @@ static void ask_for_prompt_service(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0U);
 }
 
-static int run(pmdaInterface *dispatch, const struct config *config, const char *user)
+static int run_agent(pmdaInterface *dispatch, const struct config *config, const char *user)
 {
     /* Workers come and go, and each would otherwise leave a heap of its own behind. */
     mallopt(M_ARENA_MAX, 1);
-    ask_for_prompt_service();
+    raise_priority();
     sigset_t while_waiting = stop_catch_signals();
     agent_install_methods(dispatch);
     pmdaConnect(dispatch);
@@ -153,7 +153,7 @@ int main(int argc, char **argv)
     struct config config;
     int status = load_config(&arguments, &config) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!arguments.check_only)
-        status = run(&dispatch, &config, arguments.user);
+        status = run_agent(&dispatch, &config, arguments.user);
     config_free(&config);
     return status;
 }

@@ -40,7 +40,7 @@ const char *metric_cluster_name(uint32_t cluster)
 const struct metric *metric_next(uint32_t cluster, const struct metric *previous)
 {
     const struct metric *metric = previous != NULL ? previous + 1 : clusters[cluster].metrics;
-    while (metric->name != NULL && ((metric->units_only && cluster == FAMILY_GROUP) ||
+    while (metric->name != NULL && ((metric->runs_only && cluster == FAMILY_GROUP) ||
                                     (metric->jobs_only && cluster != FAMILY_JOB)))
         metric++;
     return metric->name != NULL ? metric : NULL;
@@ -68,7 +68,7 @@ uint32_t metric_serial(uint32_t cluster, const struct metric *metric)
 #define PER_CPU_HELP "A CPU is listed once time has been spent on it."
 #define PER_DEVICE_HELP "A device is listed once the kernel has figures for it."
 
-const struct domain_help domain_helps[SERIAL_COUNT] = {
+const struct indom_help indom_helps[SERIAL_COUNT] = {
     {"Batch jobs on this node, by the scheduler's id: 4711",
      "A job stays listed for [agent] linger after its end. A name that was used in\n"
      "the last 48 hours, as by a requeued job, gets a suffix: 4711#2. In a pmlogger\n"

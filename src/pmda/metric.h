@@ -31,7 +31,7 @@ struct metric {
     const char *summary;
     const char *help; /* null if the summary says it all */
     enum shape shape;
-    bool units_only; /* jobs and steps have it, groups do not */
+    bool runs_only; /* jobs and steps have it, groups do not */
     bool jobs_only;
     uint32_t serial; /* in node: its instance domain, or 0 for none */
 };
@@ -56,11 +56,11 @@ const struct metric *metric_find(pmID pmid);
 /* Of the metric's instance domain, or SERIAL_NONE. */
 uint32_t metric_serial(uint32_t cluster, const struct metric *metric);
 
-struct domain_help {
+struct indom_help {
     const char *summary;
     const char *help;
 };
 /* Empty for a serial that no metric has. */
-extern const struct domain_help domain_helps[SERIAL_COUNT];
+extern const struct indom_help indom_helps[SERIAL_COUNT];
 
 #endif

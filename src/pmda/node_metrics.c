@@ -5,9 +5,9 @@
 #include "tracker/dossier.h"
 #include "tracker/totals.h"
 
-static bool get_mode(const struct question *question, pmAtomValue *value)
+static bool get_mode(const struct query *query, pmAtomValue *value)
 {
-    return value_string(value, hierarchies_mode(&question->tracker->hierarchies));
+    return value_string(value, hierarchies_mode(&query->tracker->hierarchies));
 }
 
 static int compare_words(const void *left, const void *right)
@@ -15,9 +15,9 @@ static int compare_words(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static bool get_controllers(const struct question *question, pmAtomValue *value)
+static bool get_controllers(const struct query *query, pmAtomValue *value)
 {
-    const struct hierarchies *hierarchies = &question->tracker->hierarchies;
+    const struct hierarchies *hierarchies = &query->tracker->hierarchies;
     struct text all = {0};
     for (hierarchy_set rest = hierarchies->mounted; rest != 0; rest &= rest - 1)
         text_append_format(&all, "%s,", hierarchies->items[hierarchy_first(rest)].controllers);
@@ -29,20 +29,20 @@ static bool get_controllers(const struct question *question, pmAtomValue *value)
     qsort(words, count, sizeof *words, compare_words);
     for (size_t i = 0; i < count; i++) {
         if (words[i][0] == '\0' || strchr(words[i], '=') != NULL ||
-            cgroup_list_has(text_string(question->scratch), words[i]))
+            cgroup_list_has(text_string(query->scratch), words[i]))
             continue;
-        text_append(question->scratch, question->scratch->length > 0 ? "," : "");
-        text_append_printable(question->scratch, words[i]);
+        text_append(query->scratch, query->scratch->length > 0 ? "," : "");
+        text_append_printable(query->scratch, words[i]);
     }
     free(words);
     text_free(&all);
-    return value_string(value, text_string(question->scratch));
+    return value_string(value, text_string(query->scratch));
 }
 
-static bool get_schedulers(const struct question *question, pmAtomValue *value)
+static bool get_schedulers(const struct query *query, pmAtomValue *value)
 {
-    const struct watch_node *root = question->tracker->tree.root;
-    struct text *names = question->scratch;
+    const struct watch_node *root = query->tracker->tree.root;
+    struct text *names = query->scratch;
     for (const struct watch_node *node = root; node != NULL; node = watch_next(node, root)) {
         const struct batch_place *place = &group_of(node)->place;
         if (!batch_is_structural(place) ||
@@ -54,49 +54,49 @@ static bool get_schedulers(const struct question *question, pmAtomValue *value)
     return value_string(value, text_string(names));
 }
 
-static bool get_hooks(const struct question *question, pmAtomValue *value)
+static bool get_hooks(const struct query *query, pmAtomValue *value)
 {
-    value->ul = dossier_hooks_have_run(question->tracker) ? 1 : 0;
+    value->ul = job_details_hooks_have_run(query->tracker) ? 1 : 0;
     return true;
 }
 
-static bool get_escaped(const struct question *question, pmAtomValue *value)
+static bool get_escaped(const struct query *query, pmAtomValue *value)
 {
-    value->ull = question->instance->part;
+    value->ull = query->instance->number;
     return true;
 }
 
-static const struct hierarchy *mount_of(const struct question *question)
+static const struct hierarchy *mount_of(const struct query *query)
 {
-    return &question->tracker->hierarchies.items[question->instance->part];
+    return &query->tracker->hierarchies.items[query->instance->number];
 }
 
-static bool get_mount_path(const struct question *question, pmAtomValue *value)
+static bool get_mount_path(const struct query *query, pmAtomValue *value)
 {
-    return value_printable(question, value, mount_of(question)->point);
+    return value_printable(query, value, mount_of(query)->point);
 }
 
-static bool get_mount_version(const struct question *question, pmAtomValue *value)
+static bool get_mount_version(const struct query *query, pmAtomValue *value)
 {
-    value->ul = mount_of(question)->unified ? 2 : 1;
+    value->ul = mount_of(query)->unified ? 2 : 1;
     return true;
 }
 
-static bool get_mount_controllers(const struct question *question, pmAtomValue *value)
+static bool get_mount_controllers(const struct query *query, pmAtomValue *value)
 {
-    return value_printable(question, value, mount_of(question)->controllers);
+    return value_printable(query, value, mount_of(query)->controllers);
 }
 
-static bool get_mount_subtree(const struct question *question, pmAtomValue *value)
+static bool get_mount_subtree(const struct query *query, pmAtomValue *value)
 {
-    const char *subtree = mount_of(question)->subtree;
-    return value_printable(question, value, subtree[0] != '\0' ? subtree : "/");
+    const char *subtree = mount_of(query)->subtree;
+    return value_printable(query, value, subtree[0] != '\0' ? subtree : "/");
 }
 
-static bool get_total(const struct question *question, pmAtomValue *value)
+static bool get_total(const struct query *query, pmAtomValue *value)
 {
     uint64_t sum = 0;
-    bool known = totals_get(question->tracker, question->argument, &sum);
+    bool known = totals_get(query->tracker, query->argument, &sum);
     value->ull = sum;
     return known;
 }
@@ -104,7 +104,7 @@ static bool get_total(const struct question *question, pmAtomValue *value)
 #define TOTAL(total, needs) get_total, TOTAL_##total, (needs)
 #define ENERGY(member) &kind_microjoules, value_node_energy, offsetof(struct node_energy, member)
 #define COUNTER_HELP "Since the agent started, with the jobs that have ended."
-#define TRAFFIC_HELP                                                                               \
+#define FS_IO_HELP                                                                                 \
     COUNTER_HELP "\nA job that is older than the agent may count only from the first fetch."
 
 const struct metric node_metrics[] = {
@@ -153,9 +153,9 @@ const struct metric node_metrics[] = {
     {"jobs.io.write_bytes", 40, &kind_byte_counter, TOTAL(IO_WRITE, FIELDS(IO_BYTES)),
      .summary = "io.write_bytes of all jobs", .help = COUNTER_HELP},
     {"jobs.fs.read_bytes", 41, &kind_byte_counter, TOTAL(FS_READ, FIELDS(FS_READ)),
-     .summary = "fs.read_bytes of all jobs", .help = TRAFFIC_HELP},
+     .summary = "fs.read_bytes of all jobs", .help = FS_IO_HELP},
     {"jobs.fs.write_bytes", 42, &kind_byte_counter, TOTAL(FS_WRITE, FIELDS(FS_WRITE)),
-     .summary = "fs.write_bytes of all jobs", .help = TRAFFIC_HELP},
+     .summary = "fs.write_bytes of all jobs", .help = FS_IO_HELP},
 
     {"energy.total", 50, ENERGY(total_uj), .summary = "Energy that the node has used",
      .help = "As energy.source measures it, plus the GPUs' if that leaves them out. It is the\n"

@@ -32,11 +32,11 @@ static struct capability {
 };
 enum { PERFMON = 2, SYS_ADMIN = 3 };
 
-bool account_find(const char *name, struct account *account)
+bool user_ids_find(const char *name, struct user_ids *ids)
 {
     const struct passwd *entry = getpwnam(name);
     if (entry != NULL)
-        *account = (struct account){entry->pw_uid, entry->pw_gid};
+        *ids = (struct user_ids){entry->pw_uid, entry->pw_gid};
     return entry != NULL;
 }
 
@@ -46,11 +46,11 @@ static bool has(cap_t set, cap_value_t capability, cap_flag_t flag)
     return cap_get_flag(set, capability, flag, &value) == 0 && value == CAP_SET;
 }
 
-/* Makes just the needed ones effective, and if `for_good` gives up the others. */
-static void apply(bool for_good)
+/* Makes just the needed ones effective, and if `permanently` gives up the others. */
+static void apply(bool permanently)
 {
     cap_t current = alloc_checked(cap_get_proc());
-    cap_t wanted = alloc_checked(for_good ? cap_init() : cap_dup(current));
+    cap_t wanted = alloc_checked(permanently ? cap_init() : cap_dup(current));
     cap_clear_flag(wanted, CAP_EFFECTIVE);
     for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
         if (!capabilities[i].needed || !has(current, capabilities[i].value, CAP_PERMITTED))
@@ -96,13 +96,13 @@ static void choose_perf_capability(const struct config *config)
     hierarchies_free(&hierarchies);
 }
 
-void privileges_drop(const struct account *account, const struct config *config)
+void privileges_drop(const struct user_ids *ids, const struct config *config)
 {
-    if (geteuid() == 0 && account->uid != 0 &&
+    if (geteuid() == 0 && ids->uid != 0 &&
         (prctl(PR_SET_KEEPCAPS, 1L) != 0 || setgroups(0, NULL) != 0 ||
-         setresgid(account->gid, account->gid, account->gid) != 0 ||
-         setresuid(account->uid, account->uid, account->uid) != 0))
-        log_message("cannot become user %u: %s", account->uid, strerror(errno));
+         setresgid(ids->gid, ids->gid, ids->gid) != 0 ||
+         setresuid(ids->uid, ids->uid, ids->uid) != 0))
+        log_message("cannot become user %u: %s", ids->uid, strerror(errno));
     choose_perf_capability(config);
     apply(true);
 

@@ -11,7 +11,7 @@
 enum { PROCESSES_BETWEEN_EVENTS = 16, LOGIN_DEFS_BYTES = 1 << 20, NOBODY = 65534 };
 
 /* An instance is never renamed, so it waits this long for its user's name. */
-#define NAME_PATIENCE_NS (5 * SECOND)
+#define USER_NAME_TIMEOUT_NS (5 * SECOND)
 
 struct user_name {
     uid_t uid;
@@ -34,28 +34,29 @@ void processes_init(struct processes *processes, const char *root)
     text_free(&content);
 }
 
-static void take_census(struct tracker *tracker, struct census *census,
-                        const struct process_request *request)
+static void read_process_list(struct tracker *tracker, struct process_list *list,
+                              const struct process_request *request)
 {
     size_t count = 0;
-    uint32_t *pids = request->viewer.known ? census_list_pids(tracker->config->root, &count) : NULL;
+    uint32_t *pids =
+        request->viewer.known ? process_list_all_pids(tracker->config->root, &count) : NULL;
     for (size_t i = 0, read = 0; i < count; i++) {
         if (!profile_includes(request->profile, (int32_t)pids[i]))
             continue;
         if (++read % PROCESSES_BETWEEN_EVENTS == 0)
-            tracker_attend(tracker);
+            tracker_handle_events(tracker);
         if (clock_monotonic() < request->deadline_ns)
-            census_add(tracker, census, pids[i], &request->viewer, request->parts);
+            process_list_add(tracker, list, pids[i], &request->viewer, request->parts);
         else
-            tally_add(TALLY_LIMIT_FETCH_TIME, 1);
+            stats_add(STATS_LIMIT_FETCH_TIME, 1);
     }
     free(pids);
-    if ((request->parts & CENSUS_CGROUP) != 0)
-        placement_fill(tracker, census, request->deadline_ns);
+    if ((request->parts & PROCESS_PART_CGROUP) != 0)
+        pid_to_job_fill(tracker, list, request->deadline_ns);
 }
 
 /* pmlogger asks for names after values, by when a process may have gone. */
-static void add_just_fetched(struct processes *processes, struct domain *domain,
+static void add_just_fetched(struct processes *processes, struct indom *indom,
                              const struct viewer *viewer)
 {
     if (!viewer->known || viewer->uid != processes->fetched_by.uid ||
@@ -65,41 +66,41 @@ static void add_just_fetched(struct processes *processes, struct domain *domain,
     const struct instances *fetched = &processes->fetched.instances;
     struct instances gone = {0};
     for (size_t i = 0; i < fetched->count; i++) {
-        if (domain_find_id(domain, fetched->items[i]->id) == NULL)
+        if (indom_find_id(indom, fetched->items[i]->id) == NULL)
             instances_append(&gone, fetched->items[i]);
     }
     for (size_t i = 0; i < gone.count; i++)
-        domain_put(domain, gone.items[i]->id, gone.items[i]->name);
+        indom_put(indom, gone.items[i]->id, gone.items[i]->name);
     instances_free(&gone);
-    domain_sort(domain);
+    indom_sort(indom);
 }
 
-void processes_list(struct processes *processes, struct tracker *tracker, struct domain *domain,
-                    const struct process_request *request)
+void processes_refresh(struct processes *processes, struct tracker *tracker, struct indom *indom,
+                       const struct process_request *request)
 {
-    struct census *census = &processes->census;
-    processes_release(processes, domain);
-    take_census(tracker, census, request);
-    census_inquire(tracker, census, &request->viewer, request->parts);
+    struct process_list *list = &processes->list;
+    processes_release(processes, indom);
+    read_process_list(tracker, list, request);
+    process_list_request_blocking_parts(tracker, list, &request->viewer, request->parts);
 
     struct text name = {0};
-    for (size_t i = 0; i < census->count; i++) {
+    for (size_t i = 0; i < list->count; i++) {
         text_truncate(&name, 0);
-        text_append_format(&name, "%06u ", census->rows[i].pid);
-        text_append_printable(&name, census->rows[i].status.command);
-        domain_put(domain, (int32_t)census->rows[i].pid, name.data)->process = &census->rows[i];
+        text_append_format(&name, "%06u ", list->rows[i].pid);
+        text_append_printable(&name, list->rows[i].status.command);
+        indom_put(indom, (int32_t)list->rows[i].pid, name.data)->process = &list->rows[i];
     }
     text_free(&name);
     if (!request->is_fetch) {
-        add_just_fetched(processes, domain, &request->viewer);
+        add_just_fetched(processes, indom, &request->viewer);
         return;
     }
-    domain_clear(&processes->fetched);
+    indom_clear(&processes->fetched);
     processes->fetched_by = request->viewer;
     processes->fetched_ns = clock_monotonic();
-    for (size_t i = 0; i < domain->instances.count; i++)
-        domain_put(&processes->fetched, domain->instances.items[i]->id,
-                   domain->instances.items[i]->name);
+    for (size_t i = 0; i < indom->instances.count; i++)
+        indom_put(&processes->fetched, indom->instances.items[i]->id,
+                  indom->instances.items[i]->name);
 }
 
 static int compare_uids(const void *left, const void *right)
@@ -117,7 +118,7 @@ static const char *instance_name(struct processes *processes, struct tracker *tr
         return known->name;
     const struct user *user = users_find(&tracker->users, uid);
     if (user->name == NULL && user->pending &&
-        clock_monotonic() - user->first_asked_ns < NAME_PATIENCE_NS)
+        clock_monotonic() - user->first_asked_ns < USER_NAME_TIMEOUT_NS)
         return NULL;
     struct text name = {0};
     if (user->name != NULL)
@@ -132,62 +133,62 @@ static const char *instance_name(struct processes *processes, struct tracker *tr
     return known->name;
 }
 
-static bool has_escaped(const struct census_row *row)
+static bool has_escaped(const struct process_row *row)
 {
-    return row->cgroup != NULL && row->unit == NULL && row->status.uid != NOBODY &&
+    return row->cgroup != NULL && row->run == NULL && row->status.uid != NOBODY &&
            row->status.uid <= INT32_MAX;
 }
 
 static int compare_owners(const void *left, const void *right)
 {
-    return INDEX_ORDER(((const struct census_row *)left)->status.uid,
-                       ((const struct census_row *)right)->status.uid);
+    return INDEX_ORDER(((const struct process_row *)left)->status.uid,
+                       ((const struct process_row *)right)->status.uid);
 }
 
-void processes_list_escaped(struct processes *processes, struct tracker *tracker,
-                            struct domain *domain, int64_t deadline_ns)
+void processes_refresh_escaped(struct processes *processes, struct tracker *tracker,
+                               struct indom *indom, int64_t deadline_ns)
 {
-    struct census census = {0};
+    struct process_list list = {0};
     struct viewer everyone = {
         .known = true, .sees_all = true, .lowest_uid = processes->lowest_ordinary_uid};
-    take_census(
-        tracker, &census,
-        &(struct process_request){everyone, CENSUS_CGROUP, &(pmInDomProfile){0}, deadline_ns});
-    domain_clear(domain);
+    read_process_list(tracker, &list,
+                      &(struct process_request){everyone, PROCESS_PART_CGROUP, &(pmInDomProfile){0},
+                                                deadline_ns});
+    indom_clear(indom);
     /* Half a count would be a wrong one. */
     if (clock_monotonic() >= deadline_ns)
-        census_clear(&census);
-    for (size_t i = 0; i < census.count; i++) {
-        if (has_escaped(&census.rows[i]))
-            users_find(&tracker->users, census.rows[i].status.uid);
+        process_list_clear(&list);
+    for (size_t i = 0; i < list.count; i++) {
+        if (has_escaped(&list.rows[i]))
+            users_find(&tracker->users, list.rows[i].status.uid);
     }
-    tracker_await_answers(tracker);
+    tracker_wait_for_workers(tracker);
 
-    if (census.count > 1)
-        qsort(census.rows, census.count, sizeof *census.rows, compare_owners);
+    if (list.count > 1)
+        qsort(list.rows, list.count, sizeof *list.rows, compare_owners);
     struct instance *instance = NULL;
-    for (size_t i = 0; i < census.count; i++) {
-        uid_t uid = census.rows[i].status.uid;
+    for (size_t i = 0; i < list.count; i++) {
+        uid_t uid = list.rows[i].status.uid;
         const char *name =
-            has_escaped(&census.rows[i]) ? instance_name(processes, tracker, uid) : NULL;
+            has_escaped(&list.rows[i]) ? instance_name(processes, tracker, uid) : NULL;
         if (name == NULL)
             continue;
         if (instance == NULL || instance->id != (int32_t)uid)
-            instance = domain_put(domain, (int32_t)uid, name);
-        instance->part++;
+            instance = indom_put(indom, (int32_t)uid, name);
+        instance->number++;
     }
-    census_clear(&census);
+    process_list_clear(&list);
 }
 
-void processes_release(struct processes *processes, struct domain *domain)
+void processes_release(struct processes *processes, struct indom *indom)
 {
-    domain_clear(domain);
-    census_clear(&processes->census);
+    indom_clear(indom);
+    process_list_clear(&processes->list);
 }
 
 void processes_free(struct processes *processes)
 {
-    census_clear(&processes->census);
-    domain_clear(&processes->fetched);
+    process_list_clear(&processes->list);
+    indom_clear(&processes->fetched);
     tdestroy(processes->user_names, free);
 }

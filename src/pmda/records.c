@@ -2,40 +2,40 @@
 
 #include "tracker/unit.h"
 
-void records_add_key(struct registry *registry, const struct instance *instance, uint64_t key)
+void add_key_entry(struct registry *registry, const struct instance *instance, uint64_t key)
 {
     journal_add(&registry->journal,
-                &(struct record){RECORD_LISTED, instance->serial, (uint32_t)instance->id, key,
-                                 instance->unit != NULL ? instance->unit->start_ns : 0,
-                                 instance->name});
+                &(struct journal_entry){ENTRY_LISTED, instance->serial, (uint32_t)instance->id, key,
+                                        instance->run != NULL ? instance->run->start_ns : 0,
+                                        instance->name});
 }
 
 /* Once for each directory, as any one of them may be all that is left at the next start. */
-void records_add_listing(struct registry *registry, const struct instance *instance)
+void add_instance_entries(struct registry *registry, const struct instance *instance)
 {
-    const struct group *group = instance->unit != NULL ? instance->unit->group : instance->group;
+    const struct group *group = instance->run != NULL ? instance->run->group : instance->group;
     hierarchy_set rest = group != NULL ? group->node.cgroup.present : 0;
     if (rest == 0)
-        records_add_key(
+        add_key_entry(
             registry, instance,
-            instance->whole != NULL ? (uint64_t)instance->whole->id << 32 | instance->part : 0);
+            instance->parent != NULL ? (uint64_t)instance->parent->id << 32 | instance->number : 0);
     for (; rest != 0; rest &= rest - 1)
-        records_add_key(registry, instance,
-                        group_key(registry->tracker, group, hierarchy_first(rest)));
+        add_key_entry(registry, instance,
+                      group_key(registry->tracker, group, hierarchy_first(rest)));
 }
 
-static struct record memo_record(const struct instance *instance)
+static struct journal_entry counters_entry(const struct instance *instance)
 {
-    return (struct record){.kind = RECORD_MEMO,
-                           .serial = instance->serial,
-                           .id = (uint32_t)instance->id,
-                           .time_ns = clock_monotonic(),
-                           .text = instance->memo};
+    return (struct journal_entry){.kind = ENTRY_COUNTERS,
+                                  .serial = instance->serial,
+                                  .id = (uint32_t)instance->id,
+                                  .time_ns = clock_monotonic(),
+                                  .text = instance->counters};
 }
 
-static void record_history(struct registry *registry, uint32_t serial)
+static void add_history_entries(struct registry *registry, uint32_t serial)
 {
-    struct history *history = &registry->domains[serial].history;
+    struct history *history = &registry->indoms[serial].history;
     history_forget_old(history, clock_wall() / SECOND);
     struct text name = {0};
     const struct past_name *past = NULL;
@@ -44,52 +44,53 @@ static void record_history(struct registry *registry, uint32_t serial)
         text_append(&name, past->base);
         text_append(&name, "#");
         text_append_number(&name, past->repeat);
-        journal_add(&registry->journal, &(struct record){RECORD_PAST, serial, 0, 0,
-                                                         past->last_used_s * SECOND, name.data});
+        journal_add(&registry->journal,
+                    &(struct journal_entry){ENTRY_PAST_NAME, serial, 0, 0,
+                                            past->last_used_s * SECOND, name.data});
     }
     text_free(&name);
 }
 
-static void record_everything(struct registry *registry)
+static void add_all_entries(struct registry *registry)
 {
     journal_restart(&registry->journal, (uint32_t)registry->id_ceiling);
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++) {
-        const struct instances *instances = &registry->domains[serial].instances;
-        record_history(registry, serial);
+        const struct instances *instances = &registry->indoms[serial].instances;
+        add_history_entries(registry, serial);
         for (size_t i = 0; i < instances->count; i++) {
-            struct record memo = memo_record(instances->items[i]);
+            struct journal_entry entry = counters_entry(instances->items[i]);
             if (!instances->items[i]->gone)
-                records_add_listing(registry, instances->items[i]);
-            if (!instances->items[i]->gone && memo.text != NULL)
-                journal_add(&registry->journal, &memo);
+                add_instance_entries(registry, instances->items[i]);
+            if (!instances->items[i]->gone && entry.text != NULL)
+                journal_add(&registry->journal, &entry);
         }
     }
 }
 
-bool records_rewrite(struct registry *registry, int32_t highest_id, int32_t room)
+bool rewrite_journal(struct registry *registry, int32_t highest_id, int32_t room)
 {
     registry->id_ceiling = highest_id < INT32_MAX - room ? highest_id + room : INT32_MAX;
     registry->rewritten_ns = clock_monotonic();
-    record_everything(registry);
+    add_all_entries(registry);
     return journal_replace(&registry->journal);
 }
 
-void records_add_memo(struct registry *registry, const struct instance *instance)
+void add_counters_entry(struct registry *registry, const struct instance *instance)
 {
-    struct record record = memo_record(instance);
-    journal_add_memo(&registry->journal, &record);
+    struct journal_entry entry = counters_entry(instance);
+    journal_add_counters(&registry->journal, &entry);
 }
 
-void records_tidy(struct registry *registry)
+void maintain_journal(struct registry *registry)
 {
     struct journal *journal = &registry->journal;
     int64_t age_ns = clock_monotonic() - registry->rewritten_ns;
     journal_flush(journal);
     if ((journal_is_failing(journal) && age_ns > MINUTE) ||
         (journal->copies[0].appended_bytes > 0 && age_ns > HOUR)) {
-        records_rewrite(registry, registry->id_ceiling, 0);
-    } else if (journal_is_bloated(journal)) {
-        record_everything(registry);
+        rewrite_journal(registry, registry->id_ceiling, 0);
+    } else if (journal_is_too_long(journal)) {
+        add_all_entries(registry);
         journal_compact(journal);
     }
 }

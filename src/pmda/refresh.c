@@ -19,9 +19,9 @@
 enum { READS_BETWEEN_EVENTS = 64 };
 enum { MANY_INSTANCES = 32 };
 
-struct pace {
+struct fetch_budget {
     int64_t deadline_ns;
-    uint64_t attend_at_reads;
+    uint64_t events_due_at_reads;
     uint32_t instances; /* looking for a file that is absent takes time too */
     bool late;
 };
@@ -42,177 +42,178 @@ void refresh_want(struct refresh *refresh, uint32_t serial, field_set needs)
     refresh->needs[serial] |= needs;
 }
 
-static void choose(const struct domain *domain, const pmInDomProfile *profile,
+static void choose(const struct indom *indom, const pmInDomProfile *profile,
                    struct instances *chosen)
 {
     size_t exceptions = profile->instances_len > 0 ? (size_t)profile->instances_len : 0;
     chosen->count = 0;
     for (size_t i = 0; profile->state == PM_PROFILE_EXCLUDE && i < exceptions; i++) {
-        struct instance *instance = domain_find_id(domain, profile->instances[i]);
+        struct instance *instance = indom_find_id(indom, profile->instances[i]);
         if (instance != NULL && !instance->gone &&
             (i == 0 || profile->instances[i - 1] != instance->id))
             instances_append(chosen, instance);
     }
-    for (size_t i = 0; profile->state != PM_PROFILE_EXCLUDE && i < domain->instances.count; i++) {
-        struct instance *instance = domain->instances.items[i];
+    for (size_t i = 0; profile->state != PM_PROFILE_EXCLUDE && i < indom->instances.count; i++) {
+        struct instance *instance = indom->instances.items[i];
         if (!instance->gone && profile_includes(profile, instance->id))
             instances_append(chosen, instance);
     }
 }
 
-static void plan_read(struct refresh *refresh, struct instance *whole, field_set needs)
+static void plan_read(struct refresh *refresh, struct instance *parent, field_set needs)
 {
-    if (whole->request != refresh->request) {
-        whole->request = refresh->request;
-        whole->wanted = 0;
-        whole->was_read = false;
-        instances_append(&refresh->to_read, whole);
+    if (parent->request != refresh->request) {
+        parent->request = refresh->request;
+        parent->wanted = 0;
+        parent->was_read = false;
+        instances_append(&refresh->to_read, parent);
     }
-    whole->wanted |= needs;
+    parent->wanted |= needs;
 }
 
 static void plan_totals(struct refresh *refresh)
 {
-    const struct unit *job = NULL;
+    const struct run *job = NULL;
     TAILQ_FOREACH (job, &refresh->registry->tracker->jobs, job_link) {
-        if (job->group != NULL && job->listing != NULL)
-            plan_read(refresh, job->listing, refresh->totals_needs);
+        if (job->group != NULL && job->listener_data != NULL)
+            plan_read(refresh, job->listener_data, refresh->totals_needs);
     }
 }
 
 static void plan_reads(struct refresh *refresh, uint32_t serial, const pmProfile *profile)
 {
-    struct domain *domains = refresh->registry->domains;
+    struct indom *indoms = refresh->registry->indoms;
     struct instances *chosen = &refresh->chosen[serial];
-    pmInDomProfile own = profile_of(profile, domains[serial].indom);
+    pmInDomProfile own = profile_of(profile, indoms[serial].id);
     /* Which parts there are is known only once their wholes have been read. */
     if (serial >= FAMILY_COUNT && own.state != PM_PROFILE_EXCLUDE)
-        choose(&domains[serial % FAMILY_COUNT], &(pmInDomProfile){0}, chosen);
+        choose(&indoms[serial % FAMILY_COUNT], &(pmInDomProfile){0}, chosen);
     else
-        choose(&domains[serial], &own, chosen);
+        choose(&indoms[serial], &own, chosen);
 
     for (size_t i = 0; i < chosen->count; i++) {
-        struct instance *whole =
-            chosen->items[i]->whole != NULL ? chosen->items[i]->whole : chosen->items[i];
-        plan_read(refresh, whole, refresh->needs[serial]);
+        struct instance *parent =
+            chosen->items[i]->parent != NULL ? chosen->items[i]->parent : chosen->items[i];
+        plan_read(refresh, parent, refresh->needs[serial]);
     }
 }
 
-static bool keep_pace(struct tracker *tracker, struct pace *pace)
+static bool within_budget(struct tracker *tracker, struct fetch_budget *budget)
 {
-    if (!pace->late && (tally_get(TALLY_FILE_READS) >= pace->attend_at_reads ||
-                        ++pace->instances % READS_BETWEEN_EVENTS == 0)) {
-        tracker_attend(tracker);
-        pace->attend_at_reads = tally_get(TALLY_FILE_READS) + READS_BETWEEN_EVENTS;
-        pace->late = clock_monotonic() > pace->deadline_ns;
+    if (!budget->late && (stats_get(STATS_FILE_READS) >= budget->events_due_at_reads ||
+                          ++budget->instances % READS_BETWEEN_EVENTS == 0)) {
+        tracker_handle_events(tracker);
+        budget->events_due_at_reads = stats_get(STATS_FILE_READS) + READS_BETWEEN_EVENTS;
+        budget->late = clock_monotonic() > budget->deadline_ns;
     }
-    return !pace->late;
+    return !budget->late;
 }
 
 /* The step that has the job's own environment goes first. */
-static void look_into_steps(struct tracker *tracker, struct unit *job)
+static void scan_steps(struct tracker *tracker, struct run *job)
 {
     if (job->primary_step != NULL)
-        occupancy_update(tracker, job->primary_step);
-    occupancy_update(tracker, job);
+        state_update(tracker, job->primary_step);
+    state_update(tracker, job);
 }
 
 static void read_instance(struct tracker *tracker, const struct instance *instance)
 {
     field_set fields = instance->wanted & FIELDS_ALL;
     if (instance->group != NULL && fields != 0)
-        reading_group(tracker, instance->group, fields);
-    struct unit *unit = instance->unit;
-    if (unit == NULL)
+        reading_update_group(tracker, instance->group, fields);
+    struct run *run = instance->run;
+    if (run == NULL)
         return;
     if (fields != 0)
-        reading_unit(tracker, unit, fields);
+        reading_update_run(tracker, run, fields);
     if ((instance->wanted & NEEDS_STATE) != 0)
-        occupancy_update(tracker, unit);
+        state_update(tracker, run);
     if ((instance->wanted & NEEDS_DETAILS) != 0)
-        dossier_read_hooks(tracker, unit);
-    if (((instance->wanted & NEEDS_OWNER) != 0 && unit->job->owner == NULL) ||
-        ((instance->wanted & NEEDS_DETAILS) != 0 && unit->task_details.stated == 0))
-        look_into_steps(tracker, unit->job);
+        job_details_read_hooks(tracker, run);
+    if (((instance->wanted & NEEDS_OWNER) != 0 && run->job->owner == NULL) ||
+        ((instance->wanted & NEEDS_DETAILS) != 0 && run->task_details.known == 0))
+        scan_steps(tracker, run->job);
     if ((fields & FIELDS_FS) != 0)
-        inquire_traffic(tracker, unit, 0);
+        proc_request_fs_io(tracker, run, 0);
 }
 
 /* Between fetches the jobs have had the caches, so have the misses overlap the system calls. */
 static void prefetch_after(const struct instances *instances, size_t position)
 {
-    const struct unit *units[3] = {0};
-    for (size_t i = 0; i < COUNT_OF(units) && position + 1 + i < instances->count; i++)
-        units[i] = instances->items[position + 1 + i]->unit;
-    if (units[2] != NULL) {
-        __builtin_prefetch(&units[2]->source);
-        __builtin_prefetch(&units[2]->shares);
-        __builtin_prefetch(&units[2]->figures);
-        __builtin_prefetch(&units[2]->figures.values[FIELD_MEMORY_USAGE]);
-        __builtin_prefetch(&units[2]->figures.carried);
+    const struct run *runs[3] = {0};
+    for (size_t i = 0; i < COUNT_OF(runs) && position + 1 + i < instances->count; i++)
+        runs[i] = instances->items[position + 1 + i]->run;
+    if (runs[2] != NULL) {
+        __builtin_prefetch(&runs[2]->source);
+        __builtin_prefetch(&runs[2]->perf);
+        __builtin_prefetch(&runs[2]->figures);
+        __builtin_prefetch(&runs[2]->figures.values[FIELD_MEMORY_USAGE]);
+        __builtin_prefetch(&runs[2]->figures.carried);
     }
-    if (units[1] != NULL)
-        __builtin_prefetch(units[1]->source);
-    if (units[0] != NULL && units[0]->source != NULL)
-        __builtin_prefetch(units[0]->source->node.cgroup.kept);
+    if (runs[1] != NULL)
+        __builtin_prefetch(runs[1]->source);
+    if (runs[0] != NULL && runs[0]->source != NULL)
+        __builtin_prefetch(runs[0]->source->node.cgroup.kept);
 }
 
 /* v1's events are summed over descendants. Children first makes that many short reads, not one
  * long. */
-static void sum_events_upwards(struct refresh *refresh, struct pace *pace)
+static void sum_events_upwards(struct refresh *refresh, struct fetch_budget *budget)
 {
     struct tracker *tracker = refresh->registry->tracker;
     for (size_t i = refresh->to_read.count; i > 0; i--) {
         const struct instance *instance = refresh->to_read.items[i - 1];
         field_set events = instance->wanted & FIELDS_EVENTS;
-        if (events != 0 && keep_pace(tracker, pace) && instance->group != NULL)
-            reading_group(tracker, instance->group,
-                          events &
-                              reader_local_fields(&tracker->reader, &instance->group->node.cgroup));
+        if (events != 0 && within_budget(tracker, budget) && instance->group != NULL)
+            reading_update_group(
+                tracker, instance->group,
+                events & reader_local_fields(&tracker->reader, &instance->group->node.cgroup));
     }
 }
 
 /* The same for a job. Its steps are listed first, as their groups can go meanwhile. */
 static void sum_events_of_steps(struct refresh *refresh, const struct instance *job,
-                                struct pace *pace)
+                                struct fetch_budget *budget)
 {
     struct tracker *tracker = refresh->registry->tracker;
     field_set events = job->wanted & FIELDS_EVENTS;
-    if (events == 0 || job->unit == NULL || !unit_has_many_steps(job->unit))
+    if (events == 0 || job->run == NULL || !run_has_many_steps(job->run))
         return;
-    events &= reader_local_fields(&tracker->reader, &job->unit->group->node.cgroup);
+    events &= reader_local_fields(&tracker->reader, &job->run->group->node.cgroup);
     struct instances steps = {0};
     const struct watch_node *node = NULL;
-    TAILQ_FOREACH (node, &job->unit->group->node.children, sibling) {
-        const struct unit *step = group_of(node)->unit;
-        if (step != job->unit && step->listing != NULL)
-            instances_append(&steps, step->listing);
+    TAILQ_FOREACH (node, &job->run->group->node.children, sibling) {
+        const struct run *step = group_of(node)->run;
+        if (step != job->run && step->listener_data != NULL)
+            instances_append(&steps, step->listener_data);
     }
-    for (size_t i = 0; events != 0 && i < steps.count && keep_pace(tracker, pace); i++)
-        reading_unit(tracker, steps.items[i]->unit, events);
+    for (size_t i = 0; events != 0 && i < steps.count && within_budget(tracker, budget); i++)
+        reading_update_run(tracker, steps.items[i]->run, events);
     instances_free(&steps);
 }
 
-static void read_with_parts(struct refresh *refresh, enum family family, struct instance *instance)
+static void read_with_children(struct refresh *refresh, enum family family,
+                               struct instance *instance)
 {
     struct registry *registry = refresh->registry;
     read_instance(registry->tracker, instance);
     instance->was_read = true;
-    if (instance->unit != NULL &&
-        (memo_covers(instance->unit, instance->wanted) || (instance->wanted & NEEDS_ENERGY) != 0))
-        instances_append(&refresh->to_note, instance);
+    if (instance->run != NULL && (saved_counters_include(instance->run, instance->wanted) ||
+                                  (instance->wanted & NEEDS_ENERGY) != 0))
+        instances_append(&refresh->to_save, instance);
     for (enum shape shape = SHAPE_PER_CPU; shape < SHAPE_COUNT; shape++) {
         if (refresh->asked[serial_of(family, shape)])
-            registry_list_parts(registry, instance, shape);
+            registry_list_children(registry, instance, shape);
     }
 }
 
 static void read_family(struct refresh *refresh, enum family family, const pmProfile *profile,
-                        struct pace *pace)
+                        struct fetch_budget *budget)
 {
     struct registry *registry = refresh->registry;
     refresh->to_read.count = 0;
-    for (enum shape shape = SHAPE_WHOLE; shape < SHAPE_COUNT; shape++) {
+    for (enum shape shape = SHAPE_PER_CGROUP; shape < SHAPE_COUNT; shape++) {
         if (!refresh->asked[serial_of(family, shape)])
             continue;
         if (family == FAMILY_GROUP)
@@ -224,48 +225,49 @@ static void read_family(struct refresh *refresh, enum family family, const pmPro
         plan_totals(refresh);
     if (refresh->to_read.count >= MANY_INSTANCES &&
         ((refresh->needs[family] | totals_needs) & FIELDS(OOM_KILLS)) != 0)
-        lineage_count_node_kills(registry->tracker);
+        inherited_count_node_kills(registry->tracker);
     if (family == FAMILY_GROUP)
-        sum_events_upwards(refresh, pace);
+        sum_events_upwards(refresh, budget);
     for (size_t i = 0; i < refresh->to_read.count; i++) {
         struct instance *instance = refresh->to_read.items[i];
         prefetch_after(&refresh->to_read, i);
         if (family == FAMILY_JOB)
-            sum_events_of_steps(refresh, instance, pace);
-        if (instance->wanted != 0 && !keep_pace(registry->tracker, pace)) {
-            if (tally_add(TALLY_LIMIT_FETCH_TIME, 1) == 1)
+            sum_events_of_steps(refresh, instance, budget);
+        if (instance->wanted != 0 && !within_budget(registry->tracker, budget)) {
+            if (stats_add(STATS_LIMIT_FETCH_TIME, 1) == 1)
                 log_message("a fetch took too long: some instances have no values");
             continue;
         }
-        read_with_parts(refresh, family, instance);
+        read_with_children(refresh, family, instance);
     }
 }
 
 void refresh_run(struct refresh *refresh, const pmProfile *profile)
 {
     struct registry *registry = refresh->registry;
-    struct pace pace = {.deadline_ns = clock_monotonic() + READ_TIME_NS,
-                        .attend_at_reads = tally_get(TALLY_FILE_READS) + READS_BETWEEN_EVENTS};
+    struct fetch_budget budget = {.deadline_ns = clock_monotonic() + READ_TIME_NS,
+                                  .events_due_at_reads =
+                                      stats_get(STATS_FILE_READS) + READS_BETWEEN_EVENTS};
     /* Groups come last: users can make many, and must not keep jobs from being read. */
     for (enum family family = FAMILY_JOB; family < FAMILY_COUNT; family++)
-        read_family(refresh, family, profile, &pace);
+        read_family(refresh, family, profile, &budget);
     if (refresh->asked[SERIAL_USER])
-        processes_list_escaped(&refresh->processes, registry->tracker,
-                               &registry->domains[SERIAL_USER], pace.deadline_ns);
+        processes_refresh_escaped(&refresh->processes, registry->tracker,
+                                  &registry->indoms[SERIAL_USER], budget.deadline_ns);
     if (refresh->asked[SERIAL_PROCESS]) {
-        struct domain *domain = &registry->domains[SERIAL_PROCESS];
-        pmInDomProfile own = profile_of(profile, domain->indom);
-        processes_list(&refresh->processes, registry->tracker, domain,
-                       &(struct process_request){refresh->viewer,
-                                                 (uint32_t)refresh->needs[SERIAL_PROCESS], &own,
-                                                 pace.deadline_ns, refresh->is_fetch});
+        struct indom *indom = &registry->indoms[SERIAL_PROCESS];
+        pmInDomProfile own = profile_of(profile, indom->id);
+        processes_refresh(&refresh->processes, registry->tracker, indom,
+                          &(struct process_request){refresh->viewer,
+                                                    (uint32_t)refresh->needs[SERIAL_PROCESS], &own,
+                                                    budget.deadline_ns, refresh->is_fetch});
     }
     field_set needs = refresh->totals_needs;
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
         needs |= refresh->needs[serial];
     if ((needs & (NEEDS_OWNER | NEEDS_DETAILS | FIELDS_FS)) != 0 ||
         refresh->needs[SERIAL_PROCESS] != 0)
-        tracker_await_answers(registry->tracker);
+        tracker_wait_for_workers(registry->tracker);
 
     if (refresh->asked[SERIAL_MOUNT])
         registry_list_mounts(registry);
@@ -276,20 +278,21 @@ void refresh_run(struct refresh *refresh, const pmProfile *profile)
     for (uint32_t serial = FAMILY_COUNT; serial < SERIAL_COUNT; serial++) {
         if (!refresh->asked[serial])
             continue;
-        pmInDomProfile own = profile_of(profile, registry->domains[serial].indom);
-        choose(&registry->domains[serial], &own, &refresh->chosen[serial]);
+        pmInDomProfile own = profile_of(profile, registry->indoms[serial].id);
+        choose(&registry->indoms[serial], &own, &refresh->chosen[serial]);
     }
     /* An id, or a count that only we keep, must be on record before any client has seen it. */
-    while (refresh->to_note.count > 0)
-        memo_note(registry->tracker, refresh->to_note.items[--refresh->to_note.count]->unit);
+    while (refresh->to_save.count > 0)
+        saved_counters_save(registry->tracker,
+                            refresh->to_save.items[--refresh->to_save.count]->run);
     journal_flush(&registry->journal);
 }
 
 bool refresh_has_values(const struct refresh *refresh, const struct instance *instance)
 {
-    const struct instance *whole = instance->whole != NULL ? instance->whole : instance;
+    const struct instance *parent = instance->parent != NULL ? instance->parent : instance;
     return instance->serial >= SERIAL_MOUNT ||
-           (!instance->gone && whole->request == refresh->request && whole->was_read);
+           (!instance->gone && parent->request == refresh->request && parent->was_read);
 }
 
 void refresh_free(struct refresh *refresh)
@@ -297,6 +300,6 @@ void refresh_free(struct refresh *refresh)
     for (size_t serial = 0; serial < SERIAL_COUNT; serial++)
         instances_free(&refresh->chosen[serial]);
     instances_free(&refresh->to_read);
-    instances_free(&refresh->to_note);
+    instances_free(&refresh->to_save);
     processes_free(&refresh->processes);
 }

@@ -16,7 +16,7 @@ struct refresh {
     bool asked[SERIAL_COUNT];
     struct instances chosen[SERIAL_COUNT]; /* by id */
     struct instances to_read;
-    struct instances to_note;
+    struct instances to_save;
 };
 
 /* Name the domains and their needs with refresh_want, then call refresh_run. */

@@ -7,15 +7,15 @@
 
 struct registry {
     struct tracker *tracker;
-    struct domain domains[SERIAL_COUNT];
+    struct indom indoms[SERIAL_COUNT];
     struct journal journal;
     int32_t id_ceiling; /* on record as above every id */
     int64_t rewritten_ns;
-    uint64_t listed_group_births;
+    uint64_t listed_groups_added;
 
     /* Until the journal has been read, units wait here. */
     bool restored;
-    struct unit **early_units;
+    struct run **early_runs;
     size_t early_count;
     size_t early_capacity;
 };
@@ -25,15 +25,15 @@ void registry_init(struct registry *registry, struct tracker *tracker, int pmda_
 void registry_free(struct registry *registry);
 struct tracker_listener registry_listener(struct registry *registry);
 
-void registry_list_unit(struct registry *registry, struct unit *unit);
+void registry_list_run(struct registry *registry, struct run *run);
 
 /* Groups, mounts, sensors and parts are listed only when a client asks for them. */
 void registry_list_groups(struct registry *registry);
 void registry_list_mounts(struct registry *registry);
 void registry_list_sensors(struct registry *registry);
 void registry_list_sources(struct registry *registry);
-void registry_list_parts(struct registry *registry, struct instance *whole, enum shape shape);
-void registry_attach_part(struct instance *whole, struct instance *part);
+void registry_list_children(struct registry *registry, struct instance *parent, enum shape shape);
+void attach_child(struct instance *parent, struct instance *child);
 
 /* Null if the instance has gone, or has not been read. */
 const struct figures *instance_figures(const struct instance *instance);
@@ -42,6 +42,6 @@ const struct figures *instance_figures(const struct instance *instance);
 void registry_labels(struct registry *registry, const struct instance *instance, struct text *json);
 
 /* Between requests: frees what is gone, and writes the journal out. */
-void registry_tidy(struct registry *registry);
+void registry_maintain(struct registry *registry);
 
 #endif

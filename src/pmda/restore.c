@@ -9,22 +9,22 @@
 
 enum {
     /* Far above the job numbers that people type unquoted, and so by mistake as ids. */
-    LOWEST_ID = 1 << 26,
+    MIN_ID = 1 << 26,
     CLOCK_IDS = 1 << 29,
-    HIGHEST_FIRST_ID = INT32_MAX - (1 << 26),
+    MAX_FIRST_ID = INT32_MAX - (1 << 26),
     FIRST_BLOCK = 4096,
 };
 
-struct saved {
+struct saved_instance {
     uint32_t serial;
     uint32_t id;
     uint64_t key;
     int64_t start_ns;
     char *name;
-    bool claimed;
+    bool restored;
 };
 
-struct memo {
+struct saved_counters {
     uint64_t key;
     int64_t written_ns;
     char text[];
@@ -33,17 +33,17 @@ struct memo {
 struct restorer {
     struct registry *registry;
     void *by_key;
-    void *memos;
+    void *counters;
     void *taken; /* names and ids, as text: a damaged journal may hold one twice */
-    struct saved **all;
+    struct saved_instance **all;
     size_t count;
     size_t capacity;
 };
 
 static int compare_keys(const void *left, const void *right)
 {
-    const struct saved *a = left;
-    const struct saved *b = right;
+    const struct saved_instance *a = left;
+    const struct saved_instance *b = right;
     return a->serial != b->serial ? INDEX_ORDER(a->serial, b->serial) : INDEX_ORDER(a->key, b->key);
 }
 
@@ -52,67 +52,70 @@ static int compare_texts(const void *left, const void *right)
     return strcmp(left, right);
 }
 
-static struct saved *find(const struct restorer *restorer, uint32_t serial, uint64_t key)
+static struct saved_instance *find_saved(const struct restorer *restorer, uint32_t serial,
+                                         uint64_t key)
 {
-    return index_find(&restorer->by_key, &(struct saved){.serial = serial, .key = key},
+    return index_find(&restorer->by_key, &(struct saved_instance){.serial = serial, .key = key},
                       compare_keys);
 }
 
-static int compare_memos(const void *left, const void *right)
+static int compare_counters(const void *left, const void *right)
 {
-    return INDEX_ORDER(((const struct memo *)left)->key, ((const struct memo *)right)->key);
+    return INDEX_ORDER(((const struct saved_counters *)left)->key,
+                       ((const struct saved_counters *)right)->key);
 }
 
-static uint64_t memo_key(uint32_t serial, uint32_t id)
+static uint64_t counters_key(uint32_t serial, uint32_t id)
 {
     return (uint64_t)serial << 32 | id;
 }
 
 /* The newest counts, which is not the last if a copy could no longer be written. */
-static void take_memo(struct restorer *restorer, const struct record *record)
+static void load_counters(struct restorer *restorer, const struct journal_entry *entry)
 {
-    uint64_t key = memo_key(record->serial, record->id);
-    struct memo *earlier = index_find(&restorer->memos, &(struct memo){key}, compare_memos);
-    if (earlier != NULL && earlier->written_ns > record->time_ns)
+    uint64_t key = counters_key(entry->serial, entry->id);
+    struct saved_counters *earlier =
+        index_find(&restorer->counters, &(struct saved_counters){key}, compare_counters);
+    if (earlier != NULL && earlier->written_ns > entry->time_ns)
         return;
-    struct memo *memo = alloc_zeroed(1, sizeof *memo + strlen(record->text) + 1);
-    memo->key = key;
-    memo->written_ns = record->time_ns;
-    memcpy(memo->text, record->text, strlen(record->text));
-    index_remove(&restorer->memos, memo, compare_memos);
+    struct saved_counters *counters = alloc_zeroed(1, sizeof *counters + strlen(entry->text) + 1);
+    counters->key = key;
+    counters->written_ns = entry->time_ns;
+    memcpy(counters->text, entry->text, strlen(entry->text));
+    index_remove(&restorer->counters, counters, compare_counters);
     free(earlier);
-    index_add(&restorer->memos, memo, compare_memos);
+    index_add(&restorer->counters, counters, compare_counters);
 }
 
-static void take_record(void *context, const struct record *record, bool this_boot)
+static void load_entry(void *context, const struct journal_entry *entry, bool this_boot)
 {
     struct restorer *restorer = context;
-    if (record->serial >= SERIAL_MOUNT)
+    if (entry->serial >= SERIAL_MOUNT)
         return;
-    if (record->kind == RECORD_MEMO) {
-        take_memo(restorer, record);
+    if (entry->kind == ENTRY_COUNTERS) {
+        load_counters(restorer, entry);
         return;
     }
-    struct saved *known = find(restorer, record->serial, record->key);
-    if (!name_is_valid(record->text) || (known != NULL && known->id == record->id))
+    struct saved_instance *known = find_saved(restorer, entry->serial, entry->key);
+    if (!name_is_valid(entry->text) || (known != NULL && known->id == entry->id))
         return;
     /* Every service starts again at boot, and should have its plain name again. */
-    if (record->serial == FAMILY_GROUP && !this_boot)
+    if (entry->serial == FAMILY_GROUP && !this_boot)
         return;
-    if (record->kind == RECORD_PAST) {
-        history_remember(&restorer->registry->domains[record->serial].history, record->text,
-                         record->time_ns / SECOND);
+    if (entry->kind == ENTRY_PAST_NAME) {
+        history_remember(&restorer->registry->indoms[entry->serial].history, entry->text,
+                         entry->time_ns / SECOND);
         return;
     }
 
-    struct saved *saved = alloc_zeroed(1, sizeof *saved);
-    *saved = (struct saved){.serial = record->serial,
-                            .id = record->id,
-                            .key = record->key,
-                            .start_ns = record->time_ns,
-                            .name = alloc_string(record->text)};
-    restorer->all =
-        alloc_room(restorer->all, &restorer->capacity, restorer->count + 1, sizeof(struct saved *));
+    struct saved_instance *saved = alloc_zeroed(1, sizeof *saved);
+    *saved = (struct saved_instance){.serial = entry->serial,
+                                     .id = entry->id,
+                                     .key = entry->key,
+                                     .start_ns = entry->time_ns,
+                                     .name = alloc_string(entry->text)};
+    restorer->all = alloc_room(restorer->all, &restorer->capacity, restorer->count + 1,
+                               sizeof(struct saved_instance *));
     restorer->all[restorer->count++] = saved;
     /* Inode numbers start again at each boot. */
     if (!this_boot || (known != NULL && known->id > saved->id))
@@ -121,7 +124,7 @@ static void take_record(void *context, const struct record *record, bool this_bo
     index_add(&restorer->by_key, saved, compare_keys);
 }
 
-static bool take(struct restorer *restorer, char *text)
+static bool reserve(struct restorer *restorer, char *text)
 {
     bool is_free = index_find(&restorer->taken, text, compare_texts) == NULL;
     if (is_free)
@@ -131,99 +134,101 @@ static bool take(struct restorer *restorer, char *text)
     return is_free;
 }
 
-static struct instance *claim(struct restorer *restorer, struct saved *saved)
+static struct instance *restore_instance(struct restorer *restorer, struct saved_instance *saved)
 {
-    if (!take(restorer, alloc_format("%u name %s", saved->serial, saved->name)) ||
-        !take(restorer, alloc_format("%u id %u", saved->serial, saved->id)))
+    if (!reserve(restorer, alloc_format("%u name %s", saved->serial, saved->name)) ||
+        !reserve(restorer, alloc_format("%u id %u", saved->serial, saved->id)))
         return NULL;
     struct instance *instance =
-        domain_put(&restorer->registry->domains[saved->serial], (int32_t)saved->id, saved->name);
+        indom_put(&restorer->registry->indoms[saved->serial], (int32_t)saved->id, saved->name);
 
-    saved->claimed = true;
+    saved->restored = true;
     return instance;
 }
 
-static struct saved *find_group(const struct restorer *restorer, enum family family,
-                                const struct group *group)
+static struct saved_instance *find_group(const struct restorer *restorer, enum family family,
+                                         const struct group *group)
 {
-    struct saved *newest = NULL;
+    struct saved_instance *newest = NULL;
     for (hierarchy_set rest = group != NULL ? group->node.cgroup.present : 0; rest != 0;
          rest &= rest - 1) {
         uint64_t key = group_key(restorer->registry->tracker, group, hierarchy_first(rest));
-        struct saved *saved = find(restorer, family, key);
+        struct saved_instance *saved = find_saved(restorer, family, key);
         if (saved != NULL && (newest == NULL || saved->id > newest->id))
             newest = saved;
     }
     return newest;
 }
 
-static void claim_unit(struct restorer *restorer, struct unit *unit)
+static void restore_run(struct restorer *restorer, struct run *run)
 {
-    if (!unit_is_job(unit) && unit->job->listing == NULL)
+    if (!run_is_job(run) && run->job->listener_data == NULL)
         return;
-    struct saved *saved =
-        find_group(restorer, unit_is_job(unit) ? FAMILY_JOB : FAMILY_STEP, unit->group);
-    struct instance *instance = saved != NULL ? claim(restorer, saved) : NULL;
+    struct saved_instance *saved =
+        find_group(restorer, run_is_job(run) ? FAMILY_JOB : FAMILY_STEP, run->group);
+    struct instance *instance = saved != NULL ? restore_instance(restorer, saved) : NULL;
     if (instance == NULL)
         return;
-    instance->unit = unit;
-    unit->listing = instance;
-    unit->start_ns = saved->start_ns;
-    const struct memo *memo = index_find(
-        &restorer->memos, &(struct memo){memo_key(saved->serial, saved->id)}, compare_memos);
-    if (memo != NULL) {
-        instance->memo = alloc_string(memo->text);
-        memo_restore(restorer->registry->tracker, unit, memo->text);
+    instance->run = run;
+    run->listener_data = instance;
+    run->start_ns = saved->start_ns;
+    const struct saved_counters *counters = index_find(
+        &restorer->counters, &(struct saved_counters){counters_key(saved->serial, saved->id)},
+        compare_counters);
+    if (counters != NULL) {
+        instance->counters = alloc_string(counters->text);
+        saved_counters_restore(restorer->registry->tracker, run, counters->text);
     }
 }
 
-static void claim_groups(struct restorer *restorer)
+static void restore_groups(struct restorer *restorer)
 {
     struct watch_node *root = restorer->registry->tracker->tree.root;
     for (struct watch_node *node = root; node != NULL; node = watch_next(node, root)) {
-        struct saved *saved = find_group(restorer, FAMILY_GROUP, group_of(node));
-        struct instance *instance = saved != NULL ? claim(restorer, saved) : NULL;
+        struct saved_instance *saved = find_group(restorer, FAMILY_GROUP, group_of(node));
+        struct instance *instance = saved != NULL ? restore_instance(restorer, saved) : NULL;
         if (instance != NULL)
             instance->group = group_of(node);
-        group_of(node)->listing = instance;
+        group_of(node)->listener_data = instance;
     }
 }
 
-static void claim_parts(struct restorer *restorer)
+static void restore_children(struct restorer *restorer)
 {
-    struct domain *domains = restorer->registry->domains;
+    struct indom *indoms = restorer->registry->indoms;
     for (size_t family = 0; family < FAMILY_COUNT; family++)
-        domain_sort(&domains[family]);
+        indom_sort(&indoms[family]);
     for (size_t i = 0; i < restorer->count; i++) {
-        struct saved *saved = restorer->all[i];
-        if (saved->serial < FAMILY_COUNT || find(restorer, saved->serial, saved->key) != saved)
+        struct saved_instance *saved = restorer->all[i];
+        if (saved->serial < FAMILY_COUNT ||
+            find_saved(restorer, saved->serial, saved->key) != saved)
             continue;
-        struct instance *whole = domain_find_id(&domains[saved->serial % FAMILY_COUNT],
+        struct instance *parent = indom_find_id(&indoms[saved->serial % FAMILY_COUNT],
                                                 (int32_t)(saved->key >> 32 & INT32_MAX));
-        struct instance *part = whole != NULL ? claim(restorer, saved) : NULL;
-        if (part != NULL) {
-            part->part = (uint32_t)saved->key;
-            registry_attach_part(whole, part);
+        struct instance *child = parent != NULL ? restore_instance(restorer, saved) : NULL;
+        if (child != NULL) {
+            child->number = (uint32_t)saved->key;
+            attach_child(parent, child);
         }
     }
 }
 
-static void claim_all(struct restorer *restorer)
+static void restore_all(struct restorer *restorer)
 {
     for (size_t i = 0; i < restorer->registry->early_count; i++)
-        claim_unit(restorer, restorer->registry->early_units[i]);
-    claim_groups(restorer);
-    claim_parts(restorer);
+        restore_run(restorer, restorer->registry->early_runs[i]);
+    restore_groups(restorer);
+    restore_children(restorer);
 }
 
-static void finish(struct restorer *restorer)
+static void finish_restore(struct restorer *restorer)
 {
     for (size_t i = 0; i < restorer->count; i++) {
-        struct saved *saved = restorer->all[i];
-        if (!saved->claimed && saved->serial < FAMILY_COUNT)
-            history_remember(&restorer->registry->domains[saved->serial].history, saved->name,
+        struct saved_instance *saved = restorer->all[i];
+        if (!saved->restored && saved->serial < FAMILY_COUNT)
+            history_remember(&restorer->registry->indoms[saved->serial].history, saved->name,
                              clock_wall() / SECOND);
-        if (find(restorer, saved->serial, saved->key) == saved)
+        if (find_saved(restorer, saved->serial, saved->key) == saved)
             index_remove(&restorer->by_key, saved, compare_keys);
         free(saved->name);
 
@@ -231,7 +236,7 @@ static void finish(struct restorer *restorer)
     }
     free(restorer->all);
     tdestroy(restorer->taken, free);
-    tdestroy(restorer->memos, free);
+    tdestroy(restorer->counters, free);
 }
 
 /* Without a record the clock keeps runs apart: 1,000 ids a second, coming round in six days. */
@@ -240,32 +245,32 @@ static int32_t clock_offset(void)
     return (int32_t)(clock_wall() / MILLISECOND % CLOCK_IDS);
 }
 
-int restore_instances(struct registry *registry)
+int registry_restore(struct registry *registry)
 {
     struct restorer restorer = {.registry = registry};
-    uint32_t recorded = journal_read(&registry->journal, take_record, &restorer);
-    bool usable = recorded != 0 && recorded <= HIGHEST_FIRST_ID;
+    uint32_t recorded = journal_read(&registry->journal, load_entry, &restorer);
+    bool usable = recorded != 0 && recorded <= MAX_FIRST_ID;
     if (usable)
-        claim_all(&restorer);
-    finish(&restorer);
+        restore_all(&restorer);
+    finish_restore(&restorer);
 
-    int32_t ceiling = usable ? (int32_t)recorded : LOWEST_ID + clock_offset();
-    if (!records_rewrite(registry, ceiling, FIRST_BLOCK)) {
+    int32_t ceiling = usable ? (int32_t)recorded : MIN_ID + clock_offset();
+    if (!rewrite_journal(registry, ceiling, FIRST_BLOCK)) {
         log_message("instance ids cannot be saved: they will change at the next restart");
         /* The next run will read the same stale ceiling. */
         if (usable)
-            ceiling += clock_offset() % (HIGHEST_FIRST_ID - ceiling + 1);
+            ceiling += clock_offset() % (MAX_FIRST_ID - ceiling + 1);
     }
-    int status = domains_seed(registry->domains, SERIAL_COUNT, ceiling);
+    int status = indoms_load(registry->indoms, SERIAL_COUNT, ceiling);
     if (status < 0)
         return status;
 
     registry->restored = true;
     for (size_t i = 0; i < registry->early_count; i++) {
         /* One that went during the scan cannot be told from one that the last run had listed. */
-        struct unit *unit = registry->early_units[i];
-        if (unit->listing == NULL && (unit->group != NULL || unit->witnessed))
-            registry_list_unit(registry, unit);
+        struct run *run = registry->early_runs[i];
+        if (run->listener_data == NULL && (run->group != NULL || run->saw_start))
+            registry_list_run(registry, run);
     }
     registry->early_count = 0;
     journal_flush(&registry->journal);

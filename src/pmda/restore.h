@@ -5,6 +5,6 @@
 #include "pmda/registry.h"
 
 /* Call once, after tracker_start. Errors are negative PCP codes. */
-int restore_instances(struct registry *registry);
+int registry_restore(struct registry *registry);
 
 #endif

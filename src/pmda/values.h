@@ -4,7 +4,7 @@
 
 #include "pmda/indom.h"
 
-struct question {
+struct query {
     struct tracker *tracker;
     const struct instance *instance; /* null for a metric with no instances */
     uint32_t argument;               /* from the metric's row */
@@ -12,7 +12,7 @@ struct question {
 };
 
 /* False for no value. */
-typedef bool value_getter(const struct question *question, pmAtomValue *value);
+typedef bool value_getter(const struct query *query, pmAtomValue *value);
 
 static inline bool value_string(pmAtomValue *value, const char *string)
 {
@@ -20,11 +20,11 @@ static inline bool value_string(pmAtomValue *value, const char *string)
     return true;
 }
 
-static inline bool value_printable(const struct question *question, pmAtomValue *value,
+static inline bool value_printable(const struct query *query, pmAtomValue *value,
                                    const char *string)
 {
-    text_append_printable(question->scratch, string);
-    return value_string(value, text_string(question->scratch));
+    text_append_printable(query->scratch, string);
+    return value_string(value, text_string(query->scratch));
 }
 
 /* The argument is an enum field. */
@@ -47,7 +47,7 @@ value_getter value_detail;
 value_getter value_account_source;
 value_getter value_gpus_allocated;
 
-bool value_unit_id(const struct question *question, pmAtomValue *value, const struct unit *unit);
+bool value_run_id(const struct query *query, pmAtomValue *value, const struct run *run);
 value_getter value_id;
 value_getter value_scheduler;
 value_getter value_path;

@@ -23,14 +23,14 @@ bool process_parse_status(const char *text, struct process_status *status)
     const char *state = process_status_value(text, "State");
     const char *uids = process_status_value(text, "Uid");
     *status = (struct process_status){
-        .is_zombie = state != NULL && (*state == 'Z' || *state == 'X'), .is_plain = true};
+        .is_zombie = state != NULL && (*state == 'Z' || *state == 'X'), .has_one_uid = true};
     if (name != NULL)
         snprintf(status->command, sizeof status->command, "%.*s", (int)strcspn(name, "\n"), name);
     if (uids == NULL || !scan_number32(&uids, &status->uid) || *uids == '\0')
         return false;
     uint32_t other = 0;
     for (scan_spaces(&uids); scan_number32(&uids, &other); scan_spaces(&uids))
-        status->is_plain = status->is_plain && other == status->uid;
+        status->has_one_uid = status->has_one_uid && other == status->uid;
     return true;
 }
 

@@ -64,7 +64,7 @@ static bool is_open_to(int process_fd, uid_t reader)
     struct stat file;
     struct stat directory;
     return reader == 0 || (read_status(process_fd, &status) == 0 && status.uid == reader &&
-                           status.is_plain && fstatat(process_fd, "environ", &file, 0) == 0 &&
+                           status.has_one_uid && fstatat(process_fd, "environ", &file, 0) == 0 &&
                            fstat(process_fd, &directory) == 0 && file.st_uid == directory.st_uid);
 }
 
@@ -81,7 +81,7 @@ int process_read_environment(int process_fd, uid_t reader, size_t limit, struct 
     return result;
 }
 
-int process_open_exit_notice(uint32_t pid)
+int process_open_pidfd(uint32_t pid)
 {
     long fd = syscall(SYS_pidfd_open, (pid_t)pid, 0U);
     return fd >= 0 ? (int)fd : -errno;

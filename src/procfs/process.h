@@ -15,8 +15,8 @@ enum {
 };
 
 struct process_status {
-    uid_t uid;     /* the real one, which a set-uid program does not change */
-    bool is_plain; /* its other user ids are the same */
+    uid_t uid;        /* the real one, which a set-uid program does not change */
+    bool has_one_uid; /* its other user ids are the same */
     bool is_zombie;
     char command[COMMAND_SIZE];
 };
@@ -60,6 +60,6 @@ void process_read_cgroups(const char *root, uint32_t pid, struct text *content);
 int process_read_environment(int process_fd, uid_t reader, size_t limit, struct text *content);
 
 /* A descriptor that turns readable when the process exits. Needs Linux 5.3. */
-int process_open_exit_notice(uint32_t pid);
+int process_open_pidfd(uint32_t pid);
 
 #endif

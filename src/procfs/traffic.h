@@ -7,7 +7,7 @@
 
 #include "procfs/process.h"
 
-struct traffic_row {
+struct fs_io_row {
     uint32_t pid;
     uint32_t parent;
     uint64_t start_ticks;
@@ -16,30 +16,29 @@ struct traffic_row {
     int io_fd; /* fails once this very process has gone, so it also saves reading stat */
 };
 
-struct traffic_rows {
-    struct traffic_row *items; /* by pid */
+struct fs_io_rows {
+    struct fs_io_row *items; /* by pid */
     size_t count;
     size_t capacity;
 };
 
 /* All zeros has seen nothing. */
-struct traffic {
-    struct traffic_rows rows;
+struct fs_io {
+    struct fs_io_rows rows;
     size_t allowed_files;       /* that it may keep open */
     struct process_io departed; /* of processes that went, and that no member inherited */
 };
 
 /* Takes over `rows`, the members as they are now. No I/O. */
-void traffic_advance(struct traffic *traffic, struct traffic_rows *rows);
-struct process_io traffic_total(const struct traffic *traffic);
+void fs_io_advance(struct fs_io *fs_io, struct fs_io_rows *rows);
+struct process_io fs_io_total(const struct fs_io *fs_io);
 
 /*
  * Reads the pids in `pids`, one to a line, and the members so far, leaving out root's `daemon`.
  * Can block: for workers. False, with nothing changed, if a process may not be read.
  */
-bool traffic_sample(struct traffic *traffic, const char *root, const char *pids,
-                    const char *daemon);
-void traffic_close_files(struct traffic *traffic);
-void traffic_free(struct traffic *traffic);
+bool fs_io_sample(struct fs_io *fs_io, const char *root, const char *pids, const char *daemon);
+void fs_io_close_files(struct fs_io *fs_io);
+void fs_io_free(struct fs_io *fs_io);
 
 #endif

@@ -6,38 +6,39 @@
 #include "sensors/orders.h"
 #include "sensors/power.h"
 
-struct source_book {
+struct source_counters {
     int64_t run;
     int64_t sampled_ns;
     struct source_total total;
 };
 
-struct books {
+struct sensor_counters {
     const struct power_config *config;
-    const struct orders *orders;
+    const struct helper_settings *settings;
     struct readings readings;
-    struct power_accounts power;
-    struct gpu_accounts gpus;
-    struct source_book sources[POWER_SOURCE_COUNT];
-    int64_t opened_ns;
+    struct meter_total_list power;
+    struct gpu_totals_list gpus;
+    struct source_counters sources[POWER_SOURCE_COUNT];
+    int64_t started_ns;
 
     enum power_source node_source; /* POWER_SOURCE_COUNT for none */
     int64_t node_energy_uj;
     int64_t node_counted_until_ns;
-    bool node_grew; /* since the last books_settle */
+    bool node_grew; /* since the last sensor_counters_end_batch */
 };
 
-void books_open(struct books *books, const struct power_config *config, const struct orders *orders,
-                int64_t now_ns);
-void books_free(struct books *books);
+void sensor_counters_init(struct sensor_counters *counters, const struct power_config *config,
+                          const struct helper_settings *settings, int64_t now_ns);
+void sensor_counters_free(struct sensor_counters *counters);
 
-void books_take(struct books *books, const struct message *message);
-void books_fail(struct books *books, enum power_source source, const char *problem);
+void sensor_counters_add_message(struct sensor_counters *counters, const struct message *message);
+void sensor_counters_fail(struct sensor_counters *counters, enum power_source source,
+                          const char *problem);
 
 /* Ends a batch of messages: gives up on late sources, and updates the node. True if that did any.
  */
-bool books_settle(struct books *books, int64_t now_ns);
-/* When books_settle next has work, if no message comes. INT64_MAX for never. */
-int64_t books_next_due(const struct books *books);
+bool sensor_counters_end_batch(struct sensor_counters *counters, int64_t now_ns);
+/* When sensor_counters_end_batch next has work, if no message comes. INT64_MAX for never. */
+int64_t sensor_counters_next_due(const struct sensor_counters *counters);
 
 #endif

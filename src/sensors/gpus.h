@@ -4,17 +4,17 @@
 
 #include "sensors/stream.h"
 
-struct gpu_account;
+struct gpu_totals;
 
 /* One account for each of the readings' GPUs. All zeros is empty. */
-struct gpu_accounts {
-    struct gpu_account *items;
+struct gpu_totals_list {
+    struct gpu_totals *items;
 };
 
 /* `elapsed_ns` is the time since the previous sample, or 0 if that was not measured. */
-void gpus_take(struct gpu_accounts *accounts, struct readings *readings,
-               const struct message *sample, int64_t elapsed_ns);
-void gpus_blank(struct gpu_accounts *accounts, struct readings *readings);
-void gpus_free(struct gpu_accounts *accounts, struct readings *readings);
+void add_gpu_sample(struct gpu_totals_list *list, struct readings *readings,
+                    const struct message *sample, int64_t elapsed_ns);
+void clear_gpu_readings(struct gpu_totals_list *list, struct readings *readings);
+void free_gpus(struct gpu_totals_list *list, struct readings *readings);
 
 #endif

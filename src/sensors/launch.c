@@ -12,34 +12,35 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void copy_setting(char order[PATH_MAX], const char *setting)
+static void copy_setting(char copy[PATH_MAX], const char *setting)
 {
-    snprintf(order, PATH_MAX, "%s", setting != NULL ? setting : "");
+    snprintf(copy, PATH_MAX, "%s", setting != NULL ? setting : "");
 }
 
-void launch_write_orders(const struct config *config, uid_t uid, gid_t gid, struct orders *orders)
+void sensors_helper_settings(const struct config *config, uid_t uid, gid_t gid,
+                             struct helper_settings *settings)
 {
     const struct power_config *power = &config->power;
-    memset(orders, 0, sizeof *orders);
-    orders->version = ORDERS_VERSION;
-    orders->uid = uid;
-    orders->gid = gid;
-    orders->timeout_ns = power->timeout_ns;
-    orders->bmc_protocol = power->bmc_protocol;
-    orders->bmc_privilege = power->bmc_privilege;
+    memset(settings, 0, sizeof *settings);
+    settings->version = PROTOCOL_VERSION;
+    settings->uid = uid;
+    settings->gid = gid;
+    settings->timeout_ns = power->timeout_ns;
+    settings->bmc_protocol = power->bmc_protocol;
+    settings->bmc_privilege = power->bmc_privilege;
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++) {
         bool has_own = (i == POWER_DCMI || i == POWER_SDR) && power->bmc_interval_ns > 0;
         if (power->enabled[i])
-            orders->interval_ns[i] = has_own ? power->bmc_interval_ns : power->interval_ns;
+            settings->interval_ns[i] = has_own ? power->bmc_interval_ns : power->interval_ns;
     }
-    copy_setting(orders->root, config->root);
-    copy_setting(orders->bmc_host, power->bmc_host);
-    copy_setting(orders->bmc_user, power->bmc_user);
-    copy_setting(orders->bmc_password_file, power->bmc_password_file);
-    copy_setting(orders->nvml_library, power->nvml_library);
+    copy_setting(settings->root, config->root);
+    copy_setting(settings->bmc_host, power->bmc_host);
+    copy_setting(settings->bmc_user, power->bmc_user);
+    copy_setting(settings->bmc_password_file, power->bmc_password_file);
+    copy_setting(settings->nvml_library, power->nvml_library);
 }
 
-char *launch_helper_path(void)
+char *find_helper_path(void)
 {
     char program[PATH_MAX] = "";
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0 || program[0] != '/')
@@ -48,7 +49,7 @@ char *launch_helper_path(void)
 }
 
 /* An agent that is no longer root can still lend the right to read root's files. */
-static void pass_on_reading(void)
+static void make_read_capability_ambient(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -60,26 +61,26 @@ static void pass_on_reading(void)
 }
 
 /* The agent may have threads, so this makes system calls only. 0 and 1 are pmcd's pipes. */
-__attribute__((noreturn)) static void become_helper(const char *path, int socket_fd)
+__attribute__((noreturn)) static void exec_helper(const char *path, int socket_fd)
 {
     int moved_fd = fcntl(socket_fd, F_DUPFD_CLOEXEC, HELPER_SOCKET_FD + 1);
     int null_fd = open("/dev/null", O_RDWR);
     if (dup2(null_fd, STDIN_FILENO) >= 0 && dup2(null_fd, STDOUT_FILENO) >= 0 &&
         dup2(moved_fd, HELPER_SOCKET_FD) >= 0) {
-        pass_on_reading();
+        make_read_capability_ambient();
         execl(path, path, (char *)NULL);
     }
     _exit(127);
 }
 
-int launch_helper(const char *path, const struct orders *orders, pid_t *pid)
+int launch_helper(const char *path, const struct helper_settings *settings, pid_t *pid)
 {
     int ends[2];
     if (access(path, X_OK) != 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -errno;
-    pid_t child = send(ends[0], orders, sizeof *orders, MSG_DONTWAIT) < 0 ? -1 : fork();
+    pid_t child = send(ends[0], settings, sizeof *settings, MSG_DONTWAIT) < 0 ? -1 : fork();
     if (child == 0)
-        become_helper(path, ends[1]);
+        exec_helper(path, ends[1]);
     int error = errno;
     close(ends[1]);
     if (child < 0) {

@@ -4,12 +4,13 @@
 
 #include "sensors/orders.h"
 
-void launch_write_orders(const struct config *config, uid_t uid, gid_t gid, struct orders *orders);
+void sensors_helper_settings(const struct config *config, uid_t uid, gid_t gid,
+                             struct helper_settings *settings);
 
 /* Beside the running program. The caller frees it. */
-char *launch_helper_path(void) __attribute__((returns_nonnull));
+char *find_helper_path(void) __attribute__((returns_nonnull));
 
 /* Returns the socket that the helper writes to, or a negative errno. */
-int launch_helper(const char *path, const struct orders *orders, pid_t *pid);
+int launch_helper(const char *path, const struct helper_settings *settings, pid_t *pid);
 
 #endif

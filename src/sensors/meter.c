@@ -3,7 +3,7 @@
 #include "common/clock.h"
 
 /* No RAPL zone draws 10 kW. */
-#define MOST_WRAPPING_POWER_UW 1e10
+#define MAX_WRAPPING_POWER_UW 1e10
 
 static int64_t rounded(double figure)
 {
@@ -27,8 +27,8 @@ static int64_t rise_over_wrap(int64_t before_uj, const struct meter_reading *aft
     if (after->energy_uj < 0 || before_uj < 0 || before_uj > after->range_uj)
         return NO_READING;
     int64_t rise_uj = after->range_uj - before_uj + after->energy_uj;
-    return (double)rise_uj <= MOST_WRAPPING_POWER_UW * seconds(elapsed_ns + SECOND) ? rise_uj
-                                                                                    : NO_READING;
+    return (double)rise_uj <= MAX_WRAPPING_POWER_UW * seconds(elapsed_ns + SECOND) ? rise_uj
+                                                                                   : NO_READING;
 }
 
 int64_t meter_energy_uj(const struct meter_reading *before, const struct meter_reading *after,

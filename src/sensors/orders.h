@@ -12,10 +12,10 @@
 enum { HELPER_SOCKET_FD = 3 };
 
 /* Raise it with any change here or in stream.h: an upgrade can put a new helper by an old agent. */
-enum { ORDERS_VERSION = 1 };
+enum { PROTOCOL_VERSION = 1 };
 
 /* A string that is not set is empty. */
-struct orders {
+struct helper_settings {
     uint32_t version;
     uid_t uid;
     gid_t gid;
@@ -31,9 +31,10 @@ struct orders {
 };
 
 /* How long a source may go without a word. */
-static inline int64_t orders_patience_ns(const struct orders *orders, enum power_source source)
+static inline int64_t helper_settings_timeout_ns(const struct helper_settings *settings,
+                                                 enum power_source source)
 {
-    return orders->interval_ns[source] + orders->timeout_ns;
+    return settings->interval_ns[source] + settings->timeout_ns;
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct power_account {
+struct meter_total {
     enum power_source source;
     struct meter_reading last;
     int64_t energy_uj;
@@ -16,14 +16,14 @@ struct power_account {
 static const struct meter_reading no_reading = {
     .power_uw = NO_READING, .energy_uj = NO_READING, .range_uj = NO_READING};
 
-void power_name_sdr_total(struct power_accounts *accounts, const char *sensor)
+void set_sdr_total(struct meter_total_list *list, const char *sensor)
 {
     scan_literal(&sensor, "ipmi:");
-    snprintf(accounts->sdr_total, sizeof accounts->sdr_total, "ipmi:%s", sensor);
-    stream_make_name(accounts->sdr_total);
+    snprintf(list->sdr_total, sizeof list->sdr_total, "ipmi:%s", sensor);
+    protocol_make_name(list->sdr_total);
 }
 
-static void add_sensor(struct power_accounts *accounts, struct readings *readings,
+static void add_sensor(struct meter_total_list *list, struct readings *readings,
                        enum power_source source, const char *name)
 {
     for (size_t i = 0; i < readings->sensor_count; i++) {
@@ -34,9 +34,9 @@ static void add_sensor(struct power_accounts *accounts, struct readings *reading
         return;
     size_t last = readings->sensor_count++;
     readings->sensors = alloc_resized(readings->sensors, last + 1, sizeof *readings->sensors);
-    accounts->items = alloc_resized(accounts->items, last + 1, sizeof *accounts->items);
+    list->items = alloc_resized(list->items, last + 1, sizeof *list->items);
     snprintf(readings->sensors[last].name, SENSOR_NAME_SIZE, "%s", name);
-    accounts->items[last] = (struct power_account){.source = source, .last = no_reading};
+    list->items[last] = (struct meter_total){.source = source, .last = no_reading};
 }
 
 static const struct meter_reading *find_reading(const struct message *sample, const char *name)
@@ -48,38 +48,39 @@ static const struct meter_reading *find_reading(const struct message *sample, co
     return &no_reading;
 }
 
-static struct source_total take_reading(struct power_account *account, struct power_sensor *sensor,
-                                        const struct meter_reading *reading, int64_t elapsed_ns)
+static struct source_total add_meter_reading(struct meter_total *total, struct power_sensor *sensor,
+                                             const struct meter_reading *reading,
+                                             int64_t elapsed_ns)
 {
     struct source_total part = {.known = reading->power_uw >= 0 || reading->energy_uj >= 0,
                                 .power_uw = reading->power_uw,
                                 .energy_uj = NO_READING};
     if (elapsed_ns > 0)
-        part.energy_uj = meter_energy_uj(&account->last, reading, elapsed_ns);
+        part.energy_uj = meter_energy_uj(&total->last, reading, elapsed_ns);
     if (part.power_uw < 0)
         part.power_uw = meter_mean_power_uw(part.energy_uj, elapsed_ns);
-    meter_add(&account->energy_uj, part.energy_uj);
-    account->last = *reading;
+    meter_add(&total->energy_uj, part.energy_uj);
+    total->last = *reading;
     sensor->power_uw = part.power_uw;
-    sensor->energy_uj = part.known ? account->energy_uj : NO_READING;
+    sensor->energy_uj = part.known ? total->energy_uj : NO_READING;
     return part;
 }
 
-struct source_total power_take(struct power_accounts *accounts, struct readings *readings,
-                               const struct message *sample, int64_t elapsed_ns)
+struct source_total add_meter_sample(struct meter_total_list *list, struct readings *readings,
+                                     const struct message *sample, int64_t elapsed_ns)
 {
     for (size_t i = 0; i < sample->meter_count; i++)
-        add_sensor(accounts, readings, sample->source, sample->meters[i].name);
+        add_sensor(list, readings, sample->source, sample->meters[i].name);
 
     struct source_total total = {.known = true};
     size_t parts = 0;
     for (size_t i = 0; i < readings->sensor_count; i++) {
         struct power_sensor *sensor = &readings->sensors[i];
-        if (accounts->items[i].source != sample->source)
+        if (list->items[i].source != sample->source)
             continue;
         const struct meter_reading *reading = find_reading(sample, sensor->name);
-        struct source_total part = take_reading(&accounts->items[i], sensor, reading, elapsed_ns);
-        if (!reading->in_total && strcmp(sensor->name, accounts->sdr_total) != 0)
+        struct source_total part = add_meter_reading(&list->items[i], sensor, reading, elapsed_ns);
+        if (!reading->in_total && strcmp(sensor->name, list->sdr_total) != 0)
             continue;
         parts++;
         total.known &= part.known;
@@ -91,14 +92,14 @@ struct source_total power_take(struct power_accounts *accounts, struct readings 
     return total;
 }
 
-void power_blank(struct power_accounts *accounts, struct readings *readings,
-                 enum power_source source)
+void clear_meter_readings(struct meter_total_list *list, struct readings *readings,
+                          enum power_source source)
 {
-    power_take(accounts, readings, &(struct message){.source = source}, 0);
+    add_meter_sample(list, readings, &(struct message){.source = source}, 0);
 }
 
-void power_free(struct power_accounts *accounts, struct readings *readings)
+void free_meters(struct meter_total_list *list, struct readings *readings)
 {
-    free(accounts->items);
+    free(list->items);
     free(readings->sensors);
 }

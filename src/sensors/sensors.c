@@ -16,14 +16,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_LOGGED = 64, MESSAGES_PER_TURN = 64 };
+enum { MAX_LOGGED = 64, MAX_MESSAGES_AT_ONCE = 64 };
 
 #define NEVER INT64_MAX
 #define REAP_EVERY_NS (20 * MILLISECOND)
 
 struct sensors {
-    struct orders orders;
-    struct books books;
+    struct helper_settings settings;
+    struct sensor_counters counters;
     char *helper_path;
     int epoll_fd;
     int timer_fd;
@@ -53,29 +53,29 @@ static void log_once(struct sensors *sensors, const char *problem)
 
 static bool is_wanted(const struct sensors *sensors, enum power_source source)
 {
-    enum source_state state = sensors->books.readings.sources[source].state;
+    enum source_state state = sensors->counters.readings.sources[source].state;
     return state != SOURCE_OFF && state != SOURCE_ABSENT;
 }
 
 static void log_problems(struct sensors *sensors)
 {
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++) {
-        const struct source_status *status = &sensors->books.readings.sources[i];
+        const struct source_status *status = &sensors->counters.readings.sources[i];
         if (status->state == SOURCE_FAILING)
             log_once(sensors, status->problem);
     }
 }
 
 /* The helper ends by itself once every source has proved absent, and is then left alone. */
-static void note_no_helper(struct sensors *sensors, const char *problem)
+static void fail_all_sources(struct sensors *sensors, const char *problem)
 {
     int64_t now_ns = clock_monotonic();
-    sensors->backoff_ns = backoff_next(sensors->backoff_ns, sensors->books.config->interval_ns,
+    sensors->backoff_ns = backoff_next(sensors->backoff_ns, sensors->counters.config->interval_ns,
                                        now_ns - sensors->launched_ns);
     for (enum power_source source = 0; source < POWER_SOURCE_COUNT; source++) {
         if (!is_wanted(sensors, source))
             continue;
-        books_fail(&sensors->books, source, problem);
+        sensor_counters_fail(&sensors->counters, source, problem);
         sensors->launch_due_ns = now_ns + sensors->backoff_ns;
     }
 }
@@ -84,10 +84,10 @@ static void launch(struct sensors *sensors)
 {
     sensors->launched_ns = clock_monotonic();
     sensors->launch_due_ns = NEVER;
-    int fd = launch_helper(sensors->helper_path, &sensors->orders, &sensors->pid);
+    int fd = launch_helper(sensors->helper_path, &sensors->settings, &sensors->pid);
     if (fd < 0) {
         char *problem = alloc_format("cannot run %s: %s", sensors->helper_path, strerror(-fd));
-        note_no_helper(sensors, problem);
+        fail_all_sources(sensors, problem);
         free(problem);
         return;
     }
@@ -95,41 +95,41 @@ static void launch(struct sensors *sensors)
     epoll_ctl(sensors->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
 }
 
-static void hang_up(struct sensors *sensors)
+static void close_socket(struct sensors *sensors)
 {
     epoll_ctl(sensors->epoll_fd, EPOLL_CTL_DEL, sensors->socket_fd, NULL);
     close(sensors->socket_fd);
     sensors->socket_fd = -1;
 }
 
-static void take_packet(struct sensors *sensors, size_t length)
+static void handle_packet(struct sensors *sensors, size_t length)
 {
     struct message message;
     sensors->packet[length] = '\0';
-    if (!stream_parse(sensors->packet, length, &message)) {
-        tally_add(TALLY_PARSE_ERRORS, 1);
+    if (!protocol_parse(sensors->packet, length, &message)) {
+        stats_add(STATS_PARSE_ERRORS, 1);
         log_once(sensors, "a message from the helper makes no sense");
         return;
     }
-    books_take(&sensors->books, &message);
+    sensor_counters_add_message(&sensors->counters, &message);
     if (message.kind == MESSAGE_FAILED)
         log_once(sensors, message.problem);
-    stream_free(&message);
+    protocol_free(&message);
 }
 
 /* Returns how many times the socket had news. */
 static size_t receive(struct sensors *sensors)
 {
     size_t count = 0;
-    for (; sensors->socket_fd >= 0 && count < MESSAGES_PER_TURN; count++) {
+    for (; sensors->socket_fd >= 0 && count < MAX_MESSAGES_AT_ONCE; count++) {
         ssize_t length = recv(sensors->socket_fd, sensors->packet, MAX_MESSAGE_BYTES, MSG_DONTWAIT);
         if (length < 0 && (errno == EAGAIN || errno == EINTR))
             break;
         if (length > 0) {
-            take_packet(sensors, (size_t)length);
+            handle_packet(sensors, (size_t)length);
         } else {
-            hang_up(sensors);
-            note_no_helper(sensors, "the helper has died");
+            close_socket(sensors);
+            fail_all_sources(sensors, "the helper has died");
         }
     }
     return count;
@@ -147,8 +147,8 @@ static void set_timer(struct sensors *sensors)
 {
     int64_t due_ns =
         awaits_reaping(sensors) ? clock_monotonic() + REAP_EVERY_NS : sensors->launch_due_ns;
-    if (books_next_due(&sensors->books) < due_ns)
-        due_ns = books_next_due(&sensors->books);
+    if (sensor_counters_next_due(&sensors->counters) < due_ns)
+        due_ns = sensor_counters_next_due(&sensors->counters);
     struct itimerspec setting = {0};
     /* A time of zero would turn it off. */
     if (due_ns != NEVER)
@@ -159,9 +159,9 @@ static void set_timer(struct sensors *sensors)
 struct sensors *sensors_start(const struct config *config, uid_t uid, gid_t gid)
 {
     struct sensors *sensors = alloc_zeroed(1, sizeof *sensors);
-    launch_write_orders(config, uid, gid, &sensors->orders);
-    books_open(&sensors->books, &config->power, &sensors->orders, clock_monotonic());
-    sensors->helper_path = launch_helper_path();
+    sensors_helper_settings(config, uid, gid, &sensors->settings);
+    sensor_counters_init(&sensors->counters, &config->power, &sensors->settings, clock_monotonic());
+    sensors->helper_path = find_helper_path();
     sensors->packet = alloc_resized(NULL, MAX_MESSAGE_BYTES + 1, 1);
     sensors->socket_fd = -1;
     sensors->launch_due_ns = NEVER;
@@ -169,7 +169,7 @@ struct sensors *sensors_start(const struct config *config, uid_t uid, gid_t gid)
     sensors->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (epoll_ctl(sensors->epoll_fd, EPOLL_CTL_ADD, sensors->timer_fd,
                   &(struct epoll_event){.events = EPOLLIN}) != 0)
-        note_no_helper(sensors, "there is no descriptor to spare for the helper");
+        fail_all_sources(sensors, "there is no descriptor to spare for the helper");
     else if (memchr(config->power.enabled, true, sizeof config->power.enabled) != NULL)
         launch(sensors);
     log_problems(sensors);
@@ -181,12 +181,12 @@ struct sensors *sensors_start(const struct config *config, uid_t uid, gid_t gid)
 void sensors_stop(struct sensors *sensors)
 {
     if (sensors->socket_fd >= 0)
-        hang_up(sensors);
+        close_socket(sensors);
     for (int i = 0; i < 200 && awaits_reaping(sensors); i++)
         usleep(1000);
     close(sensors->timer_fd);
     close(sensors->epoll_fd);
-    books_free(&sensors->books);
+    sensor_counters_free(&sensors->counters);
     free(sensors->helper_path);
     free(sensors->packet);
     free(sensors);
@@ -198,15 +198,16 @@ int sensors_fd(const struct sensors *sensors)
 }
 
 /* With a backlog the agent is the late one, so the sources are judged as of their last word. */
-static int64_t time_to_judge_by(size_t received)
+static int64_t time_for_expiry(size_t received)
 {
-    return received < MESSAGES_PER_TURN ? clock_monotonic() : 0;
+    return received < MAX_MESSAGES_AT_ONCE ? clock_monotonic() : 0;
 }
 
-bool sensors_tend(struct sensors *sensors)
+bool sensors_dispatch(struct sensors *sensors)
 {
     size_t received = receive(sensors);
-    bool changed = books_settle(&sensors->books, time_to_judge_by(received)) || received > 0;
+    bool changed =
+        sensor_counters_end_batch(&sensors->counters, time_for_expiry(received)) || received > 0;
     if (!awaits_reaping(sensors) && clock_monotonic() >= sensors->launch_due_ns)
         launch(sensors);
     log_problems(sensors);
@@ -216,5 +217,5 @@ bool sensors_tend(struct sensors *sensors)
 
 const struct readings *sensors_readings(const struct sensors *sensors)
 {
-    return &sensors->books.readings;
+    return &sensors->counters.readings;
 }

@@ -48,7 +48,8 @@ struct gpu {
     size_t process_count;
 };
 
-/* The source that stands for the node. No sensors_tend both changes it and adds to energy_uj. */
+/* The source that stands for the node. No sensors_dispatch both changes it and adds to energy_uj.
+ */
 struct node_power {
     const char *source; /* "cray", "dcmi", "acpi", "sdr" or "rapl"; null until one has answered */
     bool includes_gpus; /* in the figures below */
@@ -87,12 +88,12 @@ struct sensors *sensors_start(const struct config *config, uid_t uid, gid_t gid)
     __attribute__((returns_nonnull));
 void sensors_stop(struct sensors *sensors);
 
-/* Readable when sensors_tend has work. The same for the whole life of `sensors`. */
+/* Readable when sensors_dispatch has work. The same for the whole life of `sensors`. */
 int sensors_fd(const struct sensors *sensors);
 /* Takes in readings, expires old ones and restarts the helper. True if any reading changed. */
-bool sensors_tend(struct sensors *sensors);
+bool sensors_dispatch(struct sensors *sensors);
 
-/* Valid until the next sensors_tend. */
+/* Valid until the next sensors_dispatch. */
 const struct readings *sensors_readings(const struct sensors *sensors);
 
 #endif

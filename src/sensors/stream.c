@@ -23,13 +23,13 @@ static int64_t *gpu_figure(const struct gpu *gpu, size_t position)
     return (int64_t *)(void *)((char *)gpu + gpu_figures[position]);
 }
 
-void stream_blank_gpu(struct gpu *gpu)
+void protocol_clear_gpu(struct gpu *gpu)
 {
     for (size_t i = 0; i < COUNT_OF(gpu_figures); i++)
         *gpu_figure(gpu, i) = NO_READING;
 }
 
-bool stream_gpu_answers(const struct gpu *gpu)
+bool protocol_gpu_has_readings(const struct gpu *gpu)
 {
     for (size_t i = 0; i < COUNT_OF(gpu_figures); i++) {
         if (*gpu_figure(gpu, i) >= 0)
@@ -38,7 +38,7 @@ bool stream_gpu_answers(const struct gpu *gpu)
     return false;
 }
 
-void stream_make_name(char *name)
+void protocol_make_name(char *name)
 {
     for (char *at = name; *(at += strspn(at, NAME_CHARACTERS)) != '\0';)
         *at = '_';
@@ -53,7 +53,7 @@ static void append_figure(struct text *text, int64_t figure)
         text_append(text, "-");
 }
 
-void stream_append_meter(struct text *text, const struct meter_reading *meter)
+void protocol_append_meter(struct text *text, const struct meter_reading *meter)
 {
     text_append_format(text, "meter %s %d", meter->name, meter->in_total);
     append_figure(text, meter->power_uw);
@@ -62,7 +62,7 @@ void stream_append_meter(struct text *text, const struct meter_reading *meter)
     text_append(text, "\n");
 }
 
-void stream_append_gpu(struct text *text, const struct gpu *gpu)
+void protocol_append_gpu(struct text *text, const struct gpu *gpu)
 {
     text_append_format(text, "gpu %s", gpu->uuid);
     append_figure(text, gpu->index);
@@ -81,19 +81,19 @@ void stream_append_gpu(struct text *text, const struct gpu *gpu)
     }
 }
 
-static bool scan_count(const char **cursor, int64_t most, int64_t *count)
+static bool scan_count(const char **cursor, int64_t limit, int64_t *count)
 {
     uint64_t number = 0;
-    if (!scan_literal(cursor, " ") || !scan_number(cursor, &number) || number > (uint64_t)most)
+    if (!scan_literal(cursor, " ") || !scan_number(cursor, &number) || number > (uint64_t)limit)
         return false;
     *count = (int64_t)number;
     return true;
 }
 
-static bool scan_figure(const char **cursor, int64_t most, int64_t *figure)
+static bool scan_figure(const char **cursor, int64_t limit, int64_t *figure)
 {
     *figure = NO_READING;
-    return scan_literal(cursor, " -") || scan_count(cursor, most, figure);
+    return scan_literal(cursor, " -") || scan_count(cursor, limit, figure);
 }
 
 static bool scan_name(const char **cursor, char *name, size_t size)
@@ -204,7 +204,7 @@ static bool scan_row(const char **cursor, struct message *message)
     return scan_literal(cursor, "process") && scan_process(cursor, message);
 }
 
-bool stream_parse(const char *text, size_t length, struct message *message)
+bool protocol_parse(const char *text, size_t length, struct message *message)
 {
     *message = (struct message){0};
     const char *at = text;
@@ -212,11 +212,11 @@ bool stream_parse(const char *text, size_t length, struct message *message)
     while (good && at < text + length)
         good = scan_row(&at, message) && scan_literal(&at, "\n");
     if (!good)
-        stream_free(message);
+        protocol_free(message);
     return good;
 }
 
-void stream_free(struct message *message)
+void protocol_free(struct message *message)
 {
     for (size_t i = 0; i < message->gpu_count; i++)
         free(message->gpus[i].processes);

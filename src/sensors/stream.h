@@ -39,17 +39,17 @@ struct message {
 };
 
 /* `text` has a NUL after `length` bytes. On false there is nothing to free. */
-bool stream_parse(const char *text, size_t length, struct message *message);
-void stream_free(struct message *message);
+bool protocol_parse(const char *text, size_t length, struct message *message);
+void protocol_free(struct message *message);
 
-void stream_append_meter(struct text *text, const struct meter_reading *meter);
-void stream_append_gpu(struct text *text, const struct gpu *gpu);
+void protocol_append_meter(struct text *text, const struct meter_reading *meter);
+void protocol_append_gpu(struct text *text, const struct gpu *gpu);
 
 /* Makes `name` fit for the stream and for an instance: other characters become underscores. */
-void stream_make_name(char *name);
+void protocol_make_name(char *name);
 /* Sets every figure to NO_READING. */
-void stream_blank_gpu(struct gpu *gpu);
+void protocol_clear_gpu(struct gpu *gpu);
 /* Whether it has any figure. */
-bool stream_gpu_answers(const struct gpu *gpu);
+bool protocol_gpu_has_readings(const struct gpu *gpu);
 
 #endif

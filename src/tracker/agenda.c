@@ -2,42 +2,42 @@
 
 #include <sys/epoll.h>
 
-void agenda_check(struct tracker *tracker, struct unit *unit, enum check_reason reason)
+void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason)
 {
-    if (unit->group == NULL)
+    if (run->group == NULL)
         return;
-    if (unit->check == CHECK_NONE)
-        TAILQ_INSERT_TAIL(&tracker->checks, unit, check_link);
-    if (reason > unit->check)
-        unit->check = (uint8_t)reason;
+    if (run->check == CHECK_NONE)
+        TAILQ_INSERT_TAIL(&tracker->checks, run, check_link);
+    if (reason > run->check)
+        run->check = (uint8_t)reason;
 }
 
-void agenda_chores(struct tracker *tracker, struct unit *unit, uint8_t chores)
+void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred)
 {
-    struct unit *job = unit->job;
-    unit->chores |= chores;
-    if (!job->on_agenda)
-        TAILQ_INSERT_TAIL(&tracker->agenda, job, agenda_link);
-    job->on_agenda = true;
-    if (!unit->on_agenda)
-        TAILQ_INSERT_TAIL(&job->steps_on_agenda, unit, agenda_link);
-    unit->on_agenda = true;
+    struct run *job = run->job;
+    run->deferred |= deferred;
+    if (!job->is_pending)
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
+    job->is_pending = true;
+    if (!run->is_pending)
+        TAILQ_INSERT_TAIL(&job->pending_steps, run, pending_link);
+    run->is_pending = true;
 }
 
-void notice_open(struct tracker *tracker, struct notice *notice, int fd)
+void poll_source_add(struct tracker *tracker, struct poll_source *source, int fd)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = notice};
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = source};
     if (fd >= 0 && epoll_ctl(tracker->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0)
-        notice->fd = fd;
+        source->fd = fd;
     else
         descriptors_release(&tracker->reader.descriptors, DESCRIPTOR_PROBE, fd);
 }
 
-void notice_close(struct tracker *tracker, struct notice *notice)
+void poll_source_close(struct tracker *tracker, struct poll_source *source)
 {
-    if (notice->fd < 0)
+    if (source->fd < 0)
         return;
-    epoll_ctl(tracker->epoll_fd, EPOLL_CTL_DEL, notice->fd, NULL);
-    descriptors_release(&tracker->reader.descriptors, DESCRIPTOR_PROBE, notice->fd);
-    notice->fd = -1;
+    epoll_ctl(tracker->epoll_fd, EPOLL_CTL_DEL, source->fd, NULL);
+    descriptors_release(&tracker->reader.descriptors, DESCRIPTOR_PROBE, source->fd);
+    source->fd = -1;
 }

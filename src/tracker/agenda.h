@@ -5,13 +5,13 @@
 #include "tracker/model.h"
 
 /* Checks are urgent, and run after every batch of events. */
-void agenda_check(struct tracker *tracker, struct unit *unit, enum check_reason reason);
+void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason);
 
 /* Chores wait until no event does. With none named, the unit is just listed if it can be. */
-void agenda_chores(struct tracker *tracker, struct unit *unit, uint8_t chores);
+void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred);
 
 /* Takes over `fd`, for which the caller holds a DESCRIPTOR_PROBE. */
-void notice_open(struct tracker *tracker, struct notice *notice, int fd);
-void notice_close(struct tracker *tracker, struct notice *notice);
+void poll_source_add(struct tracker *tracker, struct poll_source *source, int fd);
+void poll_source_close(struct tracker *tracker, struct poll_source *source);
 
 #endif

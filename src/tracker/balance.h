@@ -11,11 +11,11 @@
  * Completes the job's steps that are about to close, where it can. Returns false, having changed
  * nothing, if it was disturbed and it is worth asking again once new events are applied.
  */
-bool balance_job(struct tracker *tracker, struct unit *job);
+bool cpu_recovery_update(struct tracker *tracker, struct run *job);
 
 /* Notes whether the scheduler's daemon shares the step's directory, which spoils the proof. */
-void balance_check_daemon(struct tracker *tracker, struct unit *step);
+void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step);
 
-void balance_free(struct unit *job);
+void cpu_recovery_reset(struct run *job);
 
 #endif

@@ -10,17 +10,17 @@
 enum { STAT_BYTES = 1024, ENVIRONMENTS_PER_USER_BYTES = 16 << 20 };
 
 /* One for each owner, so that a process which hangs holds up no other user's rows. */
-struct census_errand {
-    struct errand errand;
+struct process_task {
+    struct worker_task task;
     char *root;
     struct viewer viewer;
     uint32_t parts;
-    struct census found;
+    struct process_list found;
     uid_t owner;
 
     /* For the main thread alone. */
-    struct census *census; /* null once its request has been answered */
-    LIST_ENTRY(census_errand) link;
+    struct process_list *list; /* null once its request has been answered */
+    LIST_ENTRY(process_task) link;
 };
 
 static int compare_pids(const void *left, const void *right)
@@ -28,7 +28,7 @@ static int compare_pids(const void *left, const void *right)
     return INDEX_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-uint32_t *census_list_pids(const char *root, size_t *count)
+uint32_t *process_list_all_pids(const char *root, size_t *count)
 {
     char *path = alloc_format("%s/proc", root);
     DIR *listing = opendir(path);
@@ -49,15 +49,14 @@ uint32_t *census_list_pids(const char *root, size_t *count)
     return pids;
 }
 
-static struct census_row *append(struct census *census, uint32_t pid)
+static struct process_row *append_row(struct process_list *list, uint32_t pid)
 {
-    census->rows =
-        alloc_room(census->rows, &census->capacity, census->count + 1, sizeof *census->rows);
-    census->rows[census->count] = (struct census_row){.pid = pid};
-    return &census->rows[census->count++];
+    list->rows = alloc_room(list->rows, &list->capacity, list->count + 1, sizeof *list->rows);
+    list->rows[list->count] = (struct process_row){.pid = pid};
+    return &list->rows[list->count++];
 }
 
-static void take_status(const char *text, struct census_row *row)
+static void parse_status_parts(const char *text, struct process_row *row)
 {
     const char *cpus = process_status_value(text, "Cpus_allowed_list");
     const char *resident = process_status_value(text, "VmRSS");
@@ -68,23 +67,23 @@ static void take_status(const char *text, struct census_row *row)
                         !__builtin_mul_overflow(kibibytes, 1024U, &row->resident_bytes);
 }
 
-struct census_row *census_add(struct tracker *tracker, struct census *census, uint32_t pid,
-                              const struct viewer *viewer, uint32_t parts)
+struct process_row *process_list_add(struct tracker *tracker, struct process_list *list,
+                                     uint32_t pid, const struct viewer *viewer, uint32_t parts)
 {
     int process_fd = viewer->known ? process_open(tracker->config->root, pid) : -1;
     if (process_fd < 0)
         return NULL;
     struct text content = {0};
     struct process_status status = {0};
-    struct census_row *row = NULL;
+    struct process_row *row = NULL;
     process_read(process_fd, "status",
-                 (parts & CENSUS_STATUS) != 0 ? STATUS_BYTES : STATUS_HEAD_BYTES, &content);
+                 (parts & PROCESS_PART_STATUS) != 0 ? STATUS_BYTES : STATUS_HEAD_BYTES, &content);
     if (process_parse_status(text_string(&content), &status) && status.uid >= viewer->lowest_uid &&
         (viewer->sees_all || viewer->uid == status.uid)) {
-        row = append(census, pid);
+        row = append_row(list, pid);
         row->status = status;
-        if ((parts & CENSUS_STATUS) != 0)
-            take_status(text_string(&content), row);
+        if ((parts & PROCESS_PART_STATUS) != 0)
+            parse_status_parts(text_string(&content), row);
     }
     close(process_fd);
     text_free(&content);
@@ -107,7 +106,7 @@ static char *printable_environment(const struct text *raw)
     return lines.data;
 }
 
-static void read_row(const struct census_errand *request, struct census_row *row, size_t *room)
+static void read_row(const struct process_task *request, struct process_row *row, size_t *room)
 {
     int process_fd = process_open(request->root, row->pid);
     if (process_fd < 0)
@@ -119,12 +118,12 @@ static void read_row(const struct census_errand *request, struct census_row *row
     bool same_owner =
         process_parse_status(text_string(&content), &status) && status.uid == request->owner;
 
-    row->has_times = same_owner && (request->parts & CENSUS_TIMES) != 0 &&
+    row->has_times = same_owner && (request->parts & PROCESS_PART_TIMES) != 0 &&
                      process_read(process_fd, "stat", STAT_BYTES, &content) == 0 &&
                      process_parse_stat(text_string(&content), &stat);
     row->user_ns = stat.user_ns;
     row->system_ns = stat.system_ns;
-    if (same_owner && (request->parts & CENSUS_ENVIRONMENT) != 0 &&
+    if (same_owner && (request->parts & PROCESS_PART_ENVIRONMENT) != 0 &&
         *room >= MAX_ENVIRONMENT_BYTES &&
         process_read_environment(process_fd, request->viewer.uid, MAX_ENVIRONMENT_BYTES,
                                  &content) == 0) {
@@ -135,95 +134,95 @@ static void read_row(const struct census_errand *request, struct census_row *row
     text_free(&content);
 }
 
-static void read_rows(struct errand *errand)
+static void read_rows(struct worker_task *task)
 {
-    struct census_errand *request = (struct census_errand *)errand;
+    struct process_task *request = (struct process_task *)task;
     size_t room = ENVIRONMENTS_PER_USER_BYTES;
     for (size_t i = 0; i < request->found.count; i++)
         read_row(request, &request->found.rows[i], &room);
 }
 
-static void take_rows(struct errand *errand, void *context)
+static void finish_rows(struct worker_task *task, void *context)
 {
-    struct census_errand *request = (struct census_errand *)errand;
-    struct census *census = context != NULL ? request->census : NULL;
+    struct process_task *request = (struct process_task *)task;
+    struct process_list *list = context != NULL ? request->list : NULL;
     if (context != NULL)
         LIST_REMOVE(request, link);
-    for (size_t i = 0; census != NULL && i < request->found.count; i++) {
-        struct census_row *found = &request->found.rows[i];
-        struct census_row *row =
-            bsearch(&found->pid, census->rows, census->count, sizeof *row, compare_pids);
+    for (size_t i = 0; list != NULL && i < request->found.count; i++) {
+        struct process_row *found = &request->found.rows[i];
+        struct process_row *row =
+            bsearch(&found->pid, list->rows, list->count, sizeof *row, compare_pids);
         row->has_times = found->has_times;
         row->user_ns = found->user_ns;
         row->system_ns = found->system_ns;
         row->environment = found->environment;
         found->environment = NULL;
     }
-    census_clear(&request->found);
+    process_list_clear(&request->found);
     free(request->root);
     free(request);
 }
 
 static int compare_owners(const void *left, const void *right)
 {
-    return INDEX_ORDER(((const struct census_errand *)left)->owner,
-                       ((const struct census_errand *)right)->owner);
+    return INDEX_ORDER(((const struct process_task *)left)->owner,
+                       ((const struct process_task *)right)->owner);
 }
 
-static struct census_errand *errand_for(struct census *census, void **by_owner, uid_t owner)
+static struct process_task *task_for_owner(struct process_list *list, void **by_owner, uid_t owner)
 {
-    struct census_errand *request =
-        index_find(by_owner, &(struct census_errand){.owner = owner}, compare_owners);
+    struct process_task *request =
+        index_find(by_owner, &(struct process_task){.owner = owner}, compare_owners);
     if (request != NULL)
         return request;
     request = alloc_zeroed(1, sizeof *request);
-    *request = (struct census_errand){
-        .errand = {read_rows, take_rows, .lane = owner}, .owner = owner, .census = census};
-    LIST_INSERT_HEAD(&census->errands, request, link);
+    *request = (struct process_task){
+        .task = {read_rows, finish_rows, .queue = owner}, .owner = owner, .list = list};
+    LIST_INSERT_HEAD(&list->tasks, request, link);
     index_add(by_owner, request, compare_owners);
     return request;
 }
 
-void census_inquire(struct tracker *tracker, struct census *census, const struct viewer *viewer,
-                    uint32_t parts)
+void process_list_request_blocking_parts(struct tracker *tracker, struct process_list *list,
+                                         const struct viewer *viewer, uint32_t parts)
 {
     if (!viewer->sees_environments)
-        parts &= ~(uint32_t)CENSUS_ENVIRONMENT;
-    if ((parts & (CENSUS_TIMES | CENSUS_ENVIRONMENT)) == 0)
+        parts &= ~(uint32_t)PROCESS_PART_ENVIRONMENT;
+    if ((parts & (PROCESS_PART_TIMES | PROCESS_PART_ENVIRONMENT)) == 0)
         return;
     void *by_owner = NULL;
-    struct census_errand *request = NULL;
-    LIST_FOREACH (request, &census->errands, link)
+    struct process_task *request = NULL;
+    LIST_FOREACH (request, &list->tasks, link)
         index_add(&by_owner, request, compare_owners);
-    for (size_t i = 0; i < census->count; i++) {
+    for (size_t i = 0; i < list->count; i++) {
         /* An owner whose errand from an earlier request is still out gets no new one. */
-        request = errand_for(census, &by_owner, census->rows[i].status.uid);
-        if (request->census != NULL)
-            append(&request->found, census->rows[i].pid);
+        request = task_for_owner(list, &by_owner, list->rows[i].status.uid);
+        if (request->list != NULL)
+            append_row(&request->found, list->rows[i].pid);
     }
-    LIST_FOREACH (request, &census->errands, link) {
+    LIST_FOREACH (request, &list->tasks, link) {
         index_remove(&by_owner, request, compare_owners);
-        if (request->census == NULL)
+        if (request->list == NULL)
             continue;
         request->root = alloc_string(tracker->config->root);
         request->viewer = *viewer;
         request->parts = parts;
-        workers_send(tracker->workers, &request->errand);
+        workers_submit(tracker->workers, &request->task);
     }
 }
 
-void census_clear(struct census *census)
+void process_list_clear(struct process_list *list)
 {
-    struct census_errand *request = NULL;
-    LIST_FOREACH (request, &census->errands, link)
-        request->census = NULL;
-    for (size_t i = 0; i < census->count; i++) {
-        free(census->rows[i].cpus_allowed);
-        free(census->rows[i].cgroup);
-        free(census->rows[i].environment);
+    struct process_task *request = NULL;
+    LIST_FOREACH (request, &list->tasks, link)
+        request->list = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->rows[i].cpus_allowed);
+        free(list->rows[i].cgroup);
+        free(list->rows[i].environment);
     }
-    free(census->rows);
-    census->rows = NULL;
-    census->count = 0;
-    census->capacity = 0;
+    free(list->rows);
+    list->rows = NULL;
+    list->count = 0;
+    list->capacity = 0;
 }

@@ -7,11 +7,11 @@
 
 enum { MAX_ENVIRONMENT_BYTES = 65536 };
 
-enum census_part {
-    CENSUS_STATUS = 1, /* beyond the owner and the command */
-    CENSUS_CGROUP = 2, /* for placement_fill */
-    CENSUS_TIMES = 4,
-    CENSUS_ENVIRONMENT = 8,
+enum process_part {
+    PROCESS_PART_STATUS = 1, /* beyond the owner and the command */
+    PROCESS_PART_CGROUP = 2, /* for pid_to_job_fill */
+    PROCESS_PART_TIMES = 4,
+    PROCESS_PART_ENVIRONMENT = 8,
 };
 
 struct viewer {
@@ -23,14 +23,14 @@ struct viewer {
 };
 
 /* Null or false for what was not asked for, or could not be read. */
-struct census_row {
+struct process_row {
     uint32_t pid;
     struct process_status status;
     char *cpus_allowed;
     bool has_resident;
     uint64_t resident_bytes;
     char *cgroup;
-    struct unit *unit; /* valid until units can next be dropped */
+    struct run *run; /* valid until runs can next be dropped */
     bool has_times;
     uint64_t user_ns;
     uint64_t system_ns;
@@ -38,23 +38,23 @@ struct census_row {
 };
 
 /* Nothing in it outlives its request, so a reused pid inherits nothing. */
-struct census {
-    struct census_row *rows; /* by pid */
+struct process_list {
+    struct process_row *rows; /* by pid */
     size_t count;
     size_t capacity;
-    LIST_HEAD(, census_errand) errands;
+    LIST_HEAD(, process_task) tasks;
 };
 
 /* Every process that there is now, ascending. The caller frees the array. */
-uint32_t *census_list_pids(const char *root, size_t *count);
+uint32_t *process_list_all_pids(const char *root, size_t *count);
 
 /* Adds the process if the viewer may see it, with the parts that can be read without blocking. */
-struct census_row *census_add(struct tracker *tracker, struct census *census, uint32_t pid,
-                              const struct viewer *viewer, uint32_t parts);
+struct process_row *process_list_add(struct tracker *tracker, struct process_list *list,
+                                     uint32_t pid, const struct viewer *viewer, uint32_t parts);
 
-/* Has workers read the times and environments. Answers count until census_clear. */
-void census_inquire(struct tracker *tracker, struct census *census, const struct viewer *viewer,
-                    uint32_t parts);
-void census_clear(struct census *census);
+/* Has workers read the times and environments. Answers count until process_list_clear. */
+void process_list_request_blocking_parts(struct tracker *tracker, struct process_list *list,
+                                         const struct viewer *viewer, uint32_t parts);
+void process_list_clear(struct process_list *list);
 
 #endif

@@ -13,165 +13,165 @@
 #include "tracker/totals.h"
 #include "tracker/unit.h"
 
-static void linger_if_done(struct tracker *tracker, struct unit *unit)
+static void linger_if_done(struct tracker *tracker, struct run *run)
 {
-    if (!unit->listed || !unit->closed)
+    if (!run->listed || !run->closed)
         return;
-    struct lingering *ended = unit_is_job(unit) ? &tracker->ended_jobs : &tracker->ended_steps;
-    unit->expires_ns = clock_monotonic() + tracker->config->linger_ns;
-    TAILQ_INSERT_TAIL(&ended->units, unit, waiting_link);
+    struct lingering *ended = run_is_job(run) ? &tracker->ended_jobs : &tracker->ended_steps;
+    run->expires_ns = clock_monotonic() + tracker->config->linger_ns;
+    TAILQ_INSERT_TAIL(&ended->runs, run, waiting_link);
     ended->count++;
 }
 
-static void date_start(struct unit *unit)
+static void correct_start_time(struct run *run)
 {
-    if (unit->group != NULL && unit->group->node.created_ns < unit->start_ns)
-        unit->start_ns = unit->group->node.created_ns;
-    if (!unit->job->listed && unit->start_ns < unit->job->start_ns)
-        unit->job->start_ns = unit->start_ns;
+    if (run->group != NULL && run->group->node.created_ns < run->start_ns)
+        run->start_ns = run->group->node.created_ns;
+    if (!run->job->listed && run->start_ns < run->job->start_ns)
+        run->job->start_ns = run->start_ns;
 }
 
-static void list(struct tracker *tracker, struct unit *unit)
+static void list_run(struct tracker *tracker, struct run *run)
 {
-    unit->listed = true;
-    if (unit_is_job(unit))
-        dossier_read_hooks(tracker, unit);
-    tracker->listener.unit_listed(tracker->listener.context, unit);
-    linger_if_done(tracker, unit);
+    run->listed = true;
+    if (run_is_job(run))
+        job_details_read_hooks(tracker, run);
+    tracker->listener.run_listed(tracker->listener.context, run);
+    linger_if_done(tracker, run);
 }
 
-static void list_job_and_steps(struct tracker *tracker, struct unit *job)
+static void list_job_and_steps(struct tracker *tracker, struct run *job)
 {
-    struct unit *step = NULL;
+    struct run *step = NULL;
     TAILQ_FOREACH (step, &job->unlisted_steps, waiting_link)
-        date_start(step);
+        correct_start_time(step);
     if (!job->listed) {
-        date_start(job);
-        list(tracker, job);
+        correct_start_time(job);
+        list_run(tracker, job);
     }
     while (!TAILQ_EMPTY(&job->unlisted_steps)) {
         step = TAILQ_FIRST(&job->unlisted_steps);
         TAILQ_REMOVE(&job->unlisted_steps, step, waiting_link);
-        list(tracker, step);
+        list_run(tracker, step);
     }
 }
 
-static void stop_metering(struct tracker *tracker, struct unit *job)
+static void stop_metering(struct tracker *tracker, struct run *job)
 {
     if (job->energy.is_final)
         return;
     job->energy.is_final = true;
-    energy_release(&tracker->energy, &job->energy);
+    job_energy_add_waiting(&tracker->energy, &job->energy);
     TAILQ_REMOVE(&tracker->metered_jobs, job, energy_link);
     tracker->metered_count--;
 }
 
-void chores_finish_energy(struct tracker *tracker, struct unit *job)
+void lifecycle_finish_energy(struct tracker *tracker, struct run *job)
 {
-    if (job->closed && job->energy.life.until_ns <= tracker->energy.booked_ns)
+    if (job->closed && job->energy.life.until_ns <= tracker->energy.attributed_ns)
         stop_metering(tracker, job);
 }
 
-static void close_unit(struct tracker *tracker, struct unit *unit)
+static void close_run(struct tracker *tracker, struct run *run)
 {
-    enum tally outcome = unit->complete ? TALLY_ENDED_RECOVERED : TALLY_ENDED_MISSED;
-    tally_add(unit->settled ? TALLY_ENDED_READ : outcome, 1);
-    unit->complete = unit->complete || unit->settled;
+    enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
+    stats_add(run->settled ? STATS_ENDED_READ : outcome, 1);
+    run->complete = run->complete || run->settled;
 
-    struct figures *figures = &unit->figures;
-    if (unit_is_job(unit)) {
+    struct figures *figures = &run->figures;
+    if (run_is_job(run)) {
         /* Even a job whose own last read was missed has used what its steps did. */
-        if (unit->steps_usage_ns > figures->values[FIELD_CPU_USAGE] && !unit->complete) {
-            figures_raise(figures, FIELD_CPU_USAGE, unit->steps_usage_ns);
-            figures_withdraw(figures, FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(PERCPU));
+        if (run->steps_usage_ns > figures->values[FIELD_CPU_USAGE] && !run->complete) {
+            figures_raise(figures, FIELD_CPU_USAGE, run->steps_usage_ns);
+            figures_unset(figures, FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(PERCPU));
         }
-        balance_free(unit);
-        dossier_read_hooks(tracker, unit);
-        inquiries_close_files(tracker, unit);
+        cpu_recovery_reset(run);
+        job_details_read_hooks(tracker, run);
+        proc_requests_close_files(tracker, run);
     } else {
-        unit->job->steps_usage_ns += figures->values[FIELD_CPU_USAGE];
-        if (!unit->settled)
-            reading_was_missed(tracker, unit);
+        run->job->steps_usage_ns += figures->values[FIELD_CPU_USAGE];
+        if (!run->settled)
+            reading_step_was_missed(tracker, run);
     }
-    figures->shown = figures->known;
-    if (unit->shares != NULL)
-        shares_divide(unit);
-    else if (cpu_times_sum(&figures->percpu) < figures->values[FIELD_CPU_USAGE] && !unit->complete)
-        figures_withdraw(figures, FIELDS(PERCPU));
-    shares_stop(tracker, unit);
-    unit->closed = true;
-    if (unit_is_job(unit))
-        chores_finish_energy(tracker, unit);
-    linger_if_done(tracker, unit);
+    figures->current = figures->known;
+    if (run->perf != NULL)
+        percpu_perf_divide(run);
+    else if (cpu_times_sum(&figures->percpu) < figures->values[FIELD_CPU_USAGE] && !run->complete)
+        figures_unset(figures, FIELDS(PERCPU));
+    percpu_perf_stop(tracker, run);
+    run->closed = true;
+    if (run_is_job(run))
+        lifecycle_finish_energy(tracker, run);
+    linger_if_done(tracker, run);
 }
 
-static void do_own_chores(struct tracker *tracker, struct unit *unit)
+static void do_deferred(struct tracker *tracker, struct run *run)
 {
-    uint8_t chores = unit->chores;
-    unit->chores = 0;
-    unit->on_agenda = false;
-    if ((chores & CHORE_CLOSE) != 0)
-        close_unit(tracker, unit);
-    if (unit->group == NULL)
+    uint8_t deferred = run->deferred;
+    run->deferred = 0;
+    run->is_pending = false;
+    if ((deferred & DEFER_CLOSE) != 0)
+        close_run(tracker, run);
+    if (run->group == NULL)
         return;
 
     reading_new_round(tracker);
-    if ((chores & CHORE_LIMITS) != 0)
-        lineage_review_ancestors(tracker, unit->group);
-    if ((chores & CHORE_OOM_NOTICE) != 0)
-        sampler_listen_for_oom(tracker, unit);
-    if ((chores & (CHORE_SHARES | CHORE_SMALL_SHARES)) != 0)
-        reading_cover_cpus(tracker, unit, (chores & CHORE_SHARES) == 0);
+    if ((deferred & DEFER_LIMITS) != 0)
+        inherited_reread_ancestors(tracker, run->group);
+    if ((deferred & DEFER_OOM_EVENTFD) != 0)
+        sampler_open_oom_eventfd(tracker, run);
+    if ((deferred & (DEFER_PERCPU | DEFER_PERCPU_IF_FEW)) != 0)
+        reading_update_percpu(tracker, run, (deferred & DEFER_PERCPU) == 0);
 }
 
-bool chores_do_next(struct tracker *tracker)
+bool lifecycle_do_deferred(struct tracker *tracker)
 {
-    struct unit *job = TAILQ_FIRST(&tracker->agenda);
+    struct run *job = TAILQ_FIRST(&tracker->pending_jobs);
     if (job == NULL)
         return false;
-    TAILQ_REMOVE(&tracker->agenda, job, agenda_link);
+    TAILQ_REMOVE(&tracker->pending_jobs, job, pending_link);
 
-    if (!job->provisional)
+    if (!job->is_sluid)
         list_job_and_steps(tracker, job);
-    if ((job->chores & CHORE_BALANCE) != 0 && !balance_job(tracker, job)) {
-        TAILQ_INSERT_TAIL(&tracker->agenda, job, agenda_link);
+    if ((job->deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job)) {
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
         return true;
     }
-    while (!TAILQ_EMPTY(&job->steps_on_agenda)) {
-        struct unit *step = TAILQ_FIRST(&job->steps_on_agenda);
-        TAILQ_REMOVE(&job->steps_on_agenda, step, agenda_link);
-        do_own_chores(tracker, step);
+    while (!TAILQ_EMPTY(&job->pending_steps)) {
+        struct run *step = TAILQ_FIRST(&job->pending_steps);
+        TAILQ_REMOVE(&job->pending_steps, step, pending_link);
+        do_deferred(tracker, step);
     }
-    do_own_chores(tracker, job);
+    do_deferred(tracker, job);
     return true;
 }
 
 static int64_t expire(struct tracker *tracker, struct lingering *ended, int64_t now_ns)
 {
-    struct unit *unit = TAILQ_FIRST(&ended->units);
-    while (unit != NULL && (unit->expires_ns <= now_ns || ended->count > MAX_LINGERING)) {
+    struct run *run = TAILQ_FIRST(&ended->runs);
+    while (run != NULL && (run->expires_ns <= now_ns || ended->count > MAX_LINGERING)) {
         /* The sample that makes it final will wake the loop. */
-        if (unit_is_job(unit) && !unit->energy.is_final && ended->count <= MAX_LINGERING &&
+        if (run_is_job(run) && !run->energy.is_final && ended->count <= MAX_LINGERING &&
             !tracker->stopping)
             return INT64_MAX;
-        if (unit->expires_ns > now_ns && tally_add(TALLY_LIMIT_LINGERING, 1) == 1)
+        if (run->expires_ns > now_ns && stats_add(STATS_LIMIT_LINGERING, 1) == 1)
             log_message("over %d ended jobs or steps: dropping the oldest early", MAX_LINGERING);
-        struct unit *next = TAILQ_NEXT(unit, waiting_link);
-        TAILQ_REMOVE(&ended->units, unit, waiting_link);
+        struct run *next = TAILQ_NEXT(run, waiting_link);
+        TAILQ_REMOVE(&ended->runs, run, waiting_link);
         ended->count--;
-        if (unit_is_job(unit)) {
-            TAILQ_REMOVE(&tracker->jobs, unit, job_link);
-            stop_metering(tracker, unit);
-            totals_retire(tracker, unit);
+        if (run_is_job(run)) {
+            TAILQ_REMOVE(&tracker->jobs, run, job_link);
+            stop_metering(tracker, run);
+            totals_add_departed(tracker, run);
         }
-        tracker->listener.unit_dropped(tracker->listener.context, unit);
-        unit_release(tracker, unit);
-        unit = next;
+        tracker->listener.run_dropped(tracker->listener.context, run);
+        run_unref(tracker, run);
+        run = next;
     }
-    return unit != NULL ? unit->expires_ns : INT64_MAX;
+    return run != NULL ? run->expires_ns : INT64_MAX;
 }
 
-int64_t chores_expire(struct tracker *tracker, int64_t now_ns)
+int64_t lifecycle_expire(struct tracker *tracker, int64_t now_ns)
 {
     int64_t steps_due_ns = expire(tracker, &tracker->ended_steps, now_ns);
     int64_t jobs_due_ns = expire(tracker, &tracker->ended_jobs, now_ns);

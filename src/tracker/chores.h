@@ -8,12 +8,12 @@
 enum { MAX_LINGERING = 10000 };
 
 /* Does the chores of the first job on the agenda, and of its steps. False if there is none. */
-bool chores_do_next(struct tracker *tracker);
+bool lifecycle_do_deferred(struct tracker *tracker);
 
 /* Makes a closed job's energy final, if the sensors have been booked up to its end. */
-void chores_finish_energy(struct tracker *tracker, struct unit *job);
+void lifecycle_finish_energy(struct tracker *tracker, struct run *job);
 
-/* Drops the ended units whose time is up. Returns when the next one's is, or INT64_MAX. */
-int64_t chores_expire(struct tracker *tracker, int64_t now_ns);
+/* Drops the ended runs whose time is up. Returns when the next one's is, or INT64_MAX. */
+int64_t lifecycle_expire(struct tracker *tracker, int64_t now_ns);
 
 #endif

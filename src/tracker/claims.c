@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-enum rank claims_rank(struct evidence evidence)
+enum gpu_rank gpu_claim_rank(struct gpu_evidence evidence)
 {
     if (evidence.is_using)
         return RANK_CERTAIN;
@@ -14,39 +14,40 @@ enum rank claims_rank(struct evidence evidence)
         return RANK_FORMER;
     if (evidence.has_hook_list)
         return RANK_CERTAIN;
-    return evidence.was_using ? RANK_CONFIRMED : RANK_ASSERTED;
+    return evidence.was_using ? RANK_CONFIRMED : RANK_ENVIRONMENT;
 }
 
-enum tenure claims_judge(const struct claim *claims, size_t count, size_t position, bool is_split)
+enum gpu_ownership gpu_claim_ownership(const struct gpu_claim *claims, size_t count,
+                                       size_t position, bool is_split)
 {
     if (is_split)
-        return TENURE_SHARED;
-    const struct claim *own = &claims[position];
-    enum tenure tenure = TENURE_SOLE;
+        return OWNERSHIP_SHARED;
+    const struct gpu_claim *own = &claims[position];
+    enum gpu_ownership ownership = OWNERSHIP_SOLE;
     for (size_t i = 0; i < count; i++) {
         if (i == position || claims[i].rank < own->rank ||
             span_overlap(claims[i].life, own->life) == 0)
             continue;
         if (claims[i].rank > own->rank)
-            return TENURE_NONE;
+            return OWNERSHIP_NONE;
         if (own->rank == RANK_CERTAIN)
-            tenure = TENURE_SHARED;
+            ownership = OWNERSHIP_SHARED;
         else if (i < position)
-            tenure = TENURE_DISPUTED;
+            ownership = OWNERSHIP_DISPUTED;
     }
-    return tenure;
+    return ownership;
 }
 
-static int32_t number_of(const struct gpu *card, enum gpu_ids numbering)
+static int32_t number_of(const struct gpu *gpu, enum gpu_ids numbering)
 {
-    return numbering == GPU_IDS_MINOR ? card->minor : card->index;
+    return numbering == GPU_IDS_MINOR ? gpu->minor : gpu->index;
 }
 
 /* Slurm numbers each MIG slice as a GPU, which moves the cards after it up. */
-uint32_t claims_listed(const char *list, const struct readings *readings, size_t card,
-                       enum gpu_ids numbering)
+uint32_t gpu_slices_listed(const char *list, const struct readings *readings, size_t position,
+                           enum gpu_ids numbering)
 {
-    const struct gpu *own = &readings->gpus[card];
+    const struct gpu *own = &readings->gpus[position];
     int32_t number = number_of(own, numbering);
     uint32_t first = (uint32_t)MAX(number, 0);
     for (size_t i = 0; i < readings->gpu_count; i++) {

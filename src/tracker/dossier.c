@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #define HOOK_FOLDER "/run/linux_cgroups"
-#define EPILOG_PATIENCE_NS (10 * MINUTE)
+#define EPILOG_TIMEOUT_NS (10 * MINUTE)
 
-enum { RECORD_BYTES = 1 << 20 };
+enum { HOOK_FILE_BYTES = 1 << 20 };
 
 /* Whoever owns the configured root stands in for root, as in the hierarchies. */
 static bool is_trusted(const struct tracker *tracker, const struct stat *file)
@@ -19,7 +19,7 @@ static bool is_trusted(const struct tracker *tracker, const struct stat *file)
             (stat(tracker->config->root, &root) == 0 && root.st_uid == file->st_uid));
 }
 
-bool dossier_hooks_have_run(const struct tracker *tracker)
+bool job_details_hooks_have_run(const struct tracker *tracker)
 {
     char path[PATH_MAX];
     struct stat folder;
@@ -27,24 +27,25 @@ bool dossier_hooks_have_run(const struct tracker *tracker)
            lstat(path, &folder) == 0 && S_ISDIR(folder.st_mode) && is_trusted(tracker, &folder);
 }
 
-static bool contradicts(const struct details *record, enum detail detail, uint32_t known)
+static bool contradicts(const struct details *details, enum detail detail, uint32_t known)
 {
-    return details_state(record, detail) && details_number(record, detail) != known;
+    return details_has(details, detail) && details_number(details, detail) != known;
 }
 
 /* Job ids wrap, and a requeued job's later attempt writes to the same file. */
-static bool is_of_this_job(const struct unit *job, const struct details *record)
+static bool is_of_this_job(const struct run *job, const struct details *details)
 {
     if (job->owner != NULL && job->owner->uid != 0 &&
-        contradicts(record, DETAIL_UID, job->owner->uid))
+        contradicts(details, DETAIL_UID, job->owner->uid))
         return false;
-    return job->group != NULL || !details_state(&job->hook_details, DETAIL_ATTEMPT) ||
-           !contradicts(record, DETAIL_ATTEMPT, details_number(&job->hook_details, DETAIL_ATTEMPT));
+    return job->group != NULL || !details_has(&job->hook_details, DETAIL_ATTEMPT) ||
+           !contradicts(details, DETAIL_ATTEMPT,
+                        details_number(&job->hook_details, DETAIL_ATTEMPT));
 }
 
 /* Returns whether there is such a record, written no earlier than `since_ns`. */
-static bool read_record(struct tracker *tracker, struct unit *job, const char *suffix,
-                        int64_t since_ns)
+static bool read_hook_file(struct tracker *tracker, struct run *job, const char *suffix,
+                           int64_t since_ns)
 {
     char path[PATH_MAX];
     struct stat file;
@@ -55,59 +56,59 @@ static bool read_record(struct tracker *tracker, struct unit *job, const char *s
     int64_t written_ns = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
     if (written_ns < since_ns)
         return false;
-    if (written_ns + file.st_size == job->hook_stamp || !dossier_hooks_have_run(tracker))
+    if (written_ns + file.st_size == job->hook_stamp || !job_details_hooks_have_run(tracker))
         return true;
 
     struct text content = {0};
-    struct details record = {0};
+    struct details details = {0};
     /* The Epilog may have renamed it just now, which leaves its stamp the same. */
-    if (file_read(path, RECORD_BYTES, &content) < 0) {
+    if (file_read(path, HOOK_FILE_BYTES, &content) < 0) {
         text_free(&content);
         return false;
     }
     job->scheduler->details_from_hook(&(struct environment){text_string(&content), content.length},
-                                      &record);
+                                      &details);
     text_free(&content);
     job->hook_stamp = written_ns + file.st_size;
-    if (record.stated == 0 || !is_of_this_job(job, &record)) {
-        details_free(&record);
+    if (details.known == 0 || !is_of_this_job(job, &details)) {
+        details_free(&details);
         return true;
     }
     details_free(&job->hook_details);
-    job->hook_details = record;
-    if (job->owner == NULL && details_state(&record, DETAIL_UID))
-        job->owner = users_find(&tracker->users, details_number(&record, DETAIL_UID));
+    job->hook_details = details;
+    if (job->owner == NULL && details_has(&details, DETAIL_UID))
+        job->owner = users_find(&tracker->users, details_number(&details, DETAIL_UID));
     return true;
 }
 
-void dossier_read_hooks(struct tracker *tracker, struct unit *job)
+void job_details_read_hooks(struct tracker *tracker, struct run *job)
 {
-    if (job->scheduler->details_from_hook == NULL || job->provisional ||
-        (job->closed && details_state(&job->hook_details, DETAIL_EXIT_CODE)))
+    if (job->scheduler->details_from_hook == NULL || job->is_sluid ||
+        (job->closed && details_has(&job->hook_details, DETAIL_EXIT_CODE)))
         return;
     /* Once a job is closed, a record with no end is that of its next attempt. */
-    if (job->closed || !read_record(tracker, job, "", 0))
-        read_record(tracker, job, ".ended", job->start_ns);
+    if (job->closed || !read_hook_file(tracker, job, "", 0))
+        read_hook_file(tracker, job, ".ended", job->start_ns);
 }
 
-void dossier_read_epilogs(struct tracker *tracker)
+void job_details_read_epilogs(struct tracker *tracker)
 {
-    if (TAILQ_EMPTY(&tracker->ended_jobs.units) || !dossier_hooks_have_run(tracker))
+    if (TAILQ_EMPTY(&tracker->ended_jobs.runs) || !job_details_hooks_have_run(tracker))
         return;
-    struct unit *job = NULL;
-    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.units, units, waiting_link) {
-        if (clock_wall() - job->end_ns > EPILOG_PATIENCE_NS)
+    struct run *job = NULL;
+    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, waiting_link) {
+        if (clock_wall() - job->end_ns > EPILOG_TIMEOUT_NS)
             break;
-        dossier_read_hooks(tracker, job);
+        job_details_read_hooks(tracker, job);
     }
 }
 
-const struct details *dossier_source(const struct unit *job, enum detail detail)
+const struct details *job_details_source(const struct run *job, enum detail detail)
 {
     const struct details *sources[] = {&job->cgroup_details, &job->hook_details,
                                        &job->task_details};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        if (details_state(sources[i], detail))
+        if (details_has(sources[i], detail))
             return sources[i];
     }
     return NULL;

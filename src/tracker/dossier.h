@@ -5,15 +5,15 @@
 #include "tracker/model.h"
 
 /* Reads what the scheduler's hooks have left for the job, if that is new. */
-void dossier_read_hooks(struct tracker *tracker, struct unit *job);
+void job_details_read_hooks(struct tracker *tracker, struct run *job);
 
 /* For jobs that ended lately: the Epilog runs when their cgroups have gone. */
-void dossier_read_epilogs(struct tracker *tracker);
+void job_details_read_epilogs(struct tracker *tracker);
 
 /* Whether any hook has run since boot. */
-bool dossier_hooks_have_run(const struct tracker *tracker);
+bool job_details_hooks_have_run(const struct tracker *tracker);
 
 /* The most trusted source that states the detail, or null. */
-const struct details *dossier_source(const struct unit *job, enum detail detail);
+const struct details *job_details_source(const struct run *job, enum detail detail);
 
 #endif

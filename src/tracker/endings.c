@@ -9,34 +9,34 @@
 
 #include <errno.h>
 
-enum { ARMING_ATTEMPTS = 3, MAX_EXITS_PER_SECOND = 100 };
+enum { PIDFD_ATTEMPTS = 3, MAX_EXITS_PER_SECOND = 100 };
 
-void endings_unsettle(struct unit *unit)
+void final_read_invalidate(struct run *run)
 {
-    unit->settled = false;
-    unit->drained = false;
-    unit->job->settled = false;
-    unit->active_ns = unit->job->active_ns = clock_monotonic();
+    run->settled = false;
+    run->drained = false;
+    run->job->settled = false;
+    run->active_ns = run->job->active_ns = clock_monotonic();
 }
 
-bool endings_is_armed(const struct unit *unit)
+bool final_read_has_pidfd(const struct run *run)
 {
-    return unit->exit_notice.fd >= 0 && unit->occupancy == OCCUPANCY_USER;
+    return run->pidfd.fd >= 0 && run->state == STATE_RUNNING;
 }
 
-static void process_exited(struct tracker *tracker, struct notice *notice)
+static void process_exited(struct tracker *tracker, struct poll_source *source)
 {
-    struct unit *unit = CONTAINER_OF(notice, struct unit, exit_notice);
-    notice_close(tracker, notice);
-    unit->active_ns = unit->job->active_ns = clock_monotonic();
+    struct run *run = CONTAINER_OF(source, struct run, pidfd);
+    poll_source_close(tracker, source);
+    run->active_ns = run->job->active_ns = clock_monotonic();
     /* Until its parent has waited for it, its last I/O can still be read. */
-    inquire_traffic(tracker, unit->job, 10 * MILLISECOND);
-    agenda_check(tracker, unit, CHECK_ENDING);
+    proc_request_fs_io(tracker, run->job, 10 * MILLISECOND);
+    final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
-static bool is_live(const struct tracker *tracker, const struct unit *unit)
+static bool is_live(const struct tracker *tracker, const struct run *run)
 {
-    hierarchy_set present = unit->group->node.cgroup.present;
+    hierarchy_set present = run->group->node.cgroup.present;
     return present != 0 && tracker->hierarchies.items[hierarchy_first(present)].live;
 }
 
@@ -45,69 +45,69 @@ static bool is_live(const struct tracker *tracker, const struct unit *unit)
  * before. So we follow one process at a time, and at its exit pick another, down to the last.
  * Returns false if this one has already gone.
  */
-static bool follow(struct tracker *tracker, struct unit *unit, uint32_t pid)
+static bool follow_process(struct tracker *tracker, struct run *run, uint32_t pid)
 {
-    if (unit->exit_notice.fd >= 0 && unit->exit_pid == pid)
+    if (run->pidfd.fd >= 0 && run->exit_pid == pid)
         return true;
-    notice_close(tracker, &unit->exit_notice);
-    if (pid == 0 || !is_live(tracker, unit) ||
-        event_rate_exceeds(&unit->exit_rate, MAX_EXITS_PER_SECOND) ||
+    poll_source_close(tracker, &run->pidfd);
+    if (pid == 0 || !is_live(tracker, run) ||
+        event_rate_exceeds(&run->exit_rate, MAX_EXITS_PER_SECOND) ||
         !descriptors_take(&tracker->reader.descriptors, DESCRIPTOR_PROBE))
         return true;
-    int fd = process_open_exit_notice(pid);
-    unit->exit_pid = pid;
-    unit->exit_notice.ready = process_exited;
-    notice_open(tracker, &unit->exit_notice, fd);
+    int fd = process_open_pidfd(pid);
+    run->exit_pid = pid;
+    run->pidfd.ready = process_exited;
+    poll_source_add(tracker, &run->pidfd, fd);
     return fd != -ESRCH;
 }
 
-static bool has_user_process(struct tracker *tracker, struct unit *unit, enum check_reason *reason)
+static bool has_user_process(struct tracker *tracker, struct run *run, enum check_reason *reason)
 {
-    struct occupants found = occupancy_look(tracker, unit);
-    for (size_t i = 0; !follow(tracker, unit, found.pid) && i < ARMING_ATTEMPTS; i++) {
-        found = occupancy_look(tracker, unit);
+    struct scan_result found = state_scan(tracker, run);
+    for (size_t i = 0; !follow_process(tracker, run, found.pid) && i < PIDFD_ATTEMPTS; i++) {
+        found = state_scan(tracker, run);
         *reason = CHECK_ENDING;
     }
-    unit->occupancy = (uint8_t)found.level;
-    unit->moves_at_check = tracker->moves;
-    if (found.pid != 0 && unit->shares == NULL) {
-        agenda_chores(tracker, unit, CHORE_SHARES);
-        agenda_chores(tracker, unit->job, unit->job->shares == NULL ? CHORE_SHARES : 0);
+    run->state = (uint8_t)found.level;
+    run->moves_at_check = tracker->moves;
+    if (found.pid != 0 && run->perf == NULL) {
+        lifecycle_defer(tracker, run, DEFER_PERCPU);
+        lifecycle_defer(tracker, run->job, run->job->perf == NULL ? DEFER_PERCPU : 0);
     }
-    return found.level == OCCUPANCY_USER;
+    return found.level == STATE_RUNNING;
 }
 
-static void settle(struct tracker *tracker, struct unit *unit)
+static void read_final_figures(struct tracker *tracker, struct run *run)
 {
-    bool was_settled = unit->settled;
-    unit->settled = true;
-    unit->drained = true;
+    bool was_done = run->settled;
+    run->settled = true;
+    run->drained = true;
     reading_new_round(tracker);
-    field_set found = reading_unit(tracker, unit, FIELDS_ALL);
+    field_set found = reading_update_run(tracker, run, FIELDS_ALL);
 
     /* Each hierarchy that the unit has must have answered. */
     field_set essential = FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE);
-    field_set unanswered = tracker->sample.interrupted | tracker->sample.faulty;
-    unit->settled = was_settled || ((found & essential) != 0 && (unanswered & essential) == 0);
-    unit->checked_usage_ns = unit->figures.values[FIELD_CPU_USAGE];
+    field_set unanswered = tracker->sample.interrupted | tracker->sample.failed;
+    run->settled = was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
+    run->checked_usage_ns = run->figures.values[FIELD_CPU_USAGE];
 }
 
-static void check_processes(struct tracker *tracker, struct unit *unit, enum check_reason reason)
+static void check_processes(struct tracker *tracker, struct run *run, enum check_reason reason)
 {
-    if (has_user_process(tracker, unit, &reason)) {
-        endings_unsettle(unit);
+    if (has_user_process(tracker, run, &reason)) {
+        final_read_invalidate(run);
         /* What went may have been killed, and on v1 the count goes with its directory. */
         if (reason == CHECK_ENDING) {
             reading_new_round(tracker);
-            reading_unit(tracker, unit, FIELDS(OOM_KILLS));
+            reading_update_run(tracker, run, FIELDS(OOM_KILLS));
         }
     } else if (reason == CHECK_ENDING) {
         /* The job's earlier figures lack this step's last moments. */
-        if (!unit->drained)
-            unit->job->settled = false;
-        settle(tracker, unit);
-        if (!unit_is_job(unit))
-            agenda_check(tracker, unit->job, CHECK_ENDING);
+        if (!run->drained)
+            run->job->settled = false;
+        read_final_figures(tracker, run);
+        if (!run_is_job(run))
+            final_read_queue_check(tracker, run->job, CHECK_ENDING);
     }
 }
 
@@ -115,34 +115,34 @@ static void check_processes(struct tracker *tracker, struct unit *unit, enum che
  * A job's directory goes with its last step, so it is read whenever no step has work left. That
  * includes a step whose own last read failed: the job's counters hold all that it used.
  */
-static bool steps_are_done(struct tracker *tracker, struct unit *job)
+static bool steps_are_done(struct tracker *tracker, struct run *job)
 {
     struct watch_node *node = NULL;
     TAILQ_FOREACH_REVERSE (node, &job->group->node.children, watch_children, sibling) {
-        const struct unit *step = group_of(node)->unit;
-        if (step != job && !step->drained && !step->housekeeping)
+        const struct run *step = group_of(node)->run;
+        if (step != job && !step->drained && !step->is_extern)
             return false;
     }
     TAILQ_FOREACH (node, &job->group->node.children, sibling) {
-        struct unit *step = group_of(node)->unit;
+        struct run *step = group_of(node)->run;
         enum check_reason reason = CHECK_ENDING;
         if (step == job || step->drained)
             continue;
         if (has_user_process(tracker, step, &reason))
             return false;
-        settle(tracker, step);
+        read_final_figures(tracker, step);
     }
     return true;
 }
 
-void endings_run_checks(struct tracker *tracker)
+void final_read_do_checks(struct tracker *tracker)
 {
     while (!TAILQ_EMPTY(&tracker->checks)) {
-        struct unit *unit = TAILQ_FIRST(&tracker->checks);
-        enum check_reason reason = unit->check;
-        TAILQ_REMOVE(&tracker->checks, unit, check_link);
-        unit->check = CHECK_NONE;
-        if (unit->group != NULL && (!unit_is_job(unit) || steps_are_done(tracker, unit)))
-            check_processes(tracker, unit, reason);
+        struct run *run = TAILQ_FIRST(&tracker->checks);
+        enum check_reason reason = run->check;
+        TAILQ_REMOVE(&tracker->checks, run, check_link);
+        run->check = CHECK_NONE;
+        if (run->group != NULL && (!run_is_job(run) || steps_are_done(tracker, run)))
+            check_processes(tracker, run, reason);
     }
 }

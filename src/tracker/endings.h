@@ -8,12 +8,12 @@
 #include "tracker/model.h"
 
 /* Runs the checks on the agenda. */
-void endings_run_checks(struct tracker *tracker);
+void final_read_do_checks(struct tracker *tracker);
 
 /* Something has entered the unit, or may have. */
-void endings_unsettle(struct unit *unit);
+void final_read_invalidate(struct run *run);
 
 /* Whether the exit of a user's process will prompt a check, so that none is needed before. */
-bool endings_is_armed(const struct unit *unit);
+bool final_read_has_pidfd(const struct run *run);
 
 #endif

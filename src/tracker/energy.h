@@ -5,7 +5,7 @@
 #include "sensors/sensors.h"
 #include "tracker/division.h"
 
-static inline bool node_answers(const struct node_power *node)
+static inline bool node_has_energy(const struct node_power *node)
 {
     return node->source != NULL && node->energy_uj != NO_READING;
 }
@@ -21,24 +21,24 @@ enum gpu_counter {
 };
 
 /* How much of a card's figures is a job's. */
-enum tenure {
-    TENURE_NONE,
-    TENURE_SHARED,   /* the memory of its processes */
-    TENURE_DISPUTED, /* all but the energy, which an older job with as good a claim has */
-    TENURE_SOLE,
+enum gpu_ownership {
+    OWNERSHIP_NONE,
+    OWNERSHIP_SHARED,   /* the memory of its processes */
+    OWNERSHIP_DISPUTED, /* all but the energy, which an older job with as good a claim has */
+    OWNERSHIP_SOLE,
 };
 
 /* How a job is known to have a card, the most trusted last. */
 enum gpu_source { GPU_FROM_ENVIRONMENT, GPU_FROM_PROCESS, GPU_FROM_HOOK, GPU_SOURCE_COUNT };
 
-#define NO_CARD SIZE_MAX
+#define NO_POSITION SIZE_MAX
 
 /* One GPU of one job. */
-struct holding {
+struct job_gpu {
     char uuid[GPU_UUID_SIZE];
-    uint32_t key;       /* a hash of that */
-    size_t card;        /* its position in the readings; NO_CARD for a while after a restart */
-    enum tenure tenure; /* at the latest sample */
+    uint32_t key;    /* a hash of that */
+    size_t position; /* its position in the readings; NO_POSITION for a while after a restart */
+    enum gpu_ownership ownership; /* at the latest sample */
     enum gpu_source source;
     bool was_used;
     bool was_found_unlisted;
@@ -50,8 +50,8 @@ struct holding {
 };
 
 /* What was last seen of a job, for its share. Times are monotonic. */
-struct presence {
-    int64_t looked_ns;
+struct job_activity {
+    int64_t scanned_ns;
     bool is_empty;
     bool is_stale;
     int64_t cpu_set_due_ns;
@@ -67,7 +67,7 @@ struct presence {
 struct job_energy {
     uint64_t number;  /* no other job of this run has it; never 0 */
     struct span life; /* monotonic; until INT64_MAX while its cgroup exists */
-    struct presence presence;
+    struct job_activity activity;
     uint64_t total_uj;
     uint64_t measured_ns;
     uint64_t waiting_uj;     /* from its GPUs, for the node's next sample */
@@ -75,10 +75,10 @@ struct job_energy {
     bool is_estimate;
     bool is_final;
 
-    struct text asserted_gpus; /* all that its tasks' environments have named */
-    struct holding *holdings;
-    size_t holding_count;
-    size_t holding_capacity;
+    struct text environment_gpus; /* all that its tasks' environments have named */
+    struct job_gpu *gpus;
+    size_t gpu_count;
+    size_t gpu_capacity;
 };
 
 /* The jobs that are listed hold the rest of the total. */
@@ -86,12 +86,12 @@ struct node_energy {
     uint64_t total_uj;
     uint64_t unattributed_uj;
     uint64_t departed_uj;
-    uint64_t waiting_uj; /* from the GPUs that no job had */
-    int64_t booked_ns;   /* every source that answers has been booked up to this time */
+    uint64_t waiting_uj;   /* from the GPUs that no job had */
+    int64_t attributed_ns; /* every source that answers has been booked up to this time */
 };
 
 /* Puts in the totals what the job's GPUs have used since this was last done. */
-static inline void energy_release(struct node_energy *node, struct job_energy *job)
+static inline void job_energy_add_waiting(struct node_energy *node, struct job_energy *job)
 {
     node->total_uj += job->waiting_uj;
     job->total_uj += job->waiting_uj;

@@ -8,45 +8,45 @@
 #include <stdlib.h>
 
 enum { SHARE_NUMBERS = 3 };
-enum { AT_SOURCE = GPU_COUNTER_COUNT, AT_USED, AT_SHARED, AT_PEAK, AT_TOTAL, HOLDING_NUMBERS };
+enum { AT_SOURCE = GPU_COUNTER_COUNT, AT_USED, AT_SHARED, AT_PEAK, AT_TOTAL, GPU_NUMBERS };
 
-static void format_numbers(struct text *memo, const char *head, const int64_t *numbers,
+static void format_numbers(struct text *counters, const char *head, const int64_t *numbers,
                            size_t count)
 {
-    text_append(memo, head);
+    text_append(counters, head);
     for (size_t i = 0; i < count; i++) {
         if (numbers[i] == NO_READING)
-            text_append(memo, "-");
+            text_append(counters, "-");
         else
-            text_append_number(memo, (uint64_t)numbers[i]);
-        text_append(memo, " ");
+            text_append_number(counters, (uint64_t)numbers[i]);
+        text_append(counters, " ");
     }
 }
 
-void energy_memo_format(const struct job_energy *job, struct text *memo)
+void job_energy_format(const struct job_energy *job, struct text *counters)
 {
-    if (job->total_uj == 0 && job->measured_ns == 0 && job->holding_count == 0 &&
-        job->asserted_gpus.length == 0)
+    if (job->total_uj == 0 && job->measured_ns == 0 && job->gpu_count == 0 &&
+        job->environment_gpus.length == 0)
         return;
     const int64_t share[SHARE_NUMBERS] = {(int64_t)(job->total_uj + job->waiting_uj),
                                           (int64_t)job->measured_ns, job->is_estimate};
-    format_numbers(memo, ";E ", share, SHARE_NUMBERS);
-    text_append(memo, text_string(&job->asserted_gpus));
-    for (size_t i = 0; i < job->holding_count; i++) {
-        const struct holding *holding = &job->holdings[i];
-        int64_t numbers[HOLDING_NUMBERS] = {[AT_SOURCE] = holding->source,
-                                            [AT_USED] = holding->was_used,
-                                            [AT_SHARED] = holding->was_shared,
-                                            [AT_PEAK] = holding->memory_peak_bytes,
-                                            [AT_TOTAL] = holding->memory_total_bytes};
-        memcpy(numbers, holding->counters, sizeof holding->counters);
-        format_numbers(memo, ";G ", numbers, HOLDING_NUMBERS);
-        text_append_printable(memo, holding->uuid);
+    format_numbers(counters, ";E ", share, SHARE_NUMBERS);
+    text_append(counters, text_string(&job->environment_gpus));
+    for (size_t i = 0; i < job->gpu_count; i++) {
+        const struct job_gpu *job_gpu = &job->gpus[i];
+        int64_t numbers[GPU_NUMBERS] = {[AT_SOURCE] = job_gpu->source,
+                                        [AT_USED] = job_gpu->was_used,
+                                        [AT_SHARED] = job_gpu->was_shared,
+                                        [AT_PEAK] = job_gpu->memory_peak_bytes,
+                                        [AT_TOTAL] = job_gpu->memory_total_bytes};
+        memcpy(numbers, job_gpu->counters, sizeof job_gpu->counters);
+        format_numbers(counters, ";G ", numbers, GPU_NUMBERS);
+        text_append_printable(counters, job_gpu->uuid);
     }
 }
 
 /* Returns the text that ends the part, for the caller to free; null if it is malformed. */
-static char *parse_part(const char **cursor, const char *head, int64_t *numbers, size_t count)
+static char *parse_section(const char **cursor, const char *head, int64_t *numbers, size_t count)
 {
     if (!scan_literal(cursor, head))
         return NULL;
@@ -74,37 +74,37 @@ static bool could_be_ours(const char *uuid)
     return same;
 }
 
-static bool parse_holding(const char **cursor, struct job_energy *job)
+static bool parse_job_gpu(const char **cursor, struct job_energy *job)
 {
-    int64_t numbers[HOLDING_NUMBERS];
-    char *uuid = parse_part(cursor, ";G ", numbers, HOLDING_NUMBERS);
+    int64_t numbers[GPU_NUMBERS];
+    char *uuid = parse_section(cursor, ";G ", numbers, GPU_NUMBERS);
     bool valid = uuid != NULL && could_be_ours(uuid) &&
-                 holdings_find(job, holding_key(uuid)) == NULL && numbers[AT_SOURCE] >= 0 &&
+                 job_gpu_find(job, job_gpu_key(uuid)) == NULL && numbers[AT_SOURCE] >= 0 &&
                  numbers[AT_SOURCE] < GPU_SOURCE_COUNT;
     if (valid) {
-        struct holding *holding = holdings_add(job, uuid);
-        memcpy(holding->counters, numbers, sizeof holding->counters);
-        holding->source = (enum gpu_source)numbers[AT_SOURCE];
-        holding->was_used = numbers[AT_USED] > 0;
-        holding->was_shared = numbers[AT_SHARED] > 0;
-        holding->memory_peak_bytes = numbers[AT_PEAK];
-        holding->memory_total_bytes = numbers[AT_TOTAL];
+        struct job_gpu *job_gpu = job_gpu_add(job, uuid);
+        memcpy(job_gpu->counters, numbers, sizeof job_gpu->counters);
+        job_gpu->source = (enum gpu_source)numbers[AT_SOURCE];
+        job_gpu->was_used = numbers[AT_USED] > 0;
+        job_gpu->was_shared = numbers[AT_SHARED] > 0;
+        job_gpu->memory_peak_bytes = numbers[AT_PEAK];
+        job_gpu->memory_total_bytes = numbers[AT_TOTAL];
     }
     free(uuid);
     return valid;
 }
 
-void energy_memo_parse(const char *memo, struct job_energy *job)
+void job_energy_parse(const char *counters, struct job_energy *job)
 {
     int64_t share[SHARE_NUMBERS];
-    char *asserted = parse_part(&memo, ";E ", share, SHARE_NUMBERS);
-    if (asserted != NULL && share[0] >= 0 && share[1] >= 0) {
+    char *listed = parse_section(&counters, ";E ", share, SHARE_NUMBERS);
+    if (listed != NULL && share[0] >= 0 && share[1] >= 0) {
         job->total_uj = (uint64_t)share[0];
         job->measured_ns = (uint64_t)share[1];
         job->is_estimate = share[2] > 0;
-        gpu_list_merge(&job->asserted_gpus, asserted);
-        while (parse_holding(&memo, job))
+        gpu_list_merge(&job->environment_gpus, listed);
+        while (parse_job_gpu(&counters, job))
             continue;
     }
-    free(asserted);
+    free(listed);
 }

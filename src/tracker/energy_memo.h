@@ -5,9 +5,9 @@
 #include "tracker/energy.h"
 
 /* Appends nothing for a job that has no such figures. docs/instances.md has the format. */
-void energy_memo_format(const struct job_energy *job, struct text *memo);
+void job_energy_format(const struct job_energy *job, struct text *counters);
 
 /* For a job that has been booked nothing yet. It stops at the first part that is malformed. */
-void energy_memo_parse(const char *memo, struct job_energy *job);
+void job_energy_parse(const char *counters, struct job_energy *job);
 
 #endif

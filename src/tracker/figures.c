@@ -13,13 +13,13 @@ void figures_raise(struct figures *figures, enum field field, uint64_t value)
     if ((figures->known & FIELD_BIT(field)) == 0 || value > figures->values[field])
         figures->values[field] = value;
     figures->known |= FIELD_BIT(field);
-    figures->shown |= FIELD_BIT(field);
+    figures->current |= FIELD_BIT(field);
 }
 
-void figures_withdraw(struct figures *figures, field_set fields)
+void figures_unset(struct figures *figures, field_set fields)
 {
     figures->known &= ~fields;
-    figures->shown &= ~fields;
+    figures->current &= ~fields;
 }
 
 static void merge_percpu(struct figures *figures, const struct cpu_times *read)
@@ -74,8 +74,8 @@ void figures_merge(struct figures *figures, field_set wanted, const struct sampl
         figures->cpu_list = alloc_string(text_string(&sample->cpu_list));
     }
     figures->known |= found;
-    figures->shown &= ~wanted;
-    figures->shown |= found | (sample->interrupted & wanted & figures->known);
+    figures->current &= ~wanted;
+    figures->current |= found | (sample->interrupted & wanted & figures->known);
 }
 
 void figures_carry(struct figures *figures, field_set fields)

@@ -6,8 +6,8 @@
 
 /* All zeros knows nothing. */
 struct figures {
-    field_set known; /* has a last good value */
-    field_set shown; /* which is also the answer to the latest read */
+    field_set known;   /* has a last good value */
+    field_set current; /* which is also the answer to the latest read */
     uint64_t values[FIELD_EXPORTED_COUNT];
     char *cpu_list;
     struct cpu_times percpu;
@@ -15,9 +15,9 @@ struct figures {
     struct figures *carried; /* counted in directories that have since been replaced */
 };
 
-static inline bool figures_show(const struct figures *figures, enum field field)
+static inline bool figures_has(const struct figures *figures, enum field field)
 {
-    return (figures->shown & FIELD_BIT(field)) != 0;
+    return (figures->current & FIELD_BIT(field)) != 0;
 }
 
 /* A counter never falls, and a read that was interrupted leaves the last good value. */
@@ -25,7 +25,7 @@ void figures_merge(struct figures *figures, field_set wanted, const struct sampl
 
 /* Sets a rising field, unless it is already higher. */
 void figures_raise(struct figures *figures, enum field field, uint64_t value);
-void figures_withdraw(struct figures *figures, field_set fields);
+void figures_unset(struct figures *figures, field_set fields);
 
 /* These fields start again from 0 in the kernel: what they have reached is added from now on. */
 void figures_carry(struct figures *figures, field_set fields);

@@ -5,54 +5,53 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-uint32_t holding_key(const char *uuid)
+uint32_t job_gpu_key(const char *uuid)
 {
     return (uint32_t)text_hash(uuid);
 }
 
-struct holding *holdings_find(const struct job_energy *job, uint32_t key)
+struct job_gpu *job_gpu_find(const struct job_energy *job, uint32_t key)
 {
-    for (size_t i = 0; i < job->holding_count; i++) {
-        if (job->holdings[i].key == key)
-            return &job->holdings[i];
+    for (size_t i = 0; i < job->gpu_count; i++) {
+        if (job->gpus[i].key == key)
+            return &job->gpus[i];
     }
     return NULL;
 }
 
-struct holding *holdings_add(struct job_energy *job, const char *uuid)
+struct job_gpu *job_gpu_add(struct job_energy *job, const char *uuid)
 {
-    job->holdings = alloc_room(job->holdings, &job->holding_capacity, job->holding_count + 1,
-                               sizeof *job->holdings);
-    struct holding *holding = &job->holdings[job->holding_count++];
-    *holding = (struct holding){.key = holding_key(uuid),
-                                .card = NO_CARD,
+    job->gpus = alloc_room(job->gpus, &job->gpu_capacity, job->gpu_count + 1, sizeof *job->gpus);
+    struct job_gpu *job_gpu = &job->gpus[job->gpu_count++];
+    *job_gpu = (struct job_gpu){.key = job_gpu_key(uuid),
+                                .position = NO_POSITION,
                                 .memory_bytes = NO_READING,
                                 .memory_peak_bytes = NO_READING,
                                 .memory_total_bytes = NO_READING};
-    snprintf(holding->uuid, sizeof holding->uuid, "%s", uuid);
+    snprintf(job_gpu->uuid, sizeof job_gpu->uuid, "%s", uuid);
     for (size_t i = 0; i < GPU_COUNTER_COUNT; i++)
-        holding->counters[i] = NO_READING;
-    return holding;
+        job_gpu->counters[i] = NO_READING;
+    return job_gpu;
 }
 
-int64_t holding_reading(const struct gpu *card, enum gpu_counter counter)
+int64_t gpu_counter_reading(const struct gpu *gpu, enum gpu_counter counter)
 {
     const int64_t readings[GPU_COUNTER_COUNT] = {
-        [GPU_BUSY] = card->busy_ns,
-        [GPU_MEASURED] = card->busy_ns != NO_READING ? card->measured_ns : NO_READING,
-        [GPU_THROTTLED] = card->throttled_ns,
-        [GPU_ENERGY] = card->energy_uj,
-        [GPU_ECC_CORRECTED] = card->ecc_corrected,
-        [GPU_ECC_UNCORRECTED] = card->ecc_uncorrected,
+        [GPU_BUSY] = gpu->busy_ns,
+        [GPU_MEASURED] = gpu->busy_ns != NO_READING ? gpu->measured_ns : NO_READING,
+        [GPU_THROTTLED] = gpu->throttled_ns,
+        [GPU_ENERGY] = gpu->energy_uj,
+        [GPU_ECC_CORRECTED] = gpu->ecc_corrected,
+        [GPU_ECC_UNCORRECTED] = gpu->ecc_uncorrected,
     };
     return readings[counter];
 }
 
-int64_t holdings_energy(const struct job_energy *job)
+int64_t job_gpu_energy(const struct job_energy *job)
 {
     int64_t sum_uj = NO_READING;
-    for (size_t i = 0; i < job->holding_count; i++) {
-        int64_t energy_uj = job->holdings[i].counters[GPU_ENERGY];
+    for (size_t i = 0; i < job->gpu_count; i++) {
+        int64_t energy_uj = job->gpus[i].counters[GPU_ENERGY];
         if (energy_uj != NO_READING && __builtin_add_overflow(MAX(sum_uj, 0), energy_uj, &sum_uj))
             return NO_READING;
     }

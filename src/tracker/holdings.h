@@ -4,17 +4,17 @@
 
 #include "tracker/energy.h"
 
-uint32_t holding_key(const char *uuid);
+uint32_t job_gpu_key(const char *uuid);
 
-/* Null if the job has never had that GPU. Valid until the job's next holdings_add. */
-struct holding *holdings_find(const struct job_energy *job, uint32_t key);
-struct holding *holdings_add(struct job_energy *job, const char *uuid)
+/* Null if the job has never had that GPU. Valid until the job's next job_gpu_add. */
+struct job_gpu *job_gpu_find(const struct job_energy *job, uint32_t key);
+struct job_gpu *job_gpu_add(struct job_energy *job, const char *uuid)
     __attribute__((returns_nonnull));
 
 /* The card's own counter, or NO_READING. */
-int64_t holding_reading(const struct gpu *card, enum gpu_counter counter);
+int64_t gpu_counter_reading(const struct gpu *gpu, enum gpu_counter counter);
 
 /* Of the cards that the job had to itself, as far as it is in its total; or NO_READING. */
-int64_t holdings_energy(const struct job_energy *job);
+int64_t job_gpu_energy(const struct job_energy *job);
 
 #endif

@@ -19,17 +19,17 @@ static bool is_known_job(const struct tracker *tracker, const struct watch_node 
                          const char *id)
 {
     const struct watch_node *node = NULL;
-    const struct unit *job = NULL;
+    const struct run *job = NULL;
     TAILQ_FOREACH (node, &parent->children, sibling) {
-        job = group_of(node)->unit;
+        job = group_of(node)->run;
         if (job != NULL && strcmp(job->id, id) == 0)
             return true;
     }
-    TAILQ_FOREACH (job, &tracker->agenda, agenda_link) {
+    TAILQ_FOREACH (job, &tracker->pending_jobs, pending_link) {
         if (strcmp(job->id, id) == 0)
             return true;
     }
-    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.units, units, waiting_link) {
+    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, waiting_link) {
         if (strcmp(job->id, id) == 0)
             return true;
     }
@@ -41,31 +41,31 @@ static struct batch_place classify(const struct tracker *tracker, const struct w
 {
     struct batch_place place = site_classify(&tracker->layouts, &group_of(parent)->place,
                                              parent->cgroup.path, name, by_root, id);
-    if (place.role == ROLE_JOB && id->leftover && is_known_job(tracker, parent, id->text))
-        return (struct batch_place){.role = ROLE_FOREIGN, .uid = BATCH_NO_UID};
+    if (place.role == ROLE_JOB && id->is_orphan && is_known_job(tracker, parent, id->text))
+        return (struct batch_place){.role = ROLE_USER_OWNED, .uid = BATCH_NO_UID};
     return place;
 }
 
-static struct watch_policy judge(void *context, const struct watch_node *parent, const char *name,
-                                 bool by_root)
+static struct watch_policy get_policy(void *context, const struct watch_node *parent,
+                                      const char *name, bool by_root)
 {
     struct batch_id id;
     struct batch_place place = classify(context, parent, name, by_root, &id);
-    bool users_own = place.role == ROLE_FOREIGN || place.role == ROLE_INSIDE;
+    bool users_own = place.role == ROLE_USER_OWNED || place.role == ROLE_INSIDE;
     return (struct watch_policy){
         .structural = batch_is_structural(&place),
         .user_writable = users_own || place.role == ROLE_TASK ||
                          (place.role == ROLE_STEP && place.uid != BATCH_NO_UID),
-        .notice_writes = !users_own && place.role != ROLE_DAEMON,
+        .report_writes = !users_own && place.role != ROLE_STEP_DAEMON,
     };
 }
 
-static void start_job(struct tracker *tracker, struct unit *job)
+static void start_job(struct tracker *tracker, struct run *job)
 {
     TAILQ_INSERT_TAIL(&tracker->jobs, job, job_link);
     TAILQ_INSERT_TAIL(&tracker->metered_jobs, job, energy_link);
     tracker->metered_count++;
-    job->energy.number = tracker->group_births;
+    job->energy.number = tracker->groups_added;
     /* The event may have waited, and the job has been using energy meanwhile. */
     int64_t age_ns = MAX(clock_wall() - job->start_ns, 0);
     job->energy.life = (struct span){clock_monotonic() - age_ns, INT64_MAX};
@@ -73,58 +73,58 @@ static void start_job(struct tracker *tracker, struct unit *job)
         job->owner = users_find(&tracker->users, job->group->place.uid);
 }
 
-static void start_unit(struct tracker *tracker, struct group *group, const struct batch_id *id)
+static void start_run(struct tracker *tracker, struct group *group, const struct batch_id *id)
 {
-    struct unit *unit = unit_new(group, group->unit, id);
-    group->unit = unit;
-    unit->witnessed = tracker->tree.witnessing;
-    if (unit->witnessed)
-        endings_unsettle(unit);
-    if (unit_is_job(unit))
-        start_job(tracker, unit);
+    struct run *run = run_create(group, group->run, id);
+    group->run = run;
+    run->saw_start = tracker->tree.in_create_event;
+    if (run->saw_start)
+        final_read_invalidate(run);
+    if (run_is_job(run))
+        start_job(tracker, run);
     else
-        TAILQ_INSERT_TAIL(&unit->job->unlisted_steps, unit, waiting_link);
-    if (unit->provisional)
-        titles_await(tracker, unit);
-    sampler_start(tracker, unit);
-    agenda_chores(tracker, unit, 0);
+        TAILQ_INSERT_TAIL(&run->job->unlisted_steps, run, waiting_link);
+    if (run->is_sluid)
+        sluid_start_lookup(tracker, run);
+    sampler_start(tracker, run);
+    lifecycle_defer(tracker, run, 0);
 }
 
 /* A step is read at its own directory only until it proves to be split in two. */
-static void split_step(struct tracker *tracker, struct group *half)
+static void split_step(struct tracker *tracker, struct group *child)
 {
-    struct unit *step = half->unit;
+    struct run *step = child->run;
     if (step->source == step->group) {
-        shares_free(tracker, step);
+        percpu_perf_free(tracker, step);
         figures_free(&step->figures);
         step->source = NULL;
     }
-    if (half->place.role != ROLE_PAYLOAD)
+    if (child->place.role != ROLE_STEP_USER)
         return;
-    if (step->had_payload) {
-        shares_stop(tracker, step);
+    if (step->had_user_directory) {
+        percpu_perf_stop(tracker, step);
         figures_carry(&step->figures, FIELDS_ALL);
     }
-    step->source = half;
-    step->had_payload = true;
+    step->source = child;
+    step->had_user_directory = true;
 }
 
-static void born(void *context, struct watch_node *node, bool by_root)
+static void node_added(void *context, struct watch_node *node, bool by_root)
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
-    tracker->group_births++;
+    tracker->groups_added++;
     if (node->parent == NULL)
         return;
 
     struct batch_id id;
     group->place = classify(tracker, node->parent, node->name, by_root, &id);
-    group->unit = group_of(node->parent)->unit;
+    group->run = group_of(node->parent)->run;
     if (group->place.role == ROLE_JOB || group->place.role == ROLE_STEP)
-        start_unit(tracker, group, &id);
-    if (group->place.role == ROLE_PAYLOAD || group->place.role == ROLE_DAEMON)
+        start_run(tracker, group, &id);
+    if (group->place.role == ROLE_STEP_USER || group->place.role == ROLE_STEP_DAEMON)
         split_step(tracker, group);
-    if (group->unit != NULL && group->place.role != ROLE_INSIDE)
+    if (group->run != NULL && group->place.role != ROLE_INSIDE)
         reader_keep_open(&node->cgroup);
 }
 
@@ -133,40 +133,40 @@ static bool controls(const struct tracker *tracker, size_t hierarchy, enum contr
     return (tracker->hierarchies.with[controller] & hierarchy_bit(hierarchy)) != 0;
 }
 
-static void expect_process(struct tracker *tracker, struct unit *unit)
+static void expect_process(struct tracker *tracker, struct run *run)
 {
-    endings_unsettle(unit);
-    if (endings_is_armed(unit))
+    final_read_invalidate(run);
+    if (final_read_has_pidfd(run))
         return;
-    agenda_check(tracker, unit, CHECK_ARRIVAL);
-    sampler_hurry(tracker, unit);
-    sampler_hurry(tracker, unit->job);
+    final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    sampler_restart(tracker, run);
+    sampler_restart(tracker, run->job);
 }
 
-static void unit_source_joined(struct tracker *tracker, struct unit *unit, size_t hierarchy)
+static void source_directory_added(struct tracker *tracker, struct run *run, size_t hierarchy)
 {
     const struct hierarchy *mount = &tracker->hierarchies.items[hierarchy];
     if (mount->unified && mount->live)
-        watches_add_file(&tracker->tree, &unit->source->node, hierarchy, "cgroup.events");
+        watches_add_file(&tracker->tree, &run->source->node, hierarchy, "cgroup.events");
     if (mount->unified)
-        agenda_chores(tracker, unit, unit->witnessed ? CHORE_SMALL_SHARES : CHORE_SHARES);
+        lifecycle_defer(tracker, run, run->saw_start ? DEFER_PERCPU_IF_FEW : DEFER_PERCPU);
     else if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
-             (!unit_is_job(unit) || !unit->scheduler->has_steps))
-        agenda_chores(tracker, unit, CHORE_OOM_NOTICE);
-    if (unit_is_job(unit))
-        agenda_chores(tracker, unit,
-                      controls(tracker, hierarchy, CONTROLLER_CPUACCT)
-                          ? CHORE_LIMITS | CHORE_BALANCE
-                          : CHORE_LIMITS);
+             (!run_is_job(run) || !run->scheduler->has_steps))
+        lifecycle_defer(tracker, run, DEFER_OOM_EVENTFD);
+    if (run_is_job(run))
+        lifecycle_defer(tracker, run,
+                        controls(tracker, hierarchy, CONTROLLER_CPUACCT)
+                            ? DEFER_LIMITS | DEFER_CPU_RECOVERY
+                            : DEFER_LIMITS);
 }
 
-static void joined(void *context, struct watch_node *node, size_t hierarchy)
+static void directory_added(void *context, struct watch_node *node, size_t hierarchy)
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
-    struct unit *unit = group->unit;
-    bool is_source = unit != NULL && unit->source == group;
-    tracker->group_births += node->anchor ? 1 : 0;
+    struct run *run = group->run;
+    bool is_source = run != NULL && run->source == group;
+    tracker->groups_added += node->on_mount_path ? 1 : 0;
     if (tracker->listener.still_scanning != NULL)
         tracker->listener.still_scanning();
 
@@ -176,42 +176,42 @@ static void joined(void *context, struct watch_node *node, size_t hierarchy)
         if (group->figures != NULL)
             figures_carry(group->figures, restarted);
         if (is_source)
-            figures_carry(&unit->figures, restarted);
-        if (is_source && unit_is_job(unit))
+            figures_carry(&run->figures, restarted);
+        if (is_source && run_is_job(run))
             tracker->tree.gaps++;
     }
-    if (unit != NULL && unit->group == group)
-        tracker->listener.unit_joined(tracker->listener.context, unit, hierarchy);
+    if (run != NULL && run->group == group)
+        tracker->listener.run_directory_added(tracker->listener.context, run, hierarchy);
     if (is_source)
-        unit_source_joined(tracker, unit, hierarchy);
-    if (unit != NULL && group->place.role == ROLE_TASK && tracker->tree.witnessing) {
-        expect_process(tracker, unit);
-        if (unit->shares == NULL && tracker->hierarchies.items[hierarchy].unified) {
-            agenda_chores(tracker, unit, CHORE_SHARES);
-            agenda_chores(tracker, unit->job, CHORE_SHARES);
+        source_directory_added(tracker, run, hierarchy);
+    if (run != NULL && group->place.role == ROLE_TASK && tracker->tree.in_create_event) {
+        expect_process(tracker, run);
+        if (run->perf == NULL && tracker->hierarchies.items[hierarchy].unified) {
+            lifecycle_defer(tracker, run, DEFER_PERCPU);
+            lifecycle_defer(tracker, run->job, DEFER_PERCPU);
         }
     }
 }
 
-static void left(void *context, struct watch_node *node, size_t hierarchy)
+static void directory_removed(void *context, struct watch_node *node, size_t hierarchy)
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
     reader_close_in(&tracker->reader, &node->cgroup, hierarchy);
     if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
         (reader_local_fields(&tracker->reader, &node->cgroup) & FIELDS_EVENTS) != 0)
-        lineage_memory_left(group);
-    struct unit *unit = group->unit;
-    if (unit != NULL && !unit->settled && group->place.role != ROLE_INSIDE)
-        agenda_check(tracker, unit, CHECK_ENDING);
+        inherited_memory_directory_removed(group);
+    struct run *run = group->run;
+    if (run != NULL && !run->settled && group->place.role != ROLE_INSIDE)
+        final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
 /* On v1 a unit goes one hierarchy at a time, and a scan may come after its CPU time has gone. */
-static bool was_found_half_removed(const struct tracker *tracker, const struct unit *unit)
+static bool was_found_half_removed(const struct tracker *tracker, const struct run *run)
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
-    const struct watch_node *node = &unit->group->node;
-    if (unit->witnessed || ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
+    const struct watch_node *node = &run->group->node;
+    if (run->saw_start || ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
         return false;
     for (node = node->parent; node->parent != NULL; node = node->parent) {
         if (((node->cgroup.present | node->cgroup.former) & accounting) != 0)
@@ -220,97 +220,98 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct u
     return false;
 }
 
-static void end_unit(struct tracker *tracker, struct unit *unit)
+static void end_run(struct tracker *tracker, struct run *run)
 {
-    unit->found_too_late = was_found_half_removed(tracker, unit);
-    unit->settled = unit->settled && !unit->found_too_late;
-    if (!unit->listed && unit->group->node.created_ns < unit->start_ns)
-        unit->start_ns = unit->group->node.created_ns;
-    unit->end_ns = clock_wall();
-    unit->energy.life.until_ns = clock_monotonic();
-    unit->group = NULL;
-    if (unit->job->primary_step == unit)
-        unit->job->primary_step = NULL;
-    notice_close(tracker, &unit->exit_notice);
-    notice_close(tracker, &unit->oom_notice);
-    timers_cancel(&tracker->timers, &unit->sample_timer);
-    agenda_chores(tracker, unit, CHORE_CLOSE);
+    run->found_too_late = was_found_half_removed(tracker, run);
+    run->settled = run->settled && !run->found_too_late;
+    if (!run->listed && run->group->node.created_ns < run->start_ns)
+        run->start_ns = run->group->node.created_ns;
+    run->end_ns = clock_wall();
+    run->energy.life.until_ns = clock_monotonic();
+    run->group = NULL;
+    if (run->job->primary_step == run)
+        run->job->primary_step = NULL;
+    poll_source_close(tracker, &run->pidfd);
+    poll_source_close(tracker, &run->oom_eventfd);
+    timers_cancel(&tracker->timers, &run->sample_timer);
+    lifecycle_defer(tracker, run, DEFER_CLOSE);
     if (tracker->stopping)
-        titles_give_up(tracker, unit);
-    if (unit_is_job(unit))
+        sluid_end_lookup(tracker, run);
+    if (run_is_job(run))
         return;
-    agenda_chores(tracker, unit->job, CHORE_BALANCE);
-    if (!unit->drained)
-        unit->job->settled = false;
-    if (!unit->job->settled)
-        agenda_check(tracker, unit->job, CHECK_ENDING);
+    lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
+    if (!run->drained)
+        run->job->settled = false;
+    if (!run->job->settled)
+        final_read_queue_check(tracker, run->job, CHECK_ENDING);
 }
 
-static void died(void *context, struct watch_node *node)
+static void node_removed(void *context, struct watch_node *node)
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
-    struct unit *unit = group->unit;
-    if (unit != NULL && unit->source == group) {
+    struct run *run = group->run;
+    if (run != NULL && run->source == group) {
         /* No file is left to read: this collects the events that its descendants handed up. */
         reading_new_round(tracker);
         if (!tracker->stopping)
-            reading_unit(tracker, unit, FIELDS_EVENTS);
-        unit->figures.shown = unit->figures.known;
-        unit->source = NULL;
+            reading_update_run(tracker, run, FIELDS_EVENTS);
+        run->figures.current = run->figures.known;
+        run->source = NULL;
     }
-    if (unit != NULL && unit->group == group)
-        end_unit(tracker, unit);
-    if (group->listing != NULL)
+    if (run != NULL && run->group == group)
+        end_run(tracker, run);
+    if (group->listener_data != NULL)
         tracker->listener.group_dropped(tracker->listener.context, group);
     if (group->figures != NULL)
         figures_free(group->figures);
     free(group->figures);
-    lineage_died(group);
-    reader_forget(&tracker->reader, &node->cgroup);
+    inherited_group_removed(group);
+    reader_close_all(&tracker->reader, &node->cgroup);
 }
 
 static void cpus_changed(struct tracker *tracker, struct group *group)
 {
     for (struct watch_node *node = &group->node; node != NULL;
          node = watch_next(node, &group->node)) {
-        struct unit *unit = group_of(node)->unit;
-        if (unit != NULL && unit->source == group_of(node))
-            agenda_chores(tracker, unit, CHORE_SMALL_SHARES);
+        struct run *run = group_of(node)->run;
+        if (run != NULL && run->source == group_of(node))
+            lifecycle_defer(tracker, run, DEFER_PERCPU_IF_FEW);
     }
 }
 
 /* A captured tree has no kernel to announce an ending, so every change to it is read at once. */
-static void captured_file_changed(struct tracker *tracker, struct unit *unit)
+static void captured_file_changed(struct tracker *tracker, struct run *run)
 {
     reading_new_round(tracker);
-    reading_unit(tracker, unit, FIELDS_ALL);
-    agenda_check(tracker, unit, CHECK_ENDING);
+    reading_update_run(tracker, run, FIELDS_ALL);
+    final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
 static void file_changed(void *context, struct watch_node *node, size_t hierarchy, const char *name)
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
-    struct unit *unit = group->unit;
+    struct run *run = group->run;
     bool moves_process = strcmp(name, "cgroup.procs") == 0 || strcmp(name, "tasks") == 0;
 
     tracker->moves += moves_process ? 1 : 0;
     if (strncmp(name, "cpuset.", strlen("cpuset.")) == 0)
         cpus_changed(tracker, group);
-    if (unit == NULL) {
+    if (run == NULL) {
         reading_new_round(tracker);
         if (!moves_process)
-            lineage_review(tracker, group);
+            inherited_reread_limits(tracker, group);
     } else if (!tracker->hierarchies.items[hierarchy].live) {
-        captured_file_changed(tracker, unit);
+        captured_file_changed(tracker, run);
     } else if (moves_process) {
-        expect_process(tracker, unit);
+        expect_process(tracker, run);
     } else if (strcmp(name, "cgroup.events") == 0) {
-        agenda_check(tracker, unit, CHECK_ENDING);
+        final_read_queue_check(tracker, run, CHECK_ENDING);
     }
 }
 
-const struct watch_hooks tracker_hooks = {
-    sizeof(struct group), judge, born, joined, left, died, file_changed,
+const struct watch_callbacks tree_event_callbacks = {
+    sizeof(struct group), get_policy,   node_added,   directory_added,
+    directory_removed,    node_removed, file_changed,
 };

@@ -4,18 +4,18 @@
 
 #include "tracker/model.h"
 
-bool inquiry_wants_environment(const struct tracker *tracker, const struct unit *unit);
+bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run);
 
 /* `pid` is a process of the user's in the unit. Does nothing once the job's details are known. */
-void inquire_environment(struct tracker *tracker, struct unit *unit, uint32_t pid);
+void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t pid);
 
 /* Does nothing while the last inquiry is unanswered, or if it is younger than `max_age_ns`. */
-void inquire_traffic(struct tracker *tracker, struct unit *job, int64_t max_age_ns);
+void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns);
 
 /* For a job that has ended. */
-void inquiries_close_files(struct tracker *tracker, struct unit *job);
+void proc_requests_close_files(struct tracker *tracker, struct run *job);
 
 /* For a unit that is being freed. */
-void inquiries_abandon(struct unit *unit);
+void proc_requests_cancel(struct run *run);
 
 #endif

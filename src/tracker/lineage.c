@@ -12,14 +12,14 @@ _Static_assert(FIELDS_EVENTS == ((1U << EVENT_COUNT) - 1) << FIELD_OOM_KILLS, "e
 _Static_assert(FIELDS_LIMITS == ((1U << LIMIT_COUNT) - 1) << FIELD_MEMORY_LIMIT, "limits adjoin");
 
 /* What a group's own files said. */
-struct lineage {
+struct own_values {
     uint64_t round;
     field_set fresh;  /* read in that round */
     field_set summed; /* and totalled over the descendants */
     field_set ever_read;
     field_set ever_found;
     field_set interrupted;
-    field_set faulty;
+    field_set failed;
     uint64_t node_kills; /* when its own were last read; 0 if unknown */
     uint64_t limits[LIMIT_COUNT];
     uint64_t events[EVENT_COUNT];
@@ -27,23 +27,23 @@ struct lineage {
     uint64_t total_events[EVENT_COUNT];
 };
 
-bool lineage_may_visit(const struct group *group, int32_t *budget)
+bool group_may_visit(const struct group *group, int32_t *budget)
 {
     if (group->place.role == ROLE_TASK || group->place.role == ROLE_INSIDE)
         *budget -= group->place.role == ROLE_TASK ? 1 : OTHER_DIRECTORY_COST;
     return *budget >= 0 || batch_is_structural(&group->place);
 }
 
-static struct lineage *lineage_of(struct group *group)
+static struct own_values *own_values_of(struct group *group)
 {
-    if (group->lineage == NULL)
-        group->lineage = alloc_zeroed(1, sizeof *group->lineage);
-    return group->lineage;
+    if (group->own_values == NULL)
+        group->own_values = alloc_zeroed(1, sizeof *group->own_values);
+    return group->own_values;
 }
 
-static struct lineage *read_own(struct tracker *tracker, struct group *group, field_set wanted)
+static struct own_values *read_own(struct tracker *tracker, struct group *group, field_set wanted)
 {
-    struct lineage *own = lineage_of(group);
+    struct own_values *own = own_values_of(group);
     if (own->round < tracker->round) {
         own->round = tracker->round;
         own->fresh = 0;
@@ -75,41 +75,42 @@ static struct lineage *read_own(struct tracker *tracker, struct group *group, fi
     own->ever_read |= wanted;
     own->ever_found |= sample->found & wanted;
     own->interrupted = (own->interrupted & ~wanted) | (sample->interrupted & wanted);
-    own->faulty = (own->faulty & ~wanted) | (sample->faulty & wanted);
+    own->failed = (own->failed & ~wanted) | (sample->failed & wanted);
     return own;
 }
 
 static void read_limits(struct tracker *tracker, struct group *group, field_set wanted,
-                        bool for_unit, struct sample *sample)
+                        bool for_run, struct sample *sample)
 {
     uint64_t *tightest = &sample->values[FIELD_MEMORY_LIMIT];
     field_set interrupted = 0;
-    field_set faulty = 0;
-    for (struct group *kin = group; kin != NULL; kin = group_of(kin->node.parent)) {
-        const struct lineage *own = kin->lineage;
-        if (!for_unit || kin->unit != NULL || own == NULL || (wanted & ~own->ever_read) != 0)
-            own = read_own(tracker, kin, wanted);
+    field_set failed = 0;
+    for (struct group *ancestor = group; ancestor != NULL;
+         ancestor = group_of(ancestor->node.parent)) {
+        const struct own_values *own = ancestor->own_values;
+        if (!for_run || ancestor->run != NULL || own == NULL || (wanted & ~own->ever_read) != 0)
+            own = read_own(tracker, ancestor, wanted);
         for (field_set rest = wanted; rest != 0; rest &= rest - 1) {
             size_t limit = field_first(rest) - FIELD_MEMORY_LIMIT;
-            if (kin == group || own->limits[limit] < tightest[limit])
+            if (ancestor == group || own->limits[limit] < tightest[limit])
                 tightest[limit] = own->limits[limit];
         }
         interrupted |= own->interrupted & wanted;
-        faulty |= own->faulty & wanted;
+        failed |= own->failed & wanted;
     }
-    sample->found |= wanted & ~(interrupted | faulty);
-    sample->interrupted |= interrupted & ~faulty;
+    sample->found |= wanted & ~(interrupted | failed);
+    sample->interrupted |= interrupted & ~failed;
 }
 
-static const struct lineage *sum_events(struct tracker *tracker, struct group *group,
-                                        field_set wanted, int32_t *budget)
+static const struct own_values *sum_events(struct tracker *tracker, struct group *group,
+                                           field_set wanted, int32_t *budget)
 {
-    struct lineage *own = read_own(tracker, group, wanted);
+    struct own_values *own = read_own(tracker, group, wanted);
     if ((wanted & ~own->summed) == 0)
         return own;
 
     int32_t own_budget = WALK_BUDGET;
-    if (group->unit == NULL || group->unit->group == group)
+    if (group->run == NULL || group->run->group == group)
         budget = &own_budget;
     for (size_t i = 0; i < EVENT_COUNT; i++)
         own->total_events[i] = own->events[i] + own->departed_events[i];
@@ -117,16 +118,16 @@ static const struct lineage *sum_events(struct tracker *tracker, struct group *g
     struct watch_node *node = NULL;
     TAILQ_FOREACH (node, &group->node.children, sibling) {
         struct group *child = group_of(node);
-        if (!lineage_may_visit(child, budget)) {
-            if (tally_add(TALLY_LIMIT_DESCENDANTS, 1) == 1)
+        if (!group_may_visit(child, budget)) {
+            if (stats_add(STATS_LIMIT_DESCENDANTS, 1) == 1)
                 log_message("%s has too many descendants to count the memory events of all",
                             group->node.cgroup.path);
             break;
         }
-        if (child->lineage == NULL &&
+        if (child->own_values == NULL &&
             (reader_local_fields(&tracker->reader, &node->cgroup) & wanted) == 0)
             continue;
-        const struct lineage *below = sum_events(tracker, child, wanted, budget);
+        const struct own_values *below = sum_events(tracker, child, wanted, budget);
         for (size_t i = 0; i < EVENT_COUNT; i++)
             own->total_events[i] += below->total_events[i];
     }
@@ -138,8 +139,8 @@ static void read_events(struct tracker *tracker, struct group *group, field_set 
                         struct sample *sample)
 {
     int32_t budget = WALK_BUDGET;
-    const struct lineage *own = sum_events(tracker, group, wanted, &budget);
-    for (field_set rest = wanted & ~own->faulty; rest != 0; rest &= rest - 1) {
+    const struct own_values *own = sum_events(tracker, group, wanted, &budget);
+    for (field_set rest = wanted & ~own->failed; rest != 0; rest &= rest - 1) {
         enum field field = field_first(rest);
         sample->values[field] = own->total_events[field - FIELD_OOM_KILLS];
         if ((own->ever_found & FIELD_BIT(field)) != 0 || sample->values[field] > 0)
@@ -147,16 +148,16 @@ static void read_events(struct tracker *tracker, struct group *group, field_set 
     }
 }
 
-void lineage_read(struct tracker *tracker, struct group *group, field_set wanted, bool for_unit,
-                  struct sample *sample)
+void inherited_read(struct tracker *tracker, struct group *group, field_set wanted, bool for_run,
+                    struct sample *sample)
 {
     if ((wanted & FIELDS_EVENTS) != 0)
         read_events(tracker, group, wanted & FIELDS_EVENTS, sample);
     if ((wanted & FIELDS_LIMITS) != 0)
-        read_limits(tracker, group, wanted & FIELDS_LIMITS, for_unit, sample);
+        read_limits(tracker, group, wanted & FIELDS_LIMITS, for_run, sample);
 }
 
-void lineage_count_node_kills(struct tracker *tracker)
+void inherited_count_node_kills(struct tracker *tracker)
 {
     struct text content = {0};
     uint64_t count = 0;
@@ -175,7 +176,7 @@ void lineage_count_node_kills(struct tracker *tracker)
         kills->steady_round = tracker->round;
 }
 
-void lineage_review_ancestors(struct tracker *tracker, struct group *job)
+void inherited_reread_ancestors(struct tracker *tracker, struct group *job)
 {
     field_set limits = reader_local_fields(&tracker->reader, &job->node.cgroup) & FIELDS_LIMITS;
     for (struct watch_node *node = job->node.parent; node != NULL && limits != 0;
@@ -183,36 +184,36 @@ void lineage_review_ancestors(struct tracker *tracker, struct group *job)
         read_own(tracker, group_of(node), limits);
 }
 
-void lineage_review(struct tracker *tracker, struct group *group)
+void inherited_reread_limits(struct tracker *tracker, struct group *group)
 {
 
-    if (group->lineage != NULL)
-        read_own(tracker, group, group->lineage->ever_read & FIELDS_LIMITS);
+    if (group->own_values != NULL)
+        read_own(tracker, group, group->own_values->ever_read & FIELDS_LIMITS);
 }
 
-void lineage_add_departed(struct group *group, enum field event, uint64_t count)
+void inherited_add_departed(struct group *group, enum field event, uint64_t count)
 {
     if (count == 0)
         return;
-    lineage_of(group)->departed_events[event - FIELD_OOM_KILLS] += count;
-    group->lineage->summed = 0;
+    own_values_of(group)->departed_events[event - FIELD_OOM_KILLS] += count;
+    group->own_values->summed = 0;
 }
 
-void lineage_memory_left(struct group *group)
+void inherited_memory_directory_removed(struct group *group)
 {
-    for (size_t i = 0; group->lineage != NULL && i < EVENT_COUNT; i++) {
-        group->lineage->departed_events[i] += group->lineage->events[i];
-        group->lineage->events[i] = 0;
+    for (size_t i = 0; group->own_values != NULL && i < EVENT_COUNT; i++) {
+        group->own_values->departed_events[i] += group->own_values->events[i];
+        group->own_values->events[i] = 0;
     }
 }
 
-void lineage_died(struct group *group)
+void inherited_group_removed(struct group *group)
 {
-    if (group->lineage == NULL)
+    if (group->own_values == NULL)
         return;
     for (size_t i = 0; group->node.parent != NULL && i < EVENT_COUNT; i++)
-        lineage_add_departed(group_of(group->node.parent), (enum field)(FIELD_OOM_KILLS + i),
-                             group->lineage->departed_events[i]);
-    free(group->lineage);
-    group->lineage = NULL;
+        inherited_add_departed(group_of(group->node.parent), (enum field)(FIELD_OOM_KILLS + i),
+                               group->own_values->departed_events[i]);
+    free(group->own_values);
+    group->own_values = NULL;
 }

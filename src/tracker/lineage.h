@@ -9,26 +9,26 @@
  * directories cannot slow the answer for another's. Tasks cost 1, and other directories more.
  */
 enum { WALK_BUDGET = 2048 };
-bool lineage_may_visit(const struct group *group, int32_t *budget);
+bool group_may_visit(const struct group *group, int32_t *budget);
 
 /*
  * Adds the `wanted` limits and events to `sample`. For a unit, the limits above its job are those
  * last seen, so that its fetch never reads above the job.
  */
-void lineage_read(struct tracker *tracker, struct group *group, field_set wanted, bool for_unit,
-                  struct sample *sample);
+void inherited_read(struct tracker *tracker, struct group *group, field_set wanted, bool for_run,
+                    struct sample *sample);
 
 /* Before reading many cgroups' OOM kills: if the node has had none since, theirs are as they were.
  */
-void lineage_count_node_kills(struct tracker *tracker);
+void inherited_count_node_kills(struct tracker *tracker);
 
 /* Reads again the limits that a job inherits, or those of one group that has been written to. */
-void lineage_review_ancestors(struct tracker *tracker, struct group *job);
-void lineage_review(struct tracker *tracker, struct group *group);
+void inherited_reread_ancestors(struct tracker *tracker, struct group *job);
+void inherited_reread_limits(struct tracker *tracker, struct group *group);
 
 /* The kernel forgets the events of a removed directory, so its parent remembers them. */
-void lineage_memory_left(struct group *group);
-void lineage_died(struct group *group);
-void lineage_add_departed(struct group *group, enum field event, uint64_t count);
+void inherited_memory_directory_removed(struct group *group);
+void inherited_group_removed(struct group *group);
+void inherited_add_departed(struct group *group, enum field event, uint64_t count);
 
 #endif

@@ -5,12 +5,12 @@
 #include "tracker/model.h"
 
 /* Whether these fields of the unit could fall at a restart, had they been served and not noted. */
-bool memo_covers(const struct unit *unit, field_set fields);
+bool saved_counters_include(const struct run *run, field_set fields);
 
 /* Hands the listener one line of text, if it differs from the last. */
-void memo_note(struct tracker *tracker, struct unit *unit);
+void saved_counters_save(struct tracker *tracker, struct run *run);
 
 /* For a unit that is being listed. A memo that is malformed is ignored. */
-void memo_restore(struct tracker *tracker, struct unit *unit, const char *memo);
+void saved_counters_restore(struct tracker *tracker, struct run *run, const char *counters);
 
 #endif

@@ -9,65 +9,65 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { JOBS_PER_SECOND = 32, MAX_PATIENCE_S = 10, READS_BETWEEN_EVENTS = 64 };
+enum { JOBS_PER_SECOND = 32, MAX_AGE_S = 10, READS_BETWEEN_EVENTS = 64 };
 
 /* The node and its GPUs are sampled together, and one look at a job serves them all. */
-#define LEAST_PATIENCE_NS (10 * MILLISECOND)
+#define MIN_AGE_NS (10 * MILLISECOND)
 
 /* How long a job may go unread: on a crowded node, more than one sample. */
-static int64_t patience(const struct tracker *tracker)
+static int64_t max_reading_age(const struct tracker *tracker)
 {
-    int64_t seconds = (int64_t)MIN(tracker->metered_count / JOBS_PER_SECOND, MAX_PATIENCE_S);
-    return seconds > 1 ? seconds * SECOND : LEAST_PATIENCE_NS;
+    int64_t seconds = (int64_t)MIN(tracker->metered_count / JOBS_PER_SECOND, MAX_AGE_S);
+    return seconds > 1 ? seconds * SECOND : MIN_AGE_NS;
 }
 
 static void divide(struct tracker *tracker, uint64_t energy_uj, struct span interval)
 {
     size_t room = tracker->metered_count;
-    struct unit **jobs = alloc_zeroed(room + 1, sizeof(struct unit *));
-    struct stake *stakes = alloc_zeroed(room + 1, sizeof *stakes);
+    struct run **jobs = alloc_zeroed(room + 1, sizeof(struct run *));
+    struct energy_share *shares = alloc_zeroed(room + 1, sizeof *shares);
     size_t count = 0;
     /* Attending to events can change the list, though it frees no job. */
-    struct unit *job = NULL;
+    struct run *job = NULL;
     TAILQ_FOREACH (job, &tracker->metered_jobs, energy_link)
         jobs[count++] = job;
 
-    int64_t patience_ns = patience(tracker);
-    uint64_t attend_at_reads = tally_get(TALLY_FILE_READS) + READS_BETWEEN_EVENTS;
+    int64_t max_age_ns = max_reading_age(tracker);
+    uint64_t events_due_at_reads = stats_get(STATS_FILE_READS) + READS_BETWEEN_EVENTS;
     count = 0;
     for (size_t i = 0; i < room; i++) {
-        if (tally_get(TALLY_FILE_READS) >= attend_at_reads) {
-            tracker_attend(tracker);
-            attend_at_reads = tally_get(TALLY_FILE_READS) + READS_BETWEEN_EVENTS;
+        if (stats_get(STATS_FILE_READS) >= events_due_at_reads) {
+            tracker_handle_events(tracker);
+            events_due_at_reads = stats_get(STATS_FILE_READS) + READS_BETWEEN_EVENTS;
         }
-        if (!presence_holds(tracker, jobs[i], interval, patience_ns))
+        if (!activity_in_interval(tracker, jobs[i], interval, max_age_ns))
             continue;
-        stakes[count] = presence_stake(tracker, jobs[i], interval, patience_ns);
+        shares[count] = activity_share(tracker, jobs[i], interval, max_age_ns);
         jobs[count++] = jobs[i];
     }
 
     tracker->energy.total_uj += energy_uj;
     tracker->energy.unattributed_uj +=
-        division_apportion(energy_uj, interval, totals_node_cpus(tracker), stakes, count);
+        division_apportion(energy_uj, interval, totals_node_cpus(tracker), shares, count);
     for (size_t i = 0; i < count; i++) {
         struct job_energy *energy = &jobs[i]->energy;
-        energy->total_uj += stakes[i].share_uj;
-        energy->measured_ns += (uint64_t)span_overlap(stakes[i].life, interval);
-        energy->is_estimate = stakes[i].is_estimate;
+        energy->total_uj += shares[i].share_uj;
+        energy->measured_ns += (uint64_t)span_overlap(shares[i].life, interval);
+        energy->is_estimate = shares[i].is_estimate;
     }
-    free(stakes);
+    free(shares);
     free(jobs);
 }
 
-static void note_mixed_scopes(struct tracker *tracker)
+static void mark_all_as_estimates(struct tracker *tracker)
 {
-    struct unit *job = NULL;
+    struct run *job = NULL;
     TAILQ_FOREACH (job, &tracker->metered_jobs, energy_link)
         job->energy.is_estimate = job->energy.is_estimate || job->energy.measured_ns > 0;
 }
 
 /* At the node's samples, so that a job's total and its measured time move together. */
-static void release_gpu_energy(struct tracker *tracker)
+static void add_waiting_gpu_energy(struct tracker *tracker)
 {
     if (tracker->readings->gpu_count == 0)
         return;
@@ -75,48 +75,51 @@ static void release_gpu_energy(struct tracker *tracker)
     node->total_uj += node->waiting_uj;
     node->unattributed_uj += node->waiting_uj;
     node->waiting_uj = 0;
-    struct unit *job = NULL;
+    struct run *job = NULL;
     TAILQ_FOREACH (job, &tracker->metered_jobs, energy_link)
-        energy_release(node, &job->energy);
+        job_energy_add_waiting(node, &job->energy);
 }
 
-static void book_node(struct meter *meter, struct tracker *tracker)
+static void attribute_node(struct energy_attribution *attribution, struct tracker *tracker)
 {
-    struct node_power node = meter->next;
-    struct node_power last = meter->node;
+    struct node_power node = attribution->next;
+    struct node_power last = attribution->node;
     if (node.sampled_ns <= last.sampled_ns)
         return;
-    meter->node = node;
-    release_gpu_energy(tracker);
+    attribution->node = node;
+    add_waiting_gpu_energy(tracker);
     if (last.source != NULL && last.whole_node != node.whole_node)
-        note_mixed_scopes(tracker);
+        mark_all_as_estimates(tracker);
     uint64_t energy_uj = (uint64_t)MAX(node.energy_uj - last.energy_uj, 0);
     int64_t elapsed_ns = node.sampled_ns - last.sampled_ns;
     int64_t measured_ns = MIN(MAX(node.measured_ns - last.measured_ns, 0), elapsed_ns);
     if (node.includes_gpus)
-        energy_uj = division_deduct(&meter->advance, energy_uj, measured_ns, elapsed_ns);
+        energy_uj =
+            division_deduct(&attribution->gpu_deduction, energy_uj, measured_ns, elapsed_ns);
     else
-        meter->advance = (struct advance){0};
+        attribution->gpu_deduction = (struct gpu_deduction){0};
     divide(tracker, energy_uj, (struct span){node.sampled_ns - measured_ns, node.sampled_ns});
 }
 
-static void book_cards(struct meter *meter, struct tracker *tracker)
+static void attribute_gpus(struct energy_attribution *attribution, struct tracker *tracker)
 {
     const struct readings *readings = tracker->readings;
     for (size_t i = 0; i < readings->gpu_count; i++) {
-        if (readings->gpus[i].sampled_ns > meter->cards[i].sampled_ns)
-            meter->advance.fresh_uj +=
-                cards_book(tracker, &meter->tenants, &meter->cards[i], i, patience(tracker));
+        if (readings->gpus[i].sampled_ns > attribution->gpus[i].sampled_ns)
+            attribution->gpu_deduction.fresh_uj +=
+                gpu_attribute(tracker, &attribution->gpu_pids, &attribution->gpus[i], i,
+                              max_reading_age(tracker));
     }
 }
 
 /* A source that has fallen silent is not waited for. */
-static int64_t cards_booked_until(const struct meter *meter, const struct readings *readings)
+static int64_t gpus_attributed_until(const struct energy_attribution *attribution,
+                                     const struct readings *readings)
 {
     int64_t until_ns = INT64_MAX;
     for (size_t i = 0; i < readings->gpu_count; i++) {
         if (readings->gpus[i].sampled_ns != NO_READING)
-            until_ns = MIN(until_ns, meter->cards[i].sampled_ns);
+            until_ns = MIN(until_ns, attribution->gpus[i].sampled_ns);
     }
     return until_ns;
 }
@@ -125,59 +128,60 @@ static int64_t cards_booked_until(const struct meter *meter, const struct readin
  * Sources are read together, but answer in any order. The node's sample waits for the GPUs', though
  * not beyond its own next, or a whole sample of their energy would fall in the wrong interval.
  */
-static void follow_node(struct meter *meter, struct tracker *tracker)
+static void follow_node(struct energy_attribution *attribution, struct tracker *tracker)
 {
     const struct readings *readings = tracker->readings;
-    if (!node_answers(&readings->node)) {
-        book_node(meter, tracker);
-        release_gpu_energy(tracker);
+    if (!node_has_energy(&readings->node)) {
+        attribute_node(attribution, tracker);
+        add_waiting_gpu_energy(tracker);
         return;
     }
-    if (readings->node.sampled_ns > meter->next.sampled_ns) {
-        book_node(meter, tracker);
-        meter->next = readings->node;
+    if (readings->node.sampled_ns > attribution->next.sampled_ns) {
+        attribute_node(attribution, tracker);
+        attribution->next = readings->node;
     }
     int64_t slack_ns = tracker->config->power.interval_ns / 2;
-    if (cards_booked_until(meter, readings) >= meter->next.sampled_ns - slack_ns)
-        book_node(meter, tracker);
+    if (gpus_attributed_until(attribution, readings) >= attribution->next.sampled_ns - slack_ns)
+        attribute_node(attribution, tracker);
 }
 
-static void make_room_for_cards(struct meter *meter, size_t count)
+static void make_room_for_gpus(struct energy_attribution *attribution, size_t count)
 {
-    if (count > meter->card_count)
-        meter->cards = alloc_resized(meter->cards, count, sizeof *meter->cards);
-    while (meter->card_count < count)
-        meter->cards[meter->card_count++] = (struct card){0};
+    if (count > attribution->gpu_count)
+        attribution->gpus = alloc_resized(attribution->gpus, count, sizeof *attribution->gpus);
+    while (attribution->gpu_count < count)
+        attribution->gpus[attribution->gpu_count++] = (struct gpu_attributed){0};
 }
 
-bool meter_run(struct meter *meter, struct tracker *tracker, bool readings_changed)
+bool energy_attribute(struct energy_attribution *attribution, struct tracker *tracker,
+                      bool readings_changed)
 {
     const struct readings *readings = tracker->readings;
-    if (!readings_changed && !meter->tenants.has_news)
+    if (!readings_changed && !attribution->gpu_pids.changed)
         return false;
     /* A job that has just ended must not be taken for final before these samples are booked. */
-    tracker->energy.booked_ns = 0;
+    tracker->energy.attributed_ns = 0;
     tracker_catch_up(tracker);
-    meter->tenants.has_news = false;
-    make_room_for_cards(meter, readings->gpu_count);
+    attribution->gpu_pids.changed = false;
+    make_room_for_gpus(attribution, readings->gpu_count);
     /* The answer takes a moment, and the cards' samples can wait for it. */
-    if (readings->gpu_count > 0 && !tenants_review(&meter->tenants, tracker))
-        book_cards(meter, tracker);
-    follow_node(meter, tracker);
+    if (readings->gpu_count > 0 && !gpu_pids_update(&attribution->gpu_pids, tracker))
+        attribute_gpus(attribution, tracker);
+    follow_node(attribution, tracker);
 
-    tracker->energy.booked_ns =
-        MIN(node_answers(&readings->node) ? meter->node.sampled_ns : INT64_MAX,
-            cards_booked_until(meter, readings));
-    for (struct unit *job = TAILQ_FIRST(&tracker->metered_jobs), *next = NULL; job != NULL;
+    tracker->energy.attributed_ns =
+        MIN(node_has_energy(&readings->node) ? attribution->node.sampled_ns : INT64_MAX,
+            gpus_attributed_until(attribution, readings));
+    for (struct run *job = TAILQ_FIRST(&tracker->metered_jobs), *next = NULL; job != NULL;
          job = next) {
         next = TAILQ_NEXT(job, energy_link);
-        chores_finish_energy(tracker, job);
+        lifecycle_finish_energy(tracker, job);
     }
     return true;
 }
 
-void meter_free(struct meter *meter)
+void energy_attribution_free(struct energy_attribution *attribution)
 {
-    tenants_free(&meter->tenants);
-    free(meter->cards);
+    gpu_pids_free(&attribution->gpu_pids);
+    free(attribution->gpus);
 }

@@ -19,10 +19,10 @@ struct tracker;
 struct group {
     struct watch_node node;
     struct batch_place place;
-    struct unit *unit;       /* the step, or else the job, that it is or lies in */
-    struct figures *figures; /* null until the group itself is asked for */
-    struct lineage *lineage; /* null until a figure of its kin needs this group's */
-    void *listing;           /* the listener's own */
+    struct run *run;               /* the step, or else the job, that it is or lies in */
+    struct figures *figures;       /* null until the group itself is asked for */
+    struct own_values *own_values; /* null until a figure of its kin needs this group's */
+    void *listener_data;           /* the listener's own */
 };
 
 static inline struct group *group_of(const struct watch_node *node)
@@ -31,9 +31,9 @@ static inline struct group *group_of(const struct watch_node *node)
 }
 
 /* A descriptor in the tracker's epoll set. */
-struct notice {
+struct poll_source {
     int fd; /* negative when closed */
-    void (*ready)(struct tracker *tracker, struct notice *notice);
+    void (*ready)(struct tracker *tracker, struct poll_source *source);
 };
 
 enum check_reason {
@@ -42,20 +42,20 @@ enum check_reason {
     CHECK_ENDING,  /* the last one may have gone */
 };
 
-enum chore {
-    CHORE_BALANCE = 1,
-    CHORE_SMALL_SHARES = 2, /* open per-CPU counters if they are few */
-    CHORE_SHARES = 4,
-    CHORE_LIMITS = 8,
-    CHORE_OOM_NOTICE = 16,
-    CHORE_CLOSE = 32,
+enum deferred_work {
+    DEFER_CPU_RECOVERY = 1,
+    DEFER_PERCPU_IF_FEW = 2, /* open per-CPU counters if they are few */
+    DEFER_PERCPU = 4,
+    DEFER_LIMITS = 8,
+    DEFER_OOM_EVENTFD = 16,
+    DEFER_CLOSE = 32,
 };
 
-TAILQ_HEAD(units, unit);
+TAILQ_HEAD(runs, run);
 
 /* A job or a step. It outlives its cgroup by `linger`. */
-struct unit {
-    struct unit *job; /* a job's is itself */
+struct run {
+    struct run *job; /* a job's is itself */
     const struct scheduler *scheduler;
     char *id; /* of the job, or of the step within it, as the scheduler spells it */
     char *path;
@@ -63,18 +63,18 @@ struct unit {
     int64_t end_ns;   /* 0 while the cgroup exists */
     bool complete;
     struct figures figures;
-    void *listing; /* the listener's own */
+    void *listener_data; /* the listener's own */
 
     struct group *group;  /* null once ended */
     struct group *source; /* where its figures are read; may be null */
-    bool housekeeping;
+    bool is_extern;
     bool primary;
     bool environment_was_read;
     uint8_t environment_tries;
     int64_t environment_retry_ns;
-    bool provisional; /* its real id is awaited */
-    bool witnessed;   /* we saw it start */
-    bool had_payload;
+    bool is_sluid;  /* its real id is awaited */
+    bool saw_start; /* we saw it start */
+    bool had_user_directory;
     bool listed;
     bool closed;
     uint32_t references; /* its own, and one from each of its steps */
@@ -83,87 +83,87 @@ struct unit {
     bool settled;
     bool drained; /* its last read was tried, even if in vain, and no process has come since */
     bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
-    uint8_t occupancy;   /* enum occupancy, at the latest look */
+    uint8_t state;       /* enum run_state, at the latest look */
     uint32_t user_pid;   /* known to be the user's */
     uint32_t exit_pid;
-    uint64_t occupancy_round;
+    uint64_t state_round;
     uint64_t moves_at_check;
     uint64_t checked_usage_ns;
     int64_t active_ns; /* when it last showed a sign of life; 0 if never */
     struct event_rate exit_rate;
-    struct notice exit_notice;
-    struct notice oom_notice;
+    struct poll_source pidfd;
+    struct poll_source oom_eventfd;
 
     /* Sampling. */
     struct timer sample_timer;
-    struct event_rate hurry_rate;
+    struct event_rate restart_rate;
     int64_t sample_delay_ns;
     int64_t needed_read_ns;
-    int64_t tidy_due_ns;
+    int64_t maintenance_due_ns;
     uint64_t needed_read_usage;
     int64_t needed_grew_ns; /* when it was last read after a jump in usage */
     int64_t usage_read_ns;
-    uint64_t memo_hash;
-    struct shares *shares;
+    uint64_t saved_hash;
+    struct percpu_perf *perf;
 
     /* Work put off until a batch of events has been applied. */
-    uint8_t check;  /* enum check_reason */
-    uint8_t chores; /* enum chore */
-    bool on_agenda;
-    TAILQ_ENTRY(unit) check_link;
-    TAILQ_ENTRY(unit) agenda_link;
-    TAILQ_ENTRY(unit) waiting_link; /* to be listed, and later to expire */
+    uint8_t check;    /* enum check_reason */
+    uint8_t deferred; /* enum chore */
+    bool is_pending;
+    TAILQ_ENTRY(run) check_link;
+    TAILQ_ENTRY(run) pending_link;
+    TAILQ_ENTRY(run) waiting_link; /* to be listed, and later to expire */
     int64_t expires_ns;
 
     /* Jobs only. */
-    TAILQ_ENTRY(unit) job_link;
-    TAILQ_ENTRY(unit) energy_link;
+    TAILQ_ENTRY(run) job_link;
+    TAILQ_ENTRY(run) energy_link;
     struct job_energy energy;
     const struct user *owner;
-    int64_t root_seen_ns;          /* 0 if root was never seen to run a task */
-    uint64_t steps_usage_ns;       /* of those that have ended */
-    struct head_start *head_start; /* null unless it was there before the agent */
+    int64_t root_seen_ns;                    /* 0 if root was never seen to run a task */
+    uint64_t steps_usage_ns;                 /* of those that have ended */
+    struct totals_baseline *totals_baseline; /* null unless it was there before the agent */
     bool daemon_is_charged;
     bool may_lack_kills;    /* a step took its count of OOM kills with it, unread */
     bool has_new_kills;     /* a step has had one since the job's last sample */
     int64_t usage_moved_ns; /* when its memory usage last changed by more than noise */
     uint64_t usage_at_move;
-    uint8_t balance_attempts;
-    struct balance *balance;
-    struct units steps_on_agenda;
-    struct units unlisted_steps;
+    uint8_t recovery_attempts;
+    struct cpu_baseline *cpu_baseline;
+    struct runs pending_steps;
+    struct runs unlisted_steps;
     struct timer title_timer;
     int64_t title_deadline_ns;
-    struct title_errand *title_errand;
+    struct sluid_task *sluid_task;
     struct details cgroup_details;
     struct details hook_details;
     struct details task_details;
     bool task_details_are_final;
-    struct unit *primary_step; /* while it lives */
-    int64_t hook_stamp;        /* differs when the hook's record does */
-    struct inquiry *environment_inquiry;
-    struct inquiry *traffic_inquiry;
-    struct traffic traffic;
-    int64_t traffic_asked_ns;
+    struct run *primary_step; /* while it lives */
+    int64_t hook_stamp;       /* differs when the hook's record does */
+    struct proc_request *environment_request;
+    struct proc_request *fs_io_request;
+    struct fs_io fs_io;
+    int64_t fs_io_asked_ns;
 };
 
-static inline bool unit_is_job(const struct unit *unit)
+static inline bool run_is_job(const struct run *run)
 {
-    return unit->job == unit;
+    return run->job == run;
 }
 
 struct tracker_listener {
     void *context;
-    void (*unit_listed)(void *context, struct unit *unit); /* a job before its steps */
-    void (*unit_joined)(void *context, struct unit *unit, size_t hierarchy);
-    void (*unit_noted)(void *context, struct unit *unit, const char *memo);
-    void (*unit_dropped)(void *context, struct unit *unit);
+    void (*run_listed)(void *context, struct run *run); /* a job before its steps */
+    void (*run_directory_added)(void *context, struct run *run, size_t hierarchy);
+    void (*run_counters_changed)(void *context, struct run *run, const char *counters);
+    void (*run_dropped)(void *context, struct run *run);
     void (*group_dropped)(void *context, struct group *group);
     void (*still_scanning)(void); /* often, while the tree is only half built; may be null */
 };
 
 struct lingering {
-    struct units units; /* oldest first */
+    struct runs runs; /* oldest first */
     size_t count;
 };
 
@@ -194,7 +194,7 @@ enum total {
 };
 
 /* What a job's counters were at when they were first read. */
-struct head_start {
+struct totals_baseline {
     bool is_known[TOTAL_COUNTER_COUNT];
     uint64_t values[TOTAL_COUNTER_COUNT];
 };
@@ -223,30 +223,30 @@ struct tracker {
     uint64_t round;            /* what was read in it or since is not read again */
     uint64_t latest_round;
     struct kill_count node_kills;
-    uint64_t group_births;
+    uint64_t groups_added;
     uint64_t moves; /* of processes between cgroups, as far as we hear of them */
-    struct placement_errand *placement_errand; /* null unless one is out */
+    struct pid_to_job_task *pid_to_job_task; /* null unless one is out */
     size_t jobs_awaiting_id;
-    bool perf_refused;
-    bool oom_notices_refused;
+    bool perf_denied;
+    bool oom_eventfd_denied;
     bool stopping;
 
-    struct units jobs; /* from birth until they are dropped, oldest first */
+    struct runs jobs; /* from birth until they are dropped, oldest first */
     struct totals totals;
     const struct readings *readings;
     struct node_energy energy;
-    struct units metered_jobs; /* whose energy is not final, oldest first */
+    struct runs metered_jobs; /* whose energy is not final, oldest first */
     size_t metered_count;
 
-    struct units checks;
-    struct units agenda; /* jobs */
+    struct runs checks;
+    struct runs pending_jobs; /* jobs */
     struct lingering ended_jobs;
     struct lingering ended_steps;
 
     int epoll_fd;
-    struct notice tree_notice;
-    struct notice workers_notice;
-    struct notice mounts_notice;
+    struct poll_source inotify_source;
+    struct poll_source workers_source;
+    struct poll_source mounts_source;
     bool mounts_stale;
     int64_t unmounted_ns; /* when a hierarchy last went; 0 if none is missing */
     struct timer tick_timer;

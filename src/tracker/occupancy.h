@@ -4,29 +4,29 @@
 
 #include "tracker/model.h"
 
-enum occupancy {
-    OCCUPANCY_EMPTY,
-    OCCUPANCY_SCHEDULER, /* its daemons, or root's processes in a housekeeping step */
-    OCCUPANCY_USER,
+enum run_state {
+    STATE_EMPTY,
+    STATE_SCHEDULER_ONLY, /* its daemons, or root's processes in a housekeeping step */
+    STATE_RUNNING,
 };
 
-struct occupants {
-    enum occupancy level;
+struct scan_result {
+    enum run_state level;
     uint32_t pid;     /* one whose exit may end the unit, or 0 */
     bool before_exec; /* it is a task that is still a copy of the daemon */
 };
 
 /* Looks at the unit's own directories: for a job, not at its steps. */
-struct occupants occupancy_look(struct tracker *tracker, struct unit *unit);
+struct scan_result state_scan(struct tracker *tracker, struct run *run);
 
 /* Sets unit->occupancy, with a job's steps taken into account. */
-void occupancy_update(struct tracker *tracker, struct unit *unit);
+void state_update(struct tracker *tracker, struct run *run);
 
 /* "running", "idle", "stale" or "ended", as of the latest update. */
-const char *occupancy_state(const struct unit *unit);
-bool occupancy_is_stale(const struct unit *unit);
+const char *state_name(const struct run *run);
+bool state_is_stale(const struct run *run);
 
 /* Null while it is not known. */
-const struct user *occupancy_owner(struct tracker *tracker, struct unit *unit);
+const struct user *state_owner(struct tracker *tracker, struct run *run);
 
 #endif

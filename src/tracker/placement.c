@@ -8,24 +8,24 @@
 #include <string.h>
 
 /* No user's, so that no user's hung files can hold it up. */
-#define PLACEMENT_LANE (UINT64_MAX - 2)
+#define PID_TO_JOB_QUEUE (UINT64_MAX - 2)
 
-struct question {
+struct pid_query {
     uint32_t pid;
     uid_t owner;
     struct text cgroups;
 };
 
-struct placement_errand {
-    struct errand errand;
-    struct census *census; /* for the main thread alone; null once the wait is over */
+struct pid_to_job_task {
+    struct worker_task task;
+    struct process_list *list; /* for the main thread alone; null once the wait is over */
     char *root;
     size_t count;
-    struct question questions[];
+    struct pid_query queries[];
 };
 
 /* The unit of the deepest cgroup on the path that we track. */
-static struct unit *unit_at(const struct tracker *tracker, const char *path)
+static struct run *run_at_path(const struct tracker *tracker, const char *path)
 {
     const struct watch_node *node = tracker->tree.root;
     char *copy = alloc_string(path + 1);
@@ -36,85 +36,86 @@ static struct unit *unit_at(const struct tracker *tracker, const char *path)
         node = child;
     }
     free(copy);
-    return group_of(node)->unit;
+    return group_of(node)->run;
 }
 
 /* v1 gives a path for each hierarchy: take a step's, or a job's, or v2's, or else the longest. */
-struct placement placement_from(const struct tracker *tracker, char *cgroups)
+struct process_cgroup pid_to_job_parse(const struct tracker *tracker, char *cgroups)
 {
-    struct placement best = {0};
+    struct process_cgroup best = {0};
     size_t best_rank = 0;
     bool unified = false;
     for (const char *path = NULL; (path = process_next_cgroup(&cgroups, &unified)) != NULL;) {
-        struct unit *unit = unit_at(tracker, path);
+        struct run *run = run_at_path(tracker, path);
         size_t tier = unified && path[1] != '\0' ? 1 : 0;
-        if (unit != NULL)
-            tier = unit_is_job(unit) ? 2 : 3;
+        if (run != NULL)
+            tier = run_is_job(run) ? 2 : 3;
         if (tier * CGROUP_BYTES + strlen(path) > best_rank) {
             best_rank = tier * CGROUP_BYTES + strlen(path);
-            best = (struct placement){path, unit};
+            best = (struct process_cgroup){path, run};
         }
     }
     return best;
 }
 
-static void read_cgroups(struct errand *errand)
+static void read_cgroups(struct worker_task *task)
 {
-    struct placement_errand *request = (struct placement_errand *)errand;
+    struct pid_to_job_task *request = (struct pid_to_job_task *)task;
     for (size_t i = 0; i < request->count; i++) {
-        struct question *question = &request->questions[i];
-        process_read_cgroups(request->root, question->pid, &question->cgroups);
+        struct pid_query *query = &request->queries[i];
+        process_read_cgroups(request->root, query->pid, &query->cgroups);
         /* A zombie is in no cgroup, whatever that says, and the pid may have passed to another. */
         struct process_status status = {0};
-        if (process_read_status(request->root, question->pid, &status) < 0 || status.is_zombie ||
-            status.uid != question->owner)
-            text_free(&question->cgroups);
+        if (process_read_status(request->root, query->pid, &status) < 0 || status.is_zombie ||
+            status.uid != query->owner)
+            text_free(&query->cgroups);
     }
 }
 
-static void take_cgroups(struct errand *errand, void *context)
+static void finish_cgroups(struct worker_task *task, void *context)
 {
-    struct placement_errand *request = (struct placement_errand *)errand;
+    struct pid_to_job_task *request = (struct pid_to_job_task *)task;
     struct tracker *tracker = context;
     for (size_t i = 0; i < request->count; i++) {
-        if (tracker != NULL && request->census != NULL) {
-            struct placement place = placement_from(tracker, request->questions[i].cgroups.data);
-            request->census->rows[i].unit = place.unit;
-            request->census->rows[i].cgroup = place.path != NULL ? alloc_string(place.path) : NULL;
+        if (tracker != NULL && request->list != NULL) {
+            struct process_cgroup place =
+                pid_to_job_parse(tracker, request->queries[i].cgroups.data);
+            request->list->rows[i].run = place.run;
+            request->list->rows[i].cgroup = place.path != NULL ? alloc_string(place.path) : NULL;
         }
-        text_free(&request->questions[i].cgroups);
+        text_free(&request->queries[i].cgroups);
     }
     if (tracker != NULL)
-        tracker->placement_errand = NULL;
+        tracker->pid_to_job_task = NULL;
     free(request->root);
     free(request);
 }
 
-static void ask(struct tracker *tracker, struct census *census)
+static void submit_pid_to_job(struct tracker *tracker, struct process_list *list)
 {
-    struct placement_errand *request =
-        alloc_zeroed(1, sizeof *request + census->count * sizeof *request->questions);
-    request->errand = (struct errand){read_cgroups, take_cgroups, .lane = PLACEMENT_LANE};
-    request->census = census;
+    struct pid_to_job_task *request =
+        alloc_zeroed(1, sizeof *request + list->count * sizeof *request->queries);
+    request->task = (struct worker_task){read_cgroups, finish_cgroups, .queue = PID_TO_JOB_QUEUE};
+    request->list = list;
     request->root = alloc_string(tracker->config->root);
-    request->count = census->count;
-    for (size_t i = 0; i < census->count; i++)
-        request->questions[i] = (struct question){census->rows[i].pid, census->rows[i].status.uid};
-    tracker->placement_errand = request;
-    workers_send(tracker->workers, &request->errand);
+    request->count = list->count;
+    for (size_t i = 0; i < list->count; i++)
+        request->queries[i] = (struct pid_query){list->rows[i].pid, list->rows[i].status.uid};
+    tracker->pid_to_job_task = request;
+    workers_submit(tracker->workers, &request->task);
 }
 
-void placement_fill(struct tracker *tracker, struct census *census, int64_t deadline_ns)
+void pid_to_job_fill(struct tracker *tracker, struct process_list *list, int64_t deadline_ns)
 {
-    if (census->count == 0)
+    if (list->count == 0)
         return;
-    if (tracker->placement_errand == NULL) {
-        ask(tracker, census);
-        while (tracker->placement_errand != NULL && clock_monotonic() < deadline_ns)
+    if (tracker->pid_to_job_task == NULL) {
+        submit_pid_to_job(tracker, list);
+        while (tracker->pid_to_job_task != NULL && clock_monotonic() < deadline_ns)
             tracker_wait(tracker, deadline_ns);
     }
-    if (tracker->placement_errand != NULL) {
-        tracker->placement_errand->census = NULL;
-        tally_add(TALLY_LIMIT_FETCH_TIME, 1);
+    if (tracker->pid_to_job_task != NULL) {
+        tracker->pid_to_job_task->list = NULL;
+        stats_add(STATS_LIMIT_FETCH_TIME, 1);
     }
 }

@@ -6,13 +6,13 @@
 
 /*
  * Whether the job was there, and not stale. It may read the job's files, though not if it did so
- * within `patience_ns`.
+ * within `max_age_ns`.
  */
-bool presence_holds(struct tracker *tracker, struct unit *job, struct span interval,
-                    int64_t patience_ns);
+bool activity_in_interval(struct tracker *tracker, struct run *job, struct span interval,
+                          int64_t max_age_ns);
 
 /* For a job that was present. Call it once for each of the node's intervals. */
-struct stake presence_stake(struct tracker *tracker, struct unit *job, struct span interval,
-                            int64_t patience_ns);
+struct energy_share activity_share(struct tracker *tracker, struct run *job, struct span interval,
+                                   int64_t max_age_ns);
 
 #endif

@@ -5,23 +5,23 @@
 #include "tracker/model.h"
 
 /* Whether this unit's per-CPU time has to come from here, v1 having no file for it. */
-bool shares_apply(const struct tracker *tracker, const struct unit *unit);
+bool percpu_perf_applies(const struct tracker *tracker, const struct run *run);
 
 /*
  * Matches the counters to `cpu_list`, or with null to all online CPUs. The unit's CPU usage must
  * have just been read and divided.
  */
-void shares_cover(struct tracker *tracker, struct unit *unit, const char *cpu_list,
-                  bool only_if_few);
+void percpu_perf_set_cpus(struct tracker *tracker, struct run *run, const char *cpu_list,
+                          bool only_if_few);
 
 /* Divides what the unit's CPU usage has grown by. Works after the cgroup has gone. */
-void shares_divide(struct unit *unit);
+void percpu_perf_divide(struct run *run);
 
 /* Closes the counters. */
-void shares_stop(struct tracker *tracker, struct unit *unit);
-void shares_free(struct tracker *tracker, struct unit *unit);
+void percpu_perf_stop(struct tracker *tracker, struct run *run);
+void percpu_perf_free(struct tracker *tracker, struct run *run);
 
 /* "cpuacct", "perf" or "cpuset". */
-const char *shares_source(const struct unit *unit);
+const char *percpu_perf_source(const struct run *run);
 
 #endif

@@ -6,121 +6,122 @@
 #include <stdlib.h>
 
 /* A process that is in no job may yet be adopted into one. */
-#define OUTSIDER_NS (3 * SECOND)
-#define PATIENCE_NS (500 * MILLISECOND)
+#define NO_JOB_RETRY_NS (3 * SECOND)
+#define GPU_PID_TIMEOUT_NS (500 * MILLISECOND)
 /* No user's, so that no user's hung files can hold it up. */
-#define TENANT_LANE (UINT64_MAX - 1)
+#define GPU_PID_QUEUE (UINT64_MAX - 1)
 
-struct question {
+struct gpu_pid_query {
     int32_t pid;
     struct text cgroups;
 };
 
-struct tenant_errand {
-    struct errand errand;
-    struct tenants *tenants; /* for the main thread alone */
+struct gpu_pid_task {
+    struct worker_task task;
+    struct gpu_pids *gpu_pids; /* for the main thread alone */
     char *root;
     size_t count;
-    struct question questions[];
+    struct gpu_pid_query queries[];
 };
 
 static int compare_pids(const void *left, const void *right)
 {
-    return INDEX_ORDER(((const struct tenant *)left)->pid, ((const struct tenant *)right)->pid);
+    return INDEX_ORDER(((const struct gpu_pid *)left)->pid, ((const struct gpu_pid *)right)->pid);
 }
 
-static struct tenant *find(const struct tenants *tenants, int32_t pid)
+static struct gpu_pid *find_gpu_pid(const struct gpu_pids *gpu_pids, int32_t pid)
 {
-    return tenants->count > 0 ? bsearch(&(struct tenant){pid}, tenants->items, tenants->count,
-                                        sizeof *tenants->items, compare_pids)
-                              : NULL;
+    return gpu_pids->count > 0 ? bsearch(&(struct gpu_pid){pid}, gpu_pids->items, gpu_pids->count,
+                                         sizeof *gpu_pids->items, compare_pids)
+                               : NULL;
 }
 
-uint64_t tenants_job_number(const struct tenants *tenants, int32_t pid)
+uint64_t gpu_pid_job_number(const struct gpu_pids *gpu_pids, int32_t pid)
 {
-    const struct tenant *tenant = find(tenants, pid);
-    return tenant != NULL ? tenant->job_number : 0;
+    const struct gpu_pid *gpu_pid = find_gpu_pid(gpu_pids, pid);
+    return gpu_pid != NULL ? gpu_pid->job_number : 0;
 }
 
-static void read_cgroups(struct errand *errand)
+static void read_cgroups(struct worker_task *task)
 {
-    struct tenant_errand *request = (struct tenant_errand *)errand;
+    struct gpu_pid_task *request = (struct gpu_pid_task *)task;
     for (size_t i = 0; i < request->count; i++) {
-        struct question *question = &request->questions[i];
-        process_read_cgroups(request->root, (uint32_t)question->pid, &question->cgroups);
+        struct gpu_pid_query *query = &request->queries[i];
+        process_read_cgroups(request->root, (uint32_t)query->pid, &query->cgroups);
     }
 }
 
-static void take_cgroups(struct errand *errand, void *context)
+static void finish_cgroups(struct worker_task *task, void *context)
 {
-    struct tenant_errand *request = (struct tenant_errand *)errand;
+    struct gpu_pid_task *request = (struct gpu_pid_task *)task;
     for (size_t i = 0; i < request->count; i++) {
-        struct question *question = &request->questions[i];
-        struct tenant *tenant = context != NULL ? find(request->tenants, question->pid) : NULL;
-        if (tenant != NULL) {
-            const struct unit *unit = placement_from(context, question->cgroups.data).unit;
-            tenant->job_number = unit != NULL ? unit->job->energy.number : 0;
-            tenant->expires_ns = unit != NULL ? INT64_MAX : clock_monotonic() + OUTSIDER_NS;
+        struct gpu_pid_query *query = &request->queries[i];
+        struct gpu_pid *gpu_pid =
+            context != NULL ? find_gpu_pid(request->gpu_pids, query->pid) : NULL;
+        if (gpu_pid != NULL) {
+            const struct run *run = pid_to_job_parse(context, query->cgroups.data).run;
+            gpu_pid->job_number = run != NULL ? run->job->energy.number : 0;
+            gpu_pid->expires_ns = run != NULL ? INT64_MAX : clock_monotonic() + NO_JOB_RETRY_NS;
         }
-        text_free(&question->cgroups);
+        text_free(&query->cgroups);
     }
     if (context != NULL) {
-        request->tenants->asked_ns = 0;
-        request->tenants->has_news = true;
+        request->gpu_pids->asked_ns = 0;
+        request->gpu_pids->changed = true;
     }
     free(request->root);
     free(request);
 }
 
-static void list_present(struct tenants *tenants, const struct readings *readings)
+static void list_present(struct gpu_pids *gpu_pids, const struct readings *readings)
 {
     size_t count = 0;
     for (size_t i = 0; i < readings->gpu_count; i++)
         count += readings->gpus[i].process_count;
-    struct tenant *items = alloc_zeroed(count + 1, sizeof *items);
-    struct tenant *next = items;
-    for (const struct gpu *card = readings->gpus; next < items + count; card++) {
-        for (size_t i = 0; i < card->process_count; i++) {
-            const struct tenant *known = find(tenants, card->processes[i].pid);
-            *next++ = known != NULL ? *known : (struct tenant){card->processes[i].pid};
+    struct gpu_pid *items = alloc_zeroed(count + 1, sizeof *items);
+    struct gpu_pid *next = items;
+    for (const struct gpu *gpu = readings->gpus; next < items + count; gpu++) {
+        for (size_t i = 0; i < gpu->process_count; i++) {
+            const struct gpu_pid *known = find_gpu_pid(gpu_pids, gpu->processes[i].pid);
+            *next++ = known != NULL ? *known : (struct gpu_pid){gpu->processes[i].pid};
         }
     }
     qsort(items, count, sizeof *items, compare_pids);
-    free(tenants->items);
-    tenants->items = items;
-    tenants->count = 0;
+    free(gpu_pids->items);
+    gpu_pids->items = items;
+    gpu_pids->count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (tenants->count == 0 || items[tenants->count - 1].pid != items[i].pid)
-            items[tenants->count++] = items[i];
+        if (gpu_pids->count == 0 || items[gpu_pids->count - 1].pid != items[i].pid)
+            items[gpu_pids->count++] = items[i];
     }
 }
 
-bool tenants_review(struct tenants *tenants, struct tracker *tracker)
+bool gpu_pids_update(struct gpu_pids *gpu_pids, struct tracker *tracker)
 {
-    list_present(tenants, tracker->readings);
+    list_present(gpu_pids, tracker->readings);
     int64_t now_ns = clock_monotonic();
-    if (tenants->asked_ns != 0)
-        return now_ns - tenants->asked_ns < PATIENCE_NS;
-    struct tenant_errand *request =
-        alloc_zeroed(1, sizeof *request + tenants->count * sizeof *request->questions);
-    for (size_t i = 0; i < tenants->count; i++) {
-        if (tenants->items[i].expires_ns <= now_ns)
-            request->questions[request->count++].pid = tenants->items[i].pid;
+    if (gpu_pids->asked_ns != 0)
+        return now_ns - gpu_pids->asked_ns < GPU_PID_TIMEOUT_NS;
+    struct gpu_pid_task *request =
+        alloc_zeroed(1, sizeof *request + gpu_pids->count * sizeof *request->queries);
+    for (size_t i = 0; i < gpu_pids->count; i++) {
+        if (gpu_pids->items[i].expires_ns <= now_ns)
+            request->queries[request->count++].pid = gpu_pids->items[i].pid;
     }
     if (request->count == 0) {
         free(request);
         return false;
     }
-    request->errand = (struct errand){read_cgroups, take_cgroups, .lane = TENANT_LANE};
-    request->tenants = tenants;
+    request->task = (struct worker_task){read_cgroups, finish_cgroups, .queue = GPU_PID_QUEUE};
+    request->gpu_pids = gpu_pids;
     request->root = alloc_string(tracker->config->root);
-    tenants->asked_ns = now_ns;
-    workers_send(tracker->workers, &request->errand);
+    gpu_pids->asked_ns = now_ns;
+    workers_submit(tracker->workers, &request->task);
     return true;
 }
 
-void tenants_free(struct tenants *tenants)
+void gpu_pids_free(struct gpu_pids *gpu_pids)
 {
-    free(tenants->items);
-    *tenants = (struct tenants){0};
+    free(gpu_pids->items);
+    *gpu_pids = (struct gpu_pids){0};
 }

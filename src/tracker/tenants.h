@@ -4,29 +4,29 @@
 
 #include "tracker/model.h"
 
-struct tenant {
+struct gpu_pid {
     int32_t pid;
     uint64_t job_number; /* 0 for none */
     int64_t expires_ns;
 };
 
 /* All zeros knows no process. */
-struct tenants {
-    struct tenant *items; /* by pid */
+struct gpu_pids {
+    struct gpu_pid *items; /* by pid */
     size_t count;
     int64_t asked_ns; /* 0 unless an answer is outstanding */
-    bool has_news;    /* set by each answer */
+    bool changed;     /* set by each answer */
 };
 
 /*
  * Forgets the processes that have left the GPUs, and asks a worker about those that are new.
  * Returns whether an answer is outstanding, and still worth waiting for.
  */
-bool tenants_review(struct tenants *tenants, struct tracker *tracker);
+bool gpu_pids_update(struct gpu_pids *gpu_pids, struct tracker *tracker);
 
-uint64_t tenants_job_number(const struct tenants *tenants, int32_t pid);
+uint64_t gpu_pid_job_number(const struct gpu_pids *gpu_pids, int32_t pid);
 
 /* Only once the tracker's workers have been freed. */
-void tenants_free(struct tenants *tenants);
+void gpu_pids_free(struct gpu_pids *gpu_pids);
 
 #endif

@@ -8,26 +8,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define TITLE_LANE UINT64_MAX
-#define PATIENCE_NS (900 * MILLISECOND)
-#define RETRY_NS (10 * MILLISECOND)
+#define SLUID_QUEUE UINT64_MAX
+#define SLUID_TIMEOUT_NS (900 * MILLISECOND)
+#define SLUID_RETRY_NS (10 * MILLISECOND)
 
 enum { MAX_DAEMONS = 8, TITLE_BYTES = 256 };
 
-struct title_errand {
-    struct errand errand;
+struct sluid_task {
+    struct worker_task task;
     char *root;
     const struct scheduler *scheduler;
     uint32_t pids[MAX_DAEMONS];
     size_t pid_count;
     bool found;
     struct batch_id id;
-    struct unit *job; /* for the main thread alone; null once the job has stopped waiting */
+    struct run *job; /* for the main thread alone; null once the job has stopped waiting */
 };
 
-static void read_titles(struct errand *errand)
+static void read_titles(struct worker_task *task)
 {
-    struct title_errand *request = (struct title_errand *)errand;
+    struct sluid_task *request = (struct sluid_task *)task;
     struct text title = {0};
     for (size_t i = 0; i < request->pid_count && !request->found; i++) {
         /* A user can give any process any title. */
@@ -43,41 +43,41 @@ static void read_titles(struct errand *errand)
     text_free(&title);
 }
 
-void titles_give_up(struct tracker *tracker, struct unit *job)
+void sluid_end_lookup(struct tracker *tracker, struct run *job)
 {
-    if (!job->provisional)
+    if (!job->is_sluid)
         return;
-    job->provisional = false;
-    if (job->title_errand != NULL)
-        job->title_errand->job = NULL;
-    job->title_errand = NULL;
+    job->is_sluid = false;
+    if (job->sluid_task != NULL)
+        job->sluid_task->job = NULL;
+    job->sluid_task = NULL;
     tracker->jobs_awaiting_id--;
     timers_cancel(&tracker->timers, &job->title_timer);
-    agenda_chores(tracker, job, 0);
+    lifecycle_defer(tracker, job, 0);
 }
 
-static void finish(struct errand *errand, void *context)
+static void finish_titles(struct worker_task *task, void *context)
 {
-    struct title_errand *request = (struct title_errand *)errand;
-    struct unit *job = context != NULL ? request->job : NULL;
+    struct sluid_task *request = (struct sluid_task *)task;
+    struct run *job = context != NULL ? request->job : NULL;
     if (job != NULL) {
-        job->title_errand = NULL;
+        job->sluid_task = NULL;
         if (request->found) {
             free(job->id);
             job->id = alloc_string(request->id.text);
-            titles_give_up(context, job);
+            sluid_end_lookup(context, job);
         }
     }
     free(request->root);
     free(request);
 }
 
-static void find_daemons(struct tracker *tracker, struct unit *job, struct title_errand *request)
+static void find_daemons(struct tracker *tracker, struct run *job, struct sluid_task *request)
 {
     const struct watch_node *top = &job->group->node;
     for (const struct watch_node *node = top; node != NULL && request->pid_count < MAX_DAEMONS;
          node = watch_next(node, top)) {
-        if (group_of(node)->place.role != ROLE_DAEMON || node->cgroup.present == 0)
+        if (group_of(node)->place.role != ROLE_STEP_DAEMON || node->cgroup.present == 0)
             continue;
         const char *pids = reader_read_pids(&tracker->reader, &node->cgroup,
                                             hierarchy_first(node->cgroup.present));
@@ -88,37 +88,37 @@ static void find_daemons(struct tracker *tracker, struct unit *job, struct title
     }
 }
 
-static void try_titles(struct timer *timer, void *context)
+static void try_sluid_lookup(struct timer *timer, void *context)
 {
     struct tracker *tracker = context;
-    struct unit *job = CONTAINER_OF(timer, struct unit, title_timer);
+    struct run *job = CONTAINER_OF(timer, struct run, title_timer);
     int64_t now_ns = clock_monotonic();
     /* Counted from the first try, since a long scan may have come between. */
     if (job->title_deadline_ns == 0)
-        job->title_deadline_ns = now_ns + PATIENCE_NS;
+        job->title_deadline_ns = now_ns + SLUID_TIMEOUT_NS;
     if (now_ns >= job->title_deadline_ns) {
-        titles_give_up(tracker, job);
+        sluid_end_lookup(tracker, job);
         return;
     }
-    timers_set(&tracker->timers, timer, now_ns + RETRY_NS, try_titles);
-    if (job->title_errand != NULL || job->group == NULL)
+    timers_set(&tracker->timers, timer, now_ns + SLUID_RETRY_NS, try_sluid_lookup);
+    if (job->sluid_task != NULL || job->group == NULL)
         return;
 
-    struct title_errand request = {
-        .errand = {.run = read_titles, .finish = finish, .lane = TITLE_LANE},
+    struct sluid_task request = {
+        .task = {.run = read_titles, .finish = finish_titles, .queue = SLUID_QUEUE},
         .scheduler = job->scheduler,
         .job = job};
     find_daemons(tracker, job, &request);
     if (request.pid_count == 0)
         return;
     request.root = alloc_string(tracker->config->root);
-    job->title_errand = alloc_zeroed(1, sizeof request);
-    *job->title_errand = request;
-    workers_send(tracker->workers, &job->title_errand->errand);
+    job->sluid_task = alloc_zeroed(1, sizeof request);
+    *job->sluid_task = request;
+    workers_submit(tracker->workers, &job->sluid_task->task);
 }
 
-void titles_await(struct tracker *tracker, struct unit *job)
+void sluid_start_lookup(struct tracker *tracker, struct run *job)
 {
     tracker->jobs_awaiting_id++;
-    timers_set(&tracker->timers, &job->title_timer, clock_monotonic(), try_titles);
+    timers_set(&tracker->timers, &job->title_timer, clock_monotonic(), try_sluid_lookup);
 }

@@ -5,7 +5,7 @@
 #include "tracker/model.h"
 
 /* Within a second the job is no longer provisional, with its id or without, and on the agenda. */
-void titles_await(struct tracker *tracker, struct unit *job);
-void titles_give_up(struct tracker *tracker, struct unit *job);
+void sluid_start_lookup(struct tracker *tracker, struct run *job);
+void sluid_end_lookup(struct tracker *tracker, struct run *job);
 
 #endif

@@ -20,29 +20,29 @@ uint32_t totals_node_cpus(struct tracker *tracker)
     return totals->node_cpus;
 }
 
-static bool get_field(const struct unit *job, enum field field, uint64_t *value)
+static bool get_field(const struct run *job, enum field field, uint64_t *value)
 {
     *value = job->figures.values[field];
     return (job->figures.known & FIELD_BIT(field)) != 0;
 }
 
-uint32_t totals_job_cpus(struct tracker *tracker, const struct unit *job)
+uint32_t totals_job_cpus(struct tracker *tracker, const struct run *job)
 {
     uint64_t in_set = 0;
-    const struct details *source = dossier_source(job, DETAIL_CPUS);
+    const struct details *source = job_details_source(job, DETAIL_CPUS);
     if (source != NULL)
         return details_number(source, DETAIL_CPUS);
     return get_field(job, FIELD_CPU_COUNT, &in_set) ? (uint32_t)in_set : totals_node_cpus(tracker);
 }
 
-static bool get_io(struct tracker *tracker, const struct unit *job, enum io_counter counter,
+static bool get_io(struct tracker *tracker, const struct run *job, enum io_counter counter,
                    uint64_t *value)
 {
     *value = devices_sum(&tracker->devices, &job->figures.io, counter);
     return (job->figures.known & FIELDS(IO_BYTES)) != 0;
 }
 
-static bool get_figure(struct tracker *tracker, const struct unit *job, enum total total,
+static bool get_figure(struct tracker *tracker, const struct run *job, enum total total,
                        uint64_t *part)
 {
     static const enum field fields[TOTAL_COUNT] = {
@@ -60,11 +60,11 @@ static bool get_figure(struct tracker *tracker, const struct unit *job, enum tot
         *part = 1;
         return true;
     case TOTAL_CPUS:
-        *part = occupancy_is_stale(job) ? 0 : totals_job_cpus(tracker, job);
-        return *part > 0 || occupancy_is_stale(job);
+        *part = state_is_stale(job) ? 0 : totals_job_cpus(tracker, job);
+        return *part > 0 || state_is_stale(job);
     case TOTAL_MEMORY_LIMIT:
         *part = 0;
-        if (!occupancy_is_stale(job) && !get_field(job, FIELD_MEMORY_LIMIT, part))
+        if (!state_is_stale(job) && !get_field(job, FIELD_MEMORY_LIMIT, part))
             *part = UNLIMITED;
         return true;
     default:
@@ -72,10 +72,10 @@ static bool get_figure(struct tracker *tracker, const struct unit *job, enum tot
     }
 }
 
-static bool get_part(struct tracker *tracker, const struct unit *job, enum total total,
+static bool get_part(struct tracker *tracker, const struct run *job, enum total total,
                      uint64_t *part)
 {
-    struct head_start *before = total < TOTAL_COUNTER_COUNT ? job->head_start : NULL;
+    struct totals_baseline *before = total < TOTAL_COUNTER_COUNT ? job->totals_baseline : NULL;
     if (!get_figure(tracker, job, total, part))
         return false;
     if (before != NULL) {
@@ -89,17 +89,17 @@ static bool get_part(struct tracker *tracker, const struct unit *job, enum total
 
 void totals_begin(struct tracker *tracker)
 {
-    struct unit *job = NULL;
+    struct run *job = NULL;
     reading_new_round(tracker);
     TAILQ_FOREACH (job, &tracker->jobs, job_link) {
-        if (job->witnessed)
+        if (job->saw_start)
             continue;
         if (tracker->listener.still_scanning != NULL)
             tracker->listener.still_scanning();
-        job->head_start = alloc_zeroed(1, sizeof *job->head_start);
-        reading_unit(tracker, job,
-                     FIELDS(CPU_USAGE) | FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(OOM_KILLS) |
-                         FIELDS(IO_BYTES));
+        job->totals_baseline = alloc_zeroed(1, sizeof *job->totals_baseline);
+        reading_update_run(tracker, job,
+                           FIELDS(CPU_USAGE) | FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) |
+                               FIELDS(OOM_KILLS) | FIELDS(IO_BYTES));
         for (enum total total = 0; total < TOTAL_COUNTER_COUNT; total++)
             get_part(tracker, job, total, &(uint64_t){0});
     }
@@ -112,7 +112,7 @@ bool totals_get(struct tracker *tracker, enum total total, uint64_t *sum)
     bool any_running = false;
     *sum = is_counter ? totals->departed[total] : 0;
     bool known = *sum > 0;
-    const struct unit *job = NULL;
+    const struct run *job = NULL;
     TAILQ_FOREACH (job, &tracker->jobs, job_link) {
         uint64_t part = 0;
         any_running = any_running || job->group != NULL;
@@ -129,7 +129,7 @@ bool totals_get(struct tracker *tracker, enum total total, uint64_t *sum)
     return known || !any_running;
 }
 
-void totals_retire(struct tracker *tracker, const struct unit *job)
+void totals_add_departed(struct tracker *tracker, const struct run *job)
 {
     for (enum total total = 0; total < TOTAL_COUNTER_COUNT; total++) {
         uint64_t part = 0;

@@ -8,7 +8,7 @@
 uint32_t totals_node_cpus(struct tracker *tracker);
 
 /* From the hook, else its CPU set, else the whole node. 0 if unknown. */
-uint32_t totals_job_cpus(struct tracker *tracker, const struct unit *job);
+uint32_t totals_job_cpus(struct tracker *tracker, const struct run *job);
 
 /*
  * Starts the counters from 0, without what the jobs that were found had used. Prometheus takes a
@@ -20,6 +20,6 @@ void totals_begin(struct tracker *tracker);
 bool totals_get(struct tracker *tracker, enum total total, uint64_t *sum);
 
 /* For a job that is being dropped: its counters stay in the sums. */
-void totals_retire(struct tracker *tracker, const struct unit *job);
+void totals_add_departed(struct tracker *tracker, const struct run *job);
 
 #endif

@@ -12,20 +12,21 @@ int tracker_init(struct tracker *tracker, const struct config *config,
 void tracker_start(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
-/* Call tracker_run when this is readable, or at the monotonic time that the last call returned. */
+/* Call tracker_dispatch when this is readable, or at the monotonic time that the last call
+ * returned. */
 int tracker_fd(const struct tracker *tracker);
-int64_t tracker_run(struct tracker *tracker, bool is_readable);
+int64_t tracker_dispatch(struct tracker *tracker, bool is_readable);
 
 /* Before a request: takes in everything that happened before it. */
 void tracker_catch_up(struct tracker *tracker);
 
 /* Within a long request: attends to dying steps. Frees groups, but no unit. */
-void tracker_attend(struct tracker *tracker);
+void tracker_handle_events(struct tracker *tracker);
 
 /* Within a request: sleeps until something happens, at most until then, and attends to it. */
 void tracker_wait(struct tracker *tracker, int64_t until_ns);
 
 /* Gives what workers were asked a moment ago the chance to arrive. No errand is awaited twice. */
-void tracker_await_answers(struct tracker *tracker);
+void tracker_wait_for_workers(struct tracker *tracker);
 
 #endif

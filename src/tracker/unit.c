@@ -6,64 +6,64 @@
 
 #include <stdlib.h>
 
-struct unit *unit_new(struct group *group, struct unit *job, const struct batch_id *id)
+struct run *run_create(struct group *group, struct run *job, const struct batch_id *id)
 {
-    struct unit *unit = alloc_zeroed(1, sizeof *unit);
-    unit->job = job != NULL ? job : unit;
-    unit->scheduler = group->place.scheduler;
-    unit->id = alloc_string(id->text);
-    unit->path = alloc_string(group->node.cgroup.path);
-    unit->start_ns = group->node.created_ns;
-    unit->group = group;
-    unit->source = group;
-    unit->housekeeping = id->housekeeping;
-    unit->provisional = id->provisional;
-    unit->primary = id->primary;
-    unit->references = 1;
-    unit->exit_notice.fd = -1;
-    unit->oom_notice.fd = -1;
-    TAILQ_INIT(&unit->steps_on_agenda);
-    TAILQ_INIT(&unit->unlisted_steps);
+    struct run *run = alloc_zeroed(1, sizeof *run);
+    run->job = job != NULL ? job : run;
+    run->scheduler = group->place.scheduler;
+    run->id = alloc_string(id->text);
+    run->path = alloc_string(group->node.cgroup.path);
+    run->start_ns = group->node.created_ns;
+    run->group = group;
+    run->source = group;
+    run->is_extern = id->is_extern;
+    run->is_sluid = id->is_sluid;
+    run->primary = id->primary;
+    run->references = 1;
+    run->pidfd.fd = -1;
+    run->oom_eventfd.fd = -1;
+    TAILQ_INIT(&run->pending_steps);
+    TAILQ_INIT(&run->unlisted_steps);
     if (job != NULL && id->primary)
-        job->primary_step = unit;
+        job->primary_step = run;
     if (job != NULL)
         job->references++;
-    else if (unit->scheduler->details_from_cgroup != NULL)
-        unit->scheduler->details_from_cgroup(group->node.parent->name, unit->id,
-                                             &unit->cgroup_details);
-    return unit;
+    else if (run->scheduler->details_from_cgroup != NULL)
+        run->scheduler->details_from_cgroup(group->node.parent->name, run->id,
+                                            &run->cgroup_details);
+    return run;
 }
 
-void unit_release(struct tracker *tracker, struct unit *unit)
+void run_unref(struct tracker *tracker, struct run *run)
 {
-    if (--unit->references > 0)
+    if (--run->references > 0)
         return;
-    inquiries_abandon(unit);
-    if (!unit_is_job(unit))
-        unit_release(tracker, unit->job);
-    shares_free(tracker, unit);
-    balance_free(unit);
-    traffic_free(&unit->traffic);
-    details_free(&unit->cgroup_details);
-    details_free(&unit->hook_details);
-    details_free(&unit->task_details);
-    figures_free(&unit->figures);
-    text_free(&unit->energy.asserted_gpus);
-    free(unit->energy.holdings);
-    free(unit->head_start);
-    free(unit->id);
-    free(unit->path);
-    free(unit);
+    proc_requests_cancel(run);
+    if (!run_is_job(run))
+        run_unref(tracker, run->job);
+    percpu_perf_free(tracker, run);
+    cpu_recovery_reset(run);
+    fs_io_free(&run->fs_io);
+    details_free(&run->cgroup_details);
+    details_free(&run->hook_details);
+    details_free(&run->task_details);
+    figures_free(&run->figures);
+    text_free(&run->energy.environment_gpus);
+    free(run->energy.gpus);
+    free(run->totals_baseline);
+    free(run->id);
+    free(run->path);
+    free(run);
 }
 
-bool unit_has_many_steps(const struct unit *unit)
+bool run_has_many_steps(const struct run *run)
 {
     size_t count = 0;
     const struct watch_node *node = NULL;
-    if (!unit_is_job(unit) || unit->group == NULL)
+    if (!run_is_job(run) || run->group == NULL)
         return false;
-    TAILQ_FOREACH (node, &unit->group->node.children, sibling) {
-        if (group_of(node)->unit != unit && ++count > MANY_STEPS)
+    TAILQ_FOREACH (node, &run->group->node.children, sibling) {
+        if (group_of(node)->run != run && ++count > MANY_STEPS)
             return true;
     }
     return false;

@@ -13,10 +13,10 @@
 enum { ENTRY_BYTES = 65536, GROUP_BYTES = 4 << 20 };
 
 /* Apart from the lanes of the same users' files, which they can hang. */
-#define NAME_LANES (UINT64_C(1) << 32)
+#define NAME_QUEUES (UINT64_C(1) << 32)
 
-struct name_errand {
-    struct errand errand;
+struct name_task {
+    struct worker_task task;
     uid_t uid;
     char *passwd_path; /* under another root; null on the live host */
     char *admin_group; /* may be null */
@@ -68,9 +68,9 @@ static bool is_member(const struct passwd *user, gid_t gid)
     return member;
 }
 
-static void look_up(struct errand *errand)
+static void look_up(struct worker_task *task)
 {
-    struct name_errand *request = (struct name_errand *)errand;
+    struct name_task *request = (struct name_task *)task;
     char *buffer = alloc_resized(NULL, ENTRY_BYTES, 1);
     struct passwd entry;
     struct passwd *found = NULL;
@@ -87,9 +87,9 @@ static void look_up(struct errand *errand)
     free(buffer);
 }
 
-static void finish(struct errand *errand, void *context)
+static void finish(struct worker_task *task, void *context)
 {
-    struct name_errand *request = (struct name_errand *)errand;
+    struct name_task *request = (struct name_task *)task;
     if (context != NULL) {
         struct user *user = request->user;
         user->admin_gid = request->admin_gid;
@@ -122,18 +122,18 @@ const struct user *users_find(struct users *users, uid_t uid)
     if (user->pending || clock_monotonic() < user->expires_ns)
         return user;
 
-    struct name_errand *request = alloc_zeroed(1, sizeof *request);
+    struct name_task *request = alloc_zeroed(1, sizeof *request);
     *request =
-        (struct name_errand){.errand = {.run = look_up, .finish = finish, .lane = NAME_LANES + uid},
-                             .uid = uid,
-                             .user = user};
+        (struct name_task){.task = {.run = look_up, .finish = finish, .queue = NAME_QUEUES + uid},
+                           .uid = uid,
+                           .user = user};
     if (users->root[0] != '\0')
         request->passwd_path = alloc_format("%s/etc/passwd", users->root);
     if (users->admin_group != NULL)
         request->admin_group = alloc_string(users->admin_group);
     user->pending = true;
 
-    workers_send(users->workers, &request->errand);
+    workers_submit(users->workers, &request->task);
     return user;
 }
 

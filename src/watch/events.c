@@ -9,12 +9,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static void mute(struct watch_tree *tree, struct watch *watch)
+static void handle_flood(struct watch_tree *tree, struct watch *watch)
 {
-    if (tally_add(TALLY_LIMIT_EVENTS, 1) == 1)
+    if (stats_add(STATS_LIMIT_EVENTS, 1) == 1)
         log_message("%s changes too fast to follow: polling it",
                     cgroup_display_path(&watch->node->cgroup));
-    watches_give_up(tree, watch);
+    fall_back_to_polling(tree, watch);
 }
 
 static void handle_directory_event(struct watch_tree *tree, struct watch_node *node,
@@ -26,17 +26,17 @@ static void handle_directory_event(struct watch_tree *tree, struct watch_node *n
         watch_verify(tree, child, hierarchy);
     if ((event->mask & (IN_CREATE | IN_MOVED_TO)) != 0 &&
         (tree->hierarchies->mounted & hierarchy_bit(hierarchy)) != 0) {
-        tree->witnessing = true;
+        tree->in_create_event = true;
         watch_discover(tree, node, hierarchy, event->name);
-        tree->witnessing = false;
+        tree->in_create_event = false;
     }
 }
 
 static void handle_event(struct watch_tree *tree, const struct inotify_event *event)
 {
-    tally_add(TALLY_EVENTS, 1);
+    stats_add(STATS_EVENTS, 1);
     if ((event->mask & IN_Q_OVERFLOW) != 0) {
-        if (tally_add(TALLY_OVERFLOWS, 1) == 1)
+        if (stats_add(STATS_OVERFLOWS, 1) == 1)
             log_message("the inotify queue overflowed: rescanning");
         watch_rescan(tree);
         return;
@@ -47,14 +47,14 @@ static void handle_event(struct watch_tree *tree, const struct inotify_event *ev
 
     struct watch_node *node = watch->node;
     if ((event->mask & IN_IGNORED) != 0)
-        watches_give_up(tree, watch);
+        fall_back_to_polling(tree, watch);
     else if (node->policy.user_writable && watch_is_flooding(node))
-        mute(tree, watch);
+        handle_flood(tree, watch);
     else if ((event->mask & IN_ISDIR) != 0 && event->len > 0)
         handle_directory_event(tree, node, watch->hierarchy, event);
     else if ((event->mask & (IN_MODIFY | IN_CLOSE_WRITE | IN_MOVED_TO)) != 0)
-        tree->hooks->file_changed(tree->context, node, watch->hierarchy,
-                                  watch->file != NULL ? watch->file : event->name);
+        tree->callbacks->file_changed(tree->context, node, watch->hierarchy,
+                                      watch->file != NULL ? watch->file : event->name);
 }
 
 bool watch_handle_events(struct watch_tree *tree)

@@ -10,14 +10,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-static int examine(const struct watch_tree *tree, const struct watch_node *node, size_t hierarchy,
-                   const char *child, struct cgroup_status *status)
+static int stat_directory(const struct watch_tree *tree, const struct watch_node *node,
+                          size_t hierarchy, const char *child, struct cgroup_status *status)
 {
     char location[PATH_MAX];
     const struct hierarchy *mount = &tree->hierarchies->items[hierarchy];
-    if (!cgroup_locate(mount, node->cgroup.path, child, location))
+    if (!cgroup_file_path(mount, node->cgroup.path, child, location))
         return -ENAMETOOLONG;
-    return cgroup_examine(mount, AT_FDCWD, location, status);
+    return cgroup_stat(mount, AT_FDCWD, location, status);
 }
 
 static bool has_directory(const struct watch_node *node, size_t hierarchy)
@@ -29,16 +29,16 @@ static DIR *open_listing(const struct watch_tree *tree, struct watch_node *node,
 {
     char location[PATH_MAX];
     struct cgroup_status status = {0};
-    if (examine(tree, node, hierarchy, NULL, &status) < 0 || status.is_leaf ||
-        !cgroup_locate(&tree->hierarchies->items[hierarchy], node->cgroup.path, NULL, location))
+    if (stat_directory(tree, node, hierarchy, NULL, &status) < 0 || status.is_leaf ||
+        !cgroup_file_path(&tree->hierarchies->items[hierarchy], node->cgroup.path, NULL, location))
         return NULL;
     DIR *listing = opendir(location);
     int error = errno;
     if (listing == NULL && !file_has_vanished(-error)) {
-        tally_add(TALLY_READ_ERRORS, 1);
-        if (!node->refusal_logged)
+        stats_add(STATS_READ_ERRORS, 1);
+        if (!node->error_logged)
             log_message("%s: %s", location, strerror(error));
-        node->refusal_logged = true;
+        node->error_logged = true;
     }
     return listing;
 }
@@ -59,7 +59,7 @@ static void add_children(struct watch_tree *tree, struct watch_node *node, size_
         if (has_directory(child, hierarchy)) {
             if (revisit_known)
                 add_children(tree, child, hierarchy, true);
-        } else if (child != NULL || !node->crowded || !node->policy.user_writable) {
+        } else if (child != NULL || !node->over_quota || !node->policy.user_writable) {
             watch_discover(tree, node, hierarchy, entry->d_name);
         } else if (!revisit_known) {
             break;
@@ -76,9 +76,9 @@ void watch_discover(struct watch_tree *tree, struct watch_node *parent, size_t h
         return;
     struct cgroup_status found = {0};
     const struct cgroup_status *status =
-        examine(tree, parent, hierarchy, name, &found) == 0 ? &found : NULL;
+        stat_directory(tree, parent, hierarchy, name, &found) == 0 ? &found : NULL;
     /* A step that an event announces was real even if it has gone, and the next event ends it. */
-    if (status == NULL && !tree->witnessing)
+    if (status == NULL && !tree->in_create_event)
         return;
     if (child == NULL)
         child = watch_add_child(tree, parent, hierarchy, name, status);
@@ -93,7 +93,7 @@ static bool is_current(const struct watch_tree *tree, const struct watch_node *n
                        size_t hierarchy)
 {
     struct cgroup_status status = {0};
-    int error = examine(tree, node, hierarchy, NULL, &status);
+    int error = stat_directory(tree, node, hierarchy, NULL, &status);
     if (error < 0)
         return !file_has_vanished(error);
     return status.identity == cgroup_identity(&node->cgroup, hierarchy);
@@ -123,39 +123,40 @@ static void prune(struct watch_tree *tree, struct watch_node *node, size_t level
     }
 }
 
-static struct watch_node *top_of(struct watch_tree *tree, size_t hierarchy)
+static struct watch_node *mount_root(struct watch_tree *tree, size_t hierarchy)
 {
-    return watch_anchor(tree, tree->hierarchies->items[hierarchy].subtree);
+    return watch_add_mount_path(tree, tree->hierarchies->items[hierarchy].subtree);
 }
 
 void watch_rescan(struct watch_tree *tree)
 {
-    tally_add(TALLY_RESCANS, 1);
+    stats_add(STATS_RESCANS, 1);
     tree->gaps++;
     prune(tree, tree->root, SIZE_MAX);
     for (hierarchy_set rest = tree->hierarchies->mounted; rest != 0; rest &= rest - 1) {
         size_t hierarchy = hierarchy_first(rest);
-        struct watch_node *top = top_of(tree, hierarchy);
+        struct watch_node *top = mount_root(tree, hierarchy);
         struct cgroup_status status = {0};
-        if (!has_directory(top, hierarchy) && examine(tree, top, hierarchy, NULL, &status) == 0)
+        if (!has_directory(top, hierarchy) &&
+            stat_directory(tree, top, hierarchy, NULL, &status) == 0)
             watch_add_directory(tree, top, hierarchy, &status);
         if (has_directory(top, hierarchy))
             add_children(tree, top, hierarchy, true);
     }
 }
 
-bool watch_tops_are_current(struct watch_tree *tree)
+bool watch_mount_roots_are_current(struct watch_tree *tree)
 {
     for (hierarchy_set rest = tree->hierarchies->mounted; rest != 0; rest &= rest - 1) {
-        if (!is_current(tree, top_of(tree, hierarchy_first(rest)), hierarchy_first(rest)))
+        if (!is_current(tree, mount_root(tree, hierarchy_first(rest)), hierarchy_first(rest)))
             return false;
     }
     return true;
 }
 
-void watch_abandon(struct watch_tree *tree, size_t hierarchy)
+void watch_remove_hierarchy(struct watch_tree *tree, size_t hierarchy)
 {
-    struct watch_node *top = top_of(tree, hierarchy);
+    struct watch_node *top = mount_root(tree, hierarchy);
     if (has_directory(top, hierarchy))
         watch_remove_directory(tree, top, hierarchy);
 }
@@ -164,7 +165,7 @@ static void poll_node(struct watch_tree *tree, struct watch_node *node)
 {
     if (node->policy.structural)
         tree->gaps++;
-    hierarchy_set unsure = node->crowded ? node->cgroup.present : ~node->watched;
+    hierarchy_set unsure = node->over_quota ? node->cgroup.present : ~node->watched;
     /* A crowded directory that is watched has had its removals reported. */
     if ((node->cgroup.present & ~node->watched) != 0) {
         for (struct watch_node *child = TAILQ_FIRST(&node->children), *next = NULL; child != NULL;
@@ -173,7 +174,7 @@ static void poll_node(struct watch_tree *tree, struct watch_node *node)
             prune(tree, child, 0);
         }
     }
-    node->crowded = false;
+    node->over_quota = false;
     for (hierarchy_set rest = node->cgroup.present & unsure & tree->hierarchies->mounted; rest != 0;
          rest &= rest - 1)
         add_children(tree, node, hierarchy_first(rest), false);

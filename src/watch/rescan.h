@@ -11,10 +11,10 @@ void watch_rescan(struct watch_tree *tree);
 void watch_poll(struct watch_tree *tree, bool users_too);
 
 /* Whether each mount's top is still the directory that we know, as no watch would tell us. */
-bool watch_tops_are_current(struct watch_tree *tree);
+bool watch_mount_roots_are_current(struct watch_tree *tree);
 
 /* Lets go of a hierarchy that is no longer mounted. */
-void watch_abandon(struct watch_tree *tree, size_t hierarchy);
+void watch_remove_hierarchy(struct watch_tree *tree, size_t hierarchy);
 
 /* Adds a child directory that has been reported, with all beneath it. */
 void watch_discover(struct watch_tree *tree, struct watch_node *parent, size_t hierarchy,

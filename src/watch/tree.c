@@ -34,7 +34,7 @@ static int compare_owners(const void *left, const void *right)
 static struct watch_node *new_node(struct watch_tree *tree, struct watch_node *parent,
                                    const char *name, struct watch_policy policy, bool by_root)
 {
-    struct watch_node *node = alloc_zeroed(1, tree->hooks->node_size);
+    struct watch_node *node = alloc_zeroed(1, tree->callbacks->node_size);
     node->cgroup.path =
         parent != NULL ? alloc_format("%s/%s", parent->cgroup.path, name) : alloc_string("");
     node->name = node->cgroup.path + strlen(node->cgroup.path) - strlen(name);
@@ -48,13 +48,13 @@ static struct watch_node *new_node(struct watch_tree *tree, struct watch_node *p
         index_add(&parent->children_by_name, node, compare_names);
     }
     tree->node_count++;
-    tree->hooks->born(tree->context, node, by_root);
+    tree->callbacks->node_added(tree->context, node, by_root);
     return node;
 }
 
 static void free_node(struct watch_tree *tree, struct watch_node *node)
 {
-    tree->hooks->died(tree->context, node);
+    tree->callbacks->node_removed(tree->context, node);
     watches_remove(tree, node, UINT32_MAX);
     watches_set_polled(tree, node, false);
     if (node->parent != NULL) {
@@ -70,16 +70,17 @@ static void free_node(struct watch_tree *tree, struct watch_node *node)
 }
 
 void watch_tree_init(struct watch_tree *tree, const struct hierarchies *hierarchies,
-                     const struct watch_hooks *hooks, void *context)
+                     const struct watch_callbacks *callbacks, void *context)
 {
-    *tree = (struct watch_tree){.hierarchies = hierarchies, .hooks = hooks, .context = context};
+    *tree =
+        (struct watch_tree){.hierarchies = hierarchies, .callbacks = callbacks, .context = context};
     tree->events_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (tree->events_fd < 0)
         log_message("no inotify (%s): polling instead, which can miss short steps; raise "
                     "fs.inotify.max_user_instances",
                     strerror(errno));
-    tree->root = new_node(tree, NULL, "", (struct watch_policy){.notice_writes = true}, true);
-    tree->root->anchor = true;
+    tree->root = new_node(tree, NULL, "", (struct watch_policy){.report_writes = true}, true);
+    tree->root->on_mount_path = true;
 }
 
 static void free_subtree(struct watch_tree *tree, struct watch_node *node)
@@ -115,7 +116,7 @@ struct watch_node *watch_next(const struct watch_node *node, const struct watch_
     return node != top ? TAILQ_NEXT(node, sibling) : NULL;
 }
 
-struct watch_node *watch_anchor(struct watch_tree *tree, const char *path)
+struct watch_node *watch_add_mount_path(struct watch_tree *tree, const char *path)
 {
     struct watch_node *node = tree->root;
     char *copy = alloc_string(path);
@@ -124,10 +125,11 @@ struct watch_node *watch_anchor(struct watch_tree *tree, const char *path)
         if (name[0] == '\0')
             continue;
         struct watch_node *child = watch_child(node, name);
-        node = child != NULL ? child
-                             : new_node(tree, node, name,
-                                        tree->hooks->judge(tree->context, node, name, true), true);
-        node->anchor = true;
+        node = child != NULL
+                   ? child
+                   : new_node(tree, node, name,
+                              tree->callbacks->get_policy(tree->context, node, name, true), true);
+        node->on_mount_path = true;
     }
     free(copy);
     return node;
@@ -145,13 +147,14 @@ static struct watch_quota *quota_of(struct watch_tree *tree, uid_t owner)
     return quota;
 }
 
-static void refuse(struct watch_node *parent, enum tally tally, const char *reason)
+static void report_skipped(struct watch_node *parent, enum stats_counter stat_id,
+                           const char *reason)
 {
-    tally_add(tally, 1);
-    if (!parent->refusal_logged)
+    stats_add(stat_id, 1);
+    if (!parent->error_logged)
         log_message("cgroups beneath %s are left out: %s", cgroup_display_path(&parent->cgroup),
                     reason);
-    parent->refusal_logged = true;
+    parent->error_logged = true;
 }
 
 struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *parent,
@@ -160,7 +163,7 @@ struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *p
 {
     bool by_root =
         status != NULL && hierarchy_trusts(&tree->hierarchies->items[hierarchy], status->owner);
-    struct watch_policy policy = tree->hooks->judge(tree->context, parent, name, by_root);
+    struct watch_policy policy = tree->callbacks->get_policy(tree->context, parent, name, by_root);
     if (policy.structural)
         return new_node(tree, parent, name, policy, by_root);
     if (status == NULL)
@@ -168,13 +171,13 @@ struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *p
 
     if (parent->depth >= WATCH_MAX_DEPTH ||
         strlen(parent->cgroup.path) + strlen(name) >= WATCH_MAX_PATH) {
-        refuse(parent, TALLY_LIMIT_DEPTH, "they lie too deep");
+        report_skipped(parent, STATS_LIMIT_DEPTH, "they lie too deep");
         return NULL;
     }
     struct watch_quota *quota = quota_of(tree, by_root ? 0 : status->owner);
     if (quota->nodes >= (by_root ? WATCH_MAX_OF_ROOT : WATCH_MAX_PER_USER)) {
-        refuse(parent, TALLY_LIMIT_CGROUPS, "their owner has too many");
-        parent->crowded = true;
+        report_skipped(parent, STATS_LIMIT_CGROUPS, "their owner has too many");
+        parent->over_quota = true;
         watches_set_polled(tree, parent, true);
         return NULL;
     }
@@ -187,10 +190,10 @@ struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *p
 void watch_add_directory(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
                          const struct cgroup_status *status)
 {
-    cgroup_join(&node->cgroup, hierarchy, status != NULL ? status->identity : 0);
+    cgroup_add_directory(&node->cgroup, hierarchy, status != NULL ? status->identity : 0);
     if (status != NULL && status->created_ns < node->created_ns)
         node->created_ns = status->created_ns;
-    tree->hooks->joined(tree->context, node, hierarchy);
+    tree->callbacks->directory_added(tree->context, node, hierarchy);
 }
 
 bool watch_remove_directory(struct watch_tree *tree, struct watch_node *node, size_t hierarchy)
@@ -202,9 +205,9 @@ bool watch_remove_directory(struct watch_tree *tree, struct watch_node *node, si
             watch_remove_directory(tree, child, hierarchy);
     }
     watches_remove(tree, node, hierarchy_bit(hierarchy));
-    cgroup_leave(&node->cgroup, hierarchy);
-    tree->hooks->left(tree->context, node, hierarchy);
-    if (node->cgroup.present != 0 || node->anchor)
+    cgroup_remove_directory(&node->cgroup, hierarchy);
+    tree->callbacks->directory_removed(tree->context, node, hierarchy);
+    if (node->cgroup.present != 0 || node->on_mount_path)
         return true;
     free_subtree(tree, node);
     return false;

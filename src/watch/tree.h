@@ -18,11 +18,11 @@ enum {
 struct watch_policy {
     bool structural;    /* no limit applies, and it takes the watch of one that is not */
     bool user_writable; /* muted if it floods us with events; polled seldom when unwatched */
-    bool notice_writes; /* report writes, which move processes in and set limits */
+    bool report_writes; /* report writes, which move processes in and set limits */
 };
 
-/* Where notice_writes holds: not on v1's memory, where anyone may write to cgroup.event_control. */
-static inline hierarchy_set watch_hears_writes(const struct hierarchies *hierarchies)
+/* Where report_writes holds: not on v1's memory, where anyone may write to cgroup.event_control. */
+static inline hierarchy_set watch_reports_writes(const struct hierarchies *hierarchies)
 {
     hierarchy_set cpu = hierarchies->with[CONTROLLER_CPU] | hierarchies->with[CONTROLLER_CPUACCT];
     return hierarchies->unified | (cpu & ~hierarchies->with[CONTROLLER_MEMORY]);
@@ -38,9 +38,9 @@ struct watch_node {
     struct watch_policy policy;
 
     /* The rest is private to watch/. */
-    bool anchor;  /* at or above a mount's top, so it stays with no directory */
-    bool crowded; /* a child was refused for want of room */
-    bool refusal_logged;
+    bool on_mount_path; /* at or above a mount's top, so it stays with no directory */
+    bool over_quota;    /* a child was refused for want of room */
+    bool error_logged;
     bool polled;
     uint8_t depth;
     hierarchy_set watched;
@@ -52,38 +52,38 @@ struct watch_node {
 };
 
 /* A hook must not change the tree. */
-struct watch_hooks {
+struct watch_callbacks {
     size_t node_size; /* a node is the first member of the caller's own zeroed structure */
-    struct watch_policy (*judge)(void *context, const struct watch_node *parent, const char *name,
-                                 bool by_root);
-    void (*born)(void *context, struct watch_node *node, bool by_root);
-    void (*joined)(void *context, struct watch_node *node, size_t hierarchy);
-    void (*left)(void *context, struct watch_node *node, size_t hierarchy);
-    void (*died)(void *context, struct watch_node *node);
+    struct watch_policy (*get_policy)(void *context, const struct watch_node *parent,
+                                      const char *name, bool by_root);
+    void (*node_added)(void *context, struct watch_node *node, bool by_root);
+    void (*directory_added)(void *context, struct watch_node *node, size_t hierarchy);
+    void (*directory_removed)(void *context, struct watch_node *node, size_t hierarchy);
+    void (*node_removed)(void *context, struct watch_node *node);
     void (*file_changed)(void *context, struct watch_node *node, size_t hierarchy,
                          const char *name);
 };
 
 struct watch_tree {
     const struct hierarchies *hierarchies;
-    const struct watch_hooks *hooks;
+    const struct watch_callbacks *callbacks;
     void *context;
     struct watch_node *root;
-    int events_fd;   /* negative if inotify is refused; everything is then polled */
-    bool witnessing; /* what is being added was announced by an event, not found by a scan */
-    uint64_t gaps;   /* grows whenever a structural directory may have come and gone unseen */
+    int events_fd;        /* negative if inotify is refused; everything is then polled */
+    bool in_create_event; /* what is being added was announced by an event, not found by a scan */
+    uint64_t gaps;        /* grows whenever a structural directory may have come and gone unseen */
     size_t node_count;
     size_t watch_count;
 
     void *watches_by_descriptor;
     void *quotas_by_owner;
-    LIST_HEAD(, watch) expendable_watches;
+    LIST_HEAD(, watch) evictable_watches;
     LIST_HEAD(watch_polled, watch_node) polled_nodes;
 };
 
 /* Starts with a root that has no directory: watch_rescan finds the rest. */
 void watch_tree_init(struct watch_tree *tree, const struct hierarchies *hierarchies,
-                     const struct watch_hooks *hooks, void *context);
+                     const struct watch_callbacks *callbacks, void *context);
 void watch_tree_free(struct watch_tree *tree);
 
 struct watch_node *watch_child(const struct watch_node *parent, const char *name);
@@ -92,7 +92,7 @@ struct watch_node *watch_child(const struct watch_node *parent, const char *name
 struct watch_node *watch_next(const struct watch_node *node, const struct watch_node *top);
 
 /* The node at a mount's top, made with its ancestors if need be. */
-struct watch_node *watch_anchor(struct watch_tree *tree, const char *path);
+struct watch_node *watch_add_mount_path(struct watch_tree *tree, const char *path);
 
 /* Null if a limit refuses it. `status` is null for a directory that has already gone. */
 struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_node *parent,

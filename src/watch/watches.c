@@ -36,15 +36,15 @@ static void remove_watch(struct watch_tree *tree, struct watch *watch)
         inotify_rm_watch(tree->events_fd, watch->descriptor);
     index_remove(&tree->watches_by_descriptor, watch, compare_descriptors);
     LIST_REMOVE(watch, node_link);
-    if (watch->expendable)
-        LIST_REMOVE(watch, expendable_link);
+    if (watch->evictable)
+        LIST_REMOVE(watch, evictable_link);
     if (watch->file == NULL)
         watch->node->watched &= ~hierarchy_bit(watch->hierarchy);
     tree->watch_count--;
     free(watch);
 }
 
-void watches_give_up(struct watch_tree *tree, struct watch *watch)
+void fall_back_to_polling(struct watch_tree *tree, struct watch *watch)
 {
     watches_set_polled(tree, watch->node, true);
     remove_watch(tree, watch);
@@ -60,17 +60,18 @@ void watches_remove(struct watch_tree *tree, struct watch_node *node, hierarchy_
     }
 }
 
-static int ask_kernel(struct watch_tree *tree, const char *location, uint32_t mask, bool structural)
+static int add_inotify_watch(struct watch_tree *tree, const char *location, uint32_t mask,
+                             bool structural)
 {
     int descriptor = inotify_add_watch(tree->events_fd, location, mask);
     if (descriptor >= 0 || errno != ENOSPC)
         return descriptor;
-    if (tally_add(TALLY_LIMIT_WATCHES, 1) == 1)
+    if (stats_add(STATS_LIMIT_WATCHES, 1) == 1)
         log_message("out of inotify watches: polling the rest, which can miss short steps; raise "
                     "fs.inotify.max_user_watches");
-    if (!structural || LIST_EMPTY(&tree->expendable_watches))
+    if (!structural || LIST_EMPTY(&tree->evictable_watches))
         return -1;
-    watches_give_up(tree, LIST_FIRST(&tree->expendable_watches));
+    fall_back_to_polling(tree, LIST_FIRST(&tree->evictable_watches));
     return inotify_add_watch(tree->events_fd, location, mask);
 }
 
@@ -79,9 +80,9 @@ static bool add_watch(struct watch_tree *tree, struct watch_node *node, size_t h
 {
     char location[PATH_MAX];
     if (tree->events_fd < 0 ||
-        !cgroup_locate(&tree->hierarchies->items[hierarchy], node->cgroup.path, file, location))
+        !cgroup_file_path(&tree->hierarchies->items[hierarchy], node->cgroup.path, file, location))
         return false;
-    int descriptor = ask_kernel(tree, location, mask, node->policy.structural);
+    int descriptor = add_inotify_watch(tree, location, mask, node->policy.structural);
     /* A renamed v1 directory keeps its watch until we hear that its old name has gone. */
     if (descriptor < 0 || watches_find(tree, descriptor) != NULL)
         return false;
@@ -91,10 +92,10 @@ static bool add_watch(struct watch_tree *tree, struct watch_node *node, size_t h
     watch->file = file;
     watch->descriptor = descriptor;
     watch->hierarchy = (uint8_t)hierarchy;
-    watch->expendable = !node->policy.structural && !node->anchor;
+    watch->evictable = !node->policy.structural && !node->on_mount_path;
     LIST_INSERT_HEAD(&node->watches, watch, node_link);
-    if (watch->expendable)
-        LIST_INSERT_HEAD(&tree->expendable_watches, watch, expendable_link);
+    if (watch->evictable)
+        LIST_INSERT_HEAD(&tree->evictable_watches, watch, evictable_link);
     index_add(&tree->watches_by_descriptor, watch, compare_descriptors);
     tree->watch_count++;
     return true;
@@ -109,7 +110,7 @@ void watches_add_directory(struct watch_tree *tree, struct watch_node *node, siz
 
     uint32_t mask = IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR;
     if (!hierarchies->items[hierarchy].live ||
-        (node->policy.notice_writes && (watch_hears_writes(hierarchies) & bit) != 0))
+        (node->policy.report_writes && (watch_reports_writes(hierarchies) & bit) != 0))
         mask |= IN_CLOSE_WRITE;
 
     if (add_watch(tree, node, hierarchy, NULL, mask))

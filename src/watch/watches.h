@@ -9,9 +9,9 @@ struct watch {
     const char *file; /* null for the directory */
     int descriptor;
     uint8_t hierarchy;
-    bool expendable;
+    bool evictable;
     LIST_ENTRY(watch) node_link;
-    LIST_ENTRY(watch) expendable_link;
+    LIST_ENTRY(watch) evictable_link;
 };
 
 /* A directory that cannot be watched is polled. */
@@ -25,7 +25,7 @@ void watches_add_file(struct watch_tree *tree, struct watch_node *node, size_t h
 void watches_remove(struct watch_tree *tree, struct watch_node *node, hierarchy_set hierarchies);
 
 /* Drops one watch, and polls its node from now on. */
-void watches_give_up(struct watch_tree *tree, struct watch *watch);
+void fall_back_to_polling(struct watch_tree *tree, struct watch *watch);
 struct watch *watches_find(const struct watch_tree *tree, int descriptor);
 void watches_set_polled(struct watch_tree *tree, struct watch_node *node, bool polled);
 

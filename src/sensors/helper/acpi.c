@@ -24,9 +24,9 @@ static bool add_meter(const char *folder)
 }
 
 /* Older kernels keep the files on the ACPI device. */
-static enum outcome open_meters(const struct orders *orders)
+static enum outcome open_meters(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(orders->root, "/sys/class/hwmon/hwmon*");
+    glob_t found = sysfs_find(settings->root, "/sys/class/hwmon/hwmon*");
     for (size_t i = 0; i < found.gl_pathc && meter_count < MAX_METERS; i++) {
         char *device = alloc_format("%s/device", found.gl_pathv[i]);
         if (!add_meter(found.gl_pathv[i]))
@@ -51,7 +51,7 @@ static enum outcome sample_meters(struct text *rows, int64_t now_ns)
             .energy_uj = NO_READING,
             .range_uj = NO_READING};
         snprintf(reading.name, sizeof reading.name, "acpi:meter%zu", i);
-        stream_append_meter(rows, &reading);
+        protocol_append_meter(rows, &reading);
     }
     return read > 0 ? OUTCOME_DONE : source_missed("cannot read the ACPI meter's power1_average");
 }

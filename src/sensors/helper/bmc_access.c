@@ -19,27 +19,27 @@ static bool firmware_lists_bmc(const char *root)
     return listed;
 }
 
-enum outcome bmc_find_device(const struct orders *orders, char path[PATH_MAX])
+enum outcome bmc_find_device(const struct helper_settings *settings, char path[PATH_MAX])
 {
     static const char *const names[] = {"/dev/ipmi0", "/dev/ipmi/0", "/dev/ipmidev/0"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct stat status;
-        if (snprintf(path, PATH_MAX, "%s%s", orders->root, names[i]) < PATH_MAX &&
+        if (snprintf(path, PATH_MAX, "%s%s", settings->root, names[i]) < PATH_MAX &&
             stat(path, &status) == 0 && S_ISCHR(status.st_mode))
             return OUTCOME_DONE;
     }
-    if (firmware_lists_bmc(orders->root))
+    if (firmware_lists_bmc(settings->root))
         return source_failed("the node has a BMC but no /dev/ipmi0: load ipmi_si and ipmi_devintf");
     return OUTCOME_ABSENT;
 }
 
-char *bmc_host_name(const struct orders *orders)
+char *bmc_host_name(const struct helper_settings *settings)
 {
     char node[HOST_NAME_MAX + 1] = "";
     gethostname(node, sizeof node - 1);
     struct text name = {0};
     text_append(&name, "");
-    for (const char *at = orders->bmc_host; *at != '\0';) {
+    for (const char *at = settings->bmc_host; *at != '\0';) {
         if (scan_literal(&at, "{host}"))
             text_append_bytes(&name, node, strcspn(node, "."));
         else
@@ -79,17 +79,18 @@ static enum outcome read_password(int fd, size_t longest, char password[BMC_PASS
     return outcome;
 }
 
-enum outcome bmc_read_password(const struct orders *orders, char password[BMC_PASSWORD_SIZE])
+enum outcome bmc_read_password(const struct helper_settings *settings,
+                               char password[BMC_PASSWORD_SIZE])
 {
     password[0] = '\0';
-    if (orders->bmc_password_file[0] == '\0')
+    if (settings->bmc_password_file[0] == '\0')
         return OUTCOME_DONE;
-    int fd = open(orders->bmc_password_file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = open(settings->bmc_password_file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return source_failed("cannot open bmc_password_file: %s", strerror(errno));
     enum outcome outcome = check_password_file(fd);
     if (outcome == OUTCOME_DONE)
-        outcome = read_password(fd, orders->bmc_protocol == BMC_IPMI_1_5 ? 16 : 20, password);
+        outcome = read_password(fd, settings->bmc_protocol == BMC_IPMI_1_5 ? 16 : 20, password);
     close(fd);
     return outcome;
 }

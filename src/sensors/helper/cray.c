@@ -28,14 +28,14 @@ static void add_counter(const char *energy_path)
     counter->reading = (struct meter_reading){"cray:node", prefix == 0, .range_uj = NO_READING};
     if (prefix > 0)
         snprintf(counter->reading.name, SENSOR_NAME_SIZE, "cray:%.*s", prefix - 1, file);
-    stream_make_name(counter->reading.name);
+    protocol_make_name(counter->reading.name);
     attribute_open(&counter->energy, folder, file);
     attribute_open(&counter->power, folder, power_file);
 }
 
-static enum outcome open_counters(const struct orders *orders)
+static enum outcome open_counters(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(orders->root, "/sys/cray/pm_counters/*energy");
+    glob_t found = sysfs_find(settings->root, "/sys/cray/pm_counters/*energy");
     for (size_t i = 0; i < found.gl_pathc && counter_count < MAX_METERS; i++)
         add_counter(found.gl_pathv[i]);
     globfree(&found);
@@ -51,7 +51,7 @@ static enum outcome sample_counters(struct text *rows, int64_t now_ns)
         reading->energy_uj = attribute_read(&counters[i].energy, MICRO);
         reading->power_uw = attribute_read(&counters[i].power, MICRO);
         read += reading->energy_uj >= 0 || reading->power_uw >= 0 ? 1 : 0;
-        stream_append_meter(rows, reading);
+        protocol_append_meter(rows, reading);
     }
     return read > 0 ? OUTCOME_DONE : source_missed("cannot read Cray's pm_counters");
 }

@@ -10,7 +10,7 @@ static bool reply_is(const char *field, uint64_t expected)
     return fiid_obj_get(reply, field, &value) > 0 && value == expected;
 }
 
-static enum outcome judge_refusal(void)
+static enum outcome handle_dcmi_error(void)
 {
     int error = ipmi_ctx_errnum(bmc_context());
     if (error == IPMI_ERR_COMMAND_INVALID_OR_UNSUPPORTED)
@@ -28,7 +28,7 @@ static enum outcome sample_power(struct text *rows, int64_t now_ns)
         reply = alloc_checked(fiid_obj_create(tmpl_cmd_dcmi_get_power_reading_rs));
     if (ipmi_cmd_dcmi_get_power_reading(
             bmc_context(), IPMI_DCMI_POWER_READING_MODE_SYSTEM_POWER_STATISTICS, 0, reply) < 0)
-        return judge_refusal();
+        return handle_dcmi_error();
 
     struct meter_reading reading = {"dcmi:node", true, NO_READING, NO_READING, NO_READING};
     uint64_t watts = 0;
@@ -36,7 +36,7 @@ static enum outcome sample_power(struct text *rows, int64_t now_ns)
     if (reply_is("power_reading_state.power_measurement", 1) &&
         fiid_obj_get(reply, "current_power", &watts) > 0 && watts > 0 && watts < UINT16_MAX)
         reading.power_uw = (int64_t)watts * 1000000;
-    stream_append_meter(rows, &reading);
+    protocol_append_meter(rows, &reading);
     return OUTCOME_DONE;
 }
 

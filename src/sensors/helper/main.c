@@ -25,9 +25,9 @@ enum { TIMEOUTS_TO_START = 12 };
 
 struct child {
     enum power_source source;
-    pid_t pid;      /* 0 once it has been reaped */
-    int fd;         /* -1 once it has no more to say */
-    bool explained; /* the agent has been told why it ends */
+    pid_t pid;     /* 0 once it has been reaped */
+    int fd;        /* -1 once it has no more to say */
+    bool reported; /* the agent has been told why it ends */
     bool absent;
     bool ever_worked;
     int64_t working_since_ns;
@@ -35,11 +35,11 @@ struct child {
     int64_t backoff_ns;
 };
 
-static struct orders orders;
+static struct helper_settings settings;
 static struct child children[POWER_SOURCE_COUNT];
 
 /* An agent that is too busy to listen misses a sample, which costs a counter nothing. */
-static void tell_agent(const struct child *child, const char *message)
+static void send_to_agent(const struct child *child, const char *message)
 {
     char name[8];
     snprintf(name, sizeof name, "%s ", power_source_names[child->source]);
@@ -48,14 +48,14 @@ static void tell_agent(const struct child *child, const char *message)
             MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void explain(struct child *child, const char *what, const char *detail)
+static void report_failure(struct child *child, const char *what, const char *detail)
 {
     char message[SENSOR_PROBLEM_SIZE];
     snprintf(message, sizeof message, "failed %s %s%s\n", power_source_names[child->source], what,
              detail);
-    if (!child->explained)
-        tell_agent(child, message);
-    child->explained = true;
+    if (!child->reported)
+        send_to_agent(child, message);
+    child->reported = true;
 }
 
 static void close_other_descriptors(void)
@@ -84,7 +84,7 @@ static void plan_restart(struct child *child)
     int64_t now_ns = clock_monotonic();
     int64_t worked_ns = child->working_since_ns > 0 ? now_ns - child->working_since_ns : 0;
     child->backoff_ns =
-        backoff_next(child->backoff_ns, orders.interval_ns[child->source], worked_ns);
+        backoff_next(child->backoff_ns, settings.interval_ns[child->source], worked_ns);
     child->due_ns = child->absent ? NEVER : now_ns + child->backoff_ns;
 }
 
@@ -92,7 +92,7 @@ static void start(struct child *child)
 {
     int ends[2] = {-1, -1};
     pid_t supervisor = getpid();
-    child->explained = false;
+    child->reported = false;
     child->working_since_ns = 0;
     pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0 ? fork() : -1;
     if (pid == 0) {
@@ -100,16 +100,16 @@ static void start(struct child *child)
         close_other_descriptors();
         signal(SIGCHLD, SIG_DFL);
         unblock_signals();
-        reader_run(&orders, child->source, supervisor);
+        reader_run(&settings, child->source, supervisor);
     }
     if (pid < 0) {
-        explain(child, "cannot be started: ", strerror(errno));
+        report_failure(child, "cannot be started: ", strerror(errno));
         close(ends[0]);
         plan_restart(child);
     } else {
         child->pid = pid;
         child->fd = ends[0];
-        child->due_ns = clock_monotonic() + TIMEOUTS_TO_START * orders.timeout_ns;
+        child->due_ns = clock_monotonic() + TIMEOUTS_TO_START * settings.timeout_ns;
     }
     close(ends[1]);
 }
@@ -121,12 +121,12 @@ static void stop_listening(struct child *child)
     child->fd = -1;
 }
 
-static void pass_on(struct child *child, const char *message)
+static void forward_message(struct child *child, const char *message)
 {
     const char *word = message;
     /* The agent drops the values sooner. This leaves a library time to give its own reason. */
-    child->due_ns =
-        clock_monotonic() + orders_patience_ns(&orders, child->source) + orders.timeout_ns;
+    child->due_ns = clock_monotonic() + helper_settings_timeout_ns(&settings, child->source) +
+                    settings.timeout_ns;
     if (scan_literal(&word, READER_ALIVE))
         return;
     if (scan_literal(&word, "sample")) {
@@ -134,17 +134,17 @@ static void pass_on(struct child *child, const char *message)
         if (child->working_since_ns == 0)
             child->working_since_ns = clock_monotonic();
     } else if (scan_literal(&word, "absent") && child->ever_worked) {
-        explain(child, "has gone", "");
+        report_failure(child, "has gone", "");
         return;
     } else {
         child->absent = strcmp(message, "absent\n") == 0;
-        child->explained = true;
+        child->reported = true;
     }
-    tell_agent(child, message);
+    send_to_agent(child, message);
 }
 
 /* False if there was nothing to hear. */
-static bool listen_to(struct child *child)
+static bool receive_from(struct child *child)
 {
     static char message[MAX_MESSAGE_BYTES];
     if (child->fd < 0)
@@ -152,7 +152,7 @@ static bool listen_to(struct child *child)
     ssize_t length = recv(child->fd, message, sizeof message - 1, MSG_DONTWAIT);
     if (length > 0) {
         message[length] = '\0';
-        pass_on(child, message);
+        forward_message(child, message);
     } else if (length == 0 || errno != EAGAIN) {
         stop_listening(child);
     }
@@ -164,11 +164,11 @@ static void reap(struct child *child)
     int status = 0;
     if (child->pid == 0 || waitpid(child->pid, &status, WNOHANG) == 0)
         return;
-    while (listen_to(child))
+    while (receive_from(child))
         continue;
     stop_listening(child);
-    explain(child,
-            "has crashed: ", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    report_failure(
+        child, "has crashed: ", WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
     child->pid = 0;
     plan_restart(child);
 }
@@ -183,7 +183,7 @@ static void act_when_due(struct child *child)
         return;
     }
     kill(child->pid, SIGKILL);
-    explain(child, "does not answer", "");
+    report_failure(child, "does not answer", "");
     stop_listening(child);
     child->due_ns = NEVER;
 }
@@ -210,7 +210,7 @@ static bool supervise_once(void)
     bool interrupted = ppoll(sockets, POWER_SOURCE_COUNT + 1, &timeout, &none) < 0;
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++) {
         if (sockets[i].revents != 0)
-            listen_to(&children[i]);
+            receive_from(&children[i]);
         if (interrupted || children[i].fd < 0)
             reap(&children[i]);
     }
@@ -218,7 +218,7 @@ static bool supervise_once(void)
 }
 
 /* Gives the readers a moment to log out of the BMC. The kernel kills those that are left. */
-static void dismiss_readers(void)
+static void stop_readers(void)
 {
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++)
         stop_listening(&children[i]);
@@ -240,8 +240,8 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
         return puts(HELPER_NAME " " LINUX_CGROUPS_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (recv(HELPER_SOCKET_FD, &orders, sizeof orders, MSG_TRUNC) != sizeof orders ||
-        orders.version != ORDERS_VERSION) {
+    if (recv(HELPER_SOCKET_FD, &settings, sizeof settings, MSG_TRUNC) != sizeof settings ||
+        settings.version != PROTOCOL_VERSION) {
         fputs(HELPER_NAME ": only pmdalinux_cgroups " LINUX_CGROUPS_VERSION " can run this\n",
               stderr);
         return EXIT_FAILURE;
@@ -256,10 +256,10 @@ int main(int argc, char **argv)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = wake_up}, NULL);
 
     for (enum power_source i = 0; i < POWER_SOURCE_COUNT; i++)
-        children[i] =
-            (struct child){.source = i, .fd = -1, .due_ns = orders.interval_ns[i] > 0 ? 0 : NEVER};
+        children[i] = (struct child){
+            .source = i, .fd = -1, .due_ns = settings.interval_ns[i] > 0 ? 0 : NEVER};
     while (supervise_once())
         continue;
-    dismiss_readers();
+    stop_readers();
     return EXIT_SUCCESS;
 }

@@ -1,13 +1,13 @@
 /* Takes the place of dcmi.c and sdr.c in a build without libfreeipmi. */
 #include "sensors/helper/bmc_access.h"
 
-static enum outcome refuse(const struct orders *orders)
+static enum outcome open_unsupported(const struct helper_settings *settings)
 {
     char path[PATH_MAX];
-    if (orders->bmc_host[0] == '\0' && bmc_find_device(orders, path) == OUTCOME_ABSENT)
+    if (settings->bmc_host[0] == '\0' && bmc_find_device(settings, path) == OUTCOME_ABSENT)
         return OUTCOME_ABSENT;
     return source_failed("this build cannot read the BMC: it was made without libfreeipmi");
 }
 
-const struct source dcmi_source = {.open = refuse};
-const struct source sdr_source = {.open = refuse};
+const struct source dcmi_source = {.open = open_unsupported};
+const struct source sdr_source = {.open = open_unsupported};

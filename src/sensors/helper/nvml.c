@@ -42,7 +42,7 @@ static void find_calls(void *library)
     FIND_CALL(nvmlErrorString, int)
 }
 
-static enum outcome report(const char *what, int status)
+static enum outcome nvml_failed(const char *what, int status)
 {
     return source_failed("NVML %s: %s", what,
                          nv.nvmlErrorString != NULL ? nv.nvmlErrorString(status) : "no reason");
@@ -57,7 +57,7 @@ static int add_card(uint32_t index)
         status = NV_CALL(nvmlDeviceGetUUID, card->device, gpu->uuid, sizeof gpu->uuid - 1);
     if (status != NV_SUCCESS)
         return status;
-    stream_make_name(gpu->uuid);
+    protocol_make_name(gpu->uuid);
     char model[NV_TEXT_SIZE] = "";
     NV_CALL(nvmlDeviceGetName, card->device, model, sizeof model);
     snprintf(gpu->model, sizeof gpu->model, "%.*s", (int)sizeof gpu->model - 1, model);
@@ -70,12 +70,12 @@ static int add_card(uint32_t index)
 }
 
 /* As root, because the first user after a boot must make the device files. */
-static enum outcome open_cards(const struct orders *orders)
+static enum outcome open_cards(const struct helper_settings *settings)
 {
-    bool named = orders->nvml_library[0] != '\0';
-    if (!named && (orders->root[0] != '\0' || !has_nvidia_card()))
+    bool named = settings->nvml_library[0] != '\0';
+    if (!named && (settings->root[0] != '\0' || !has_nvidia_card()))
         return OUTCOME_ABSENT;
-    void *library = dlopen(named ? orders->nvml_library : "libnvidia-ml.so.1", RTLD_NOW);
+    void *library = dlopen(named ? settings->nvml_library : "libnvidia-ml.so.1", RTLD_NOW);
     if (library == NULL)
         return named ? source_failed("cannot load NVML: %s", dlerror()) : OUTCOME_ABSENT;
     find_calls(library);
@@ -86,13 +86,13 @@ static enum outcome open_cards(const struct orders *orders)
     if (status == NV_SUCCESS)
         status = NV_CALL(nvmlDeviceGetCount_v2, &count);
     if (status != NV_SUCCESS)
-        return report("does not start", status);
+        return nvml_failed("does not start", status);
     for (uint32_t i = 0; i < count && card_count < MAX_GPUS; i++)
         status = add_card(i);
     if (card_count == 0)
-        return count > 0 ? report("reaches no GPU", status) : OUTCOME_ABSENT;
+        return count > 0 ? nvml_failed("reaches no GPU", status) : OUTCOME_ABSENT;
     struct stat control;
-    if (orders->root[0] == '\0' && stat("/dev/nvidiactl", &control) == 0)
+    if (settings->root[0] == '\0' && stat("/dev/nvidiactl", &control) == 0)
         source_keep_group(control.st_gid);
     return OUTCOME_DONE;
 }
@@ -173,8 +173,8 @@ static enum outcome sample_cards(struct text *rows, int64_t now_ns)
     for (size_t i = 0; i < card_count; i++) {
         const struct gpu *gpu = &cards[i].gpu;
         read_card(&cards[i], now_ns, MAX_GPU_PROCESSES / card_count);
-        stream_append_gpu(rows, gpu);
-        answered += stream_gpu_answers(gpu) ? 1 : 0;
+        protocol_append_gpu(rows, gpu);
+        answered += protocol_gpu_has_readings(gpu) ? 1 : 0;
     }
     return answered > 0 ? OUTCOME_DONE : source_missed("no GPU answers NVML");
 }

@@ -59,10 +59,10 @@ void nvml_list_processes(nv_device device, struct gpu *gpu, size_t limit)
         return;
     }
     /* Under MIG, the whole card answers only a privileged caller. */
-    uint32_t most = 0;
+    uint32_t max_slices = 0;
     uint32_t slices = 0;
-    NV_CALL(nvmlDeviceGetMaxMigDeviceCount, device, &most);
-    for (uint32_t i = 0; i < most; i++) {
+    NV_CALL(nvmlDeviceGetMaxMigDeviceCount, device, &max_slices);
+    for (uint32_t i = 0; i < max_slices; i++) {
         nv_device slice = NULL;
         if (NV_CALL(nvmlDeviceGetMigDeviceHandleByIndex, device, i, &slice) != NV_SUCCESS)
             continue;

@@ -9,7 +9,7 @@
 
 /* The driver keeps about a hundred samples, and takes from one to six a second. */
 enum { MAX_SAMPLES = 1024 };
-#define LONGEST_SAMPLE_NS (1500 * MILLISECOND)
+#define MAX_SAMPLE_NS (1500 * MILLISECOND)
 
 static int compare_samples(const void *left, const void *right)
 {
@@ -42,7 +42,7 @@ static int count_samples(struct busy_clock *clock, nv_device device, int64_t unc
         if (samples[i].time_us <= clock->newest_sample_us)
             continue;
         nv_u64 length_us = samples[i].time_us - clock->newest_sample_us;
-        if (seen_us != 0 && length_us <= LONGEST_SAMPLE_NS / MICROSECOND) {
+        if (seen_us != 0 && length_us <= MAX_SAMPLE_NS / MICROSECOND) {
             covered_ns += (int64_t)length_us * MICROSECOND;
             busy_ns += share_ns((int64_t)length_us * MICROSECOND, samples[i].value.percent);
         }
@@ -50,7 +50,7 @@ static int count_samples(struct busy_clock *clock, nv_device device, int64_t unc
     }
     /* The wall clock, which stamps them, has been set, or some were lost. Their mean still holds.
      */
-    if (covered_ns > 0 && llabs(covered_ns - uncounted_ns) > LONGEST_SAMPLE_NS)
+    if (covered_ns > 0 && llabs(covered_ns - uncounted_ns) > MAX_SAMPLE_NS)
         busy_ns = (int64_t)((double)busy_ns / (double)covered_ns * (double)uncounted_ns);
     clock->total_ns += busy_ns;
     return clock->newest_sample_us != seen_us ? NV_SUCCESS : NV_NOT_FOUND;
@@ -65,7 +65,7 @@ int64_t nvml_busy_ns(struct busy_clock *clock, nv_device device, int64_t now_ns)
     int64_t uncounted_ns = clock->counted_until_ns > 0 ? now_ns - clock->counted_until_ns : 0;
     bool had_samples = clock->newest_sample_us != 0;
     int status = count_samples(clock, device, uncounted_ns);
-    if (had_samples && status == NV_NOT_FOUND && uncounted_ns <= LONGEST_SAMPLE_NS)
+    if (had_samples && status == NV_NOT_FOUND && uncounted_ns <= MAX_SAMPLE_NS)
         return clock->total_ns;
     clock->counted_until_ns = now_ns;
     if (had_samples && status == NV_SUCCESS)

@@ -27,7 +27,7 @@ static bool name_zone(const char *folder, char name[SENSOR_NAME_SIZE])
     const char *socket = parent;
     scan_literal(&socket, "package-");
     snprintf(name, SENSOR_NAME_SIZE, "rapl:%s%s%s", own, socket[0] != '\0' ? "-" : "", socket);
-    stream_make_name(name);
+    protocol_make_name(name);
     /* core and uncore lie within a package, and psys holds the packages. */
     return strncmp(own, "package-", strlen("package-")) == 0 || strcmp(own, "dram") == 0;
 }
@@ -58,9 +58,9 @@ static int add_zone(const char *folder)
 }
 
 /* intel-rapl-mmio:N is a second way to the same package, and does not match. */
-static enum outcome open_zones(const struct orders *orders)
+static enum outcome open_zones(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(orders->root, "/sys/class/powercap/intel-rapl:*");
+    glob_t found = sysfs_find(settings->root, "/sys/class/powercap/intel-rapl:*");
     int status = 0;
     for (size_t i = 0; i < found.gl_pathc && zone_count < MAX_METERS && status == 0; i++)
         status = add_zone(found.gl_pathv[i]);
@@ -83,7 +83,7 @@ static enum outcome sample_zones(struct text *rows, int64_t now_ns)
         read += energy_uj >= 0 ? 1 : 0;
         lost_one |= energy_uj < 0 && reading->energy_uj >= 0;
         reading->energy_uj = energy_uj;
-        stream_append_meter(rows, reading);
+        protocol_append_meter(rows, reading);
     }
     skipped_last = lost_one && !skipped_last;
     return read == 0 || skipped_last ? source_missed("cannot read RAPL's energy_uj") : OUTCOME_DONE;

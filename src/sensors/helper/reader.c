@@ -42,14 +42,14 @@ enum outcome source_missed(const char *cause)
     return OUTCOME_MISSED;
 }
 
-static void say(const char *message)
+static void send_message(const char *message)
 {
     send(HELPER_SOCKET_FD, message, strlen(message), MSG_NOSIGNAL);
 }
 
 void source_is_alive(void)
 {
-    say(READER_ALIVE);
+    send_message(READER_ALIVE);
 }
 
 void source_keep_group(gid_t group)
@@ -58,22 +58,22 @@ void source_keep_group(gid_t group)
 }
 
 /* The kernel forgets this whenever the user changes. */
-static void die_with(pid_t supervisor)
+static void exit_with_parent(pid_t supervisor)
 {
     if (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) != 0 || getppid() != supervisor)
         _exit(1);
 }
 
-static enum outcome drop_privileges(const struct orders *orders)
+static enum outcome drop_privileges(const struct helper_settings *settings)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    if ((geteuid() == 0 && orders->uid != 0 &&
+    if ((geteuid() == 0 && settings->uid != 0 &&
          (setgroups(kept_group != 0 ? 1 : 0, &kept_group) != 0 ||
-          setresgid(orders->gid, orders->gid, orders->gid) != 0 ||
-          setresuid(orders->uid, orders->uid, orders->uid) != 0)) ||
+          setresgid(settings->gid, settings->gid, settings->gid) != 0 ||
+          setresuid(settings->uid, settings->uid, settings->uid) != 0)) ||
         syscall(SYS_capset, &header, none) != 0)
-        return source_failed("cannot become user %u: %s", orders->uid, strerror(errno));
+        return source_failed("cannot become user %u: %s", settings->uid, strerror(errno));
     /* Other programs run as this user, and must reach neither the password nor RAPL's files. */
     prctl(PR_SET_DUMPABLE, 0L);
     prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L);
@@ -111,7 +111,7 @@ static enum outcome keep_sampling(const struct source *source, int64_t interval_
         misses = outcome == OUTCOME_MISSED ? misses + 1 : 0;
         if (outcome == OUTCOME_ABSENT || outcome == OUTCOME_FAILED || misses == MISSES_IN_A_ROW)
             break;
-        say(outcome == OUTCOME_DONE ? message.data : READER_ALIVE);
+        send_message(outcome == OUTCOME_DONE ? message.data : READER_ALIVE);
         if (!wait_for_tick(now_ns, interval_ns))
             break;
     }
@@ -119,31 +119,31 @@ static enum outcome keep_sampling(const struct source *source, int64_t interval_
     return outcome;
 }
 
-void reader_run(const struct orders *orders, enum power_source which, pid_t supervisor)
+void reader_run(const struct helper_settings *settings, enum power_source which, pid_t supervisor)
 {
     const struct source *source = sources[which];
     char title[16];
     snprintf(title, sizeof title, "sensors-%s", power_source_names[which]);
     prctl(PR_SET_NAME, title);
-    die_with(supervisor);
+    exit_with_parent(supervisor);
 
-    enum outcome outcome = source->open(orders);
+    enum outcome outcome = source->open(settings);
     if (outcome == OUTCOME_DONE)
-        outcome = drop_privileges(orders);
-    die_with(supervisor);
+        outcome = drop_privileges(settings);
+    exit_with_parent(supervisor);
     if (outcome == OUTCOME_DONE && source->prepare != NULL)
-        outcome = source->prepare(orders);
+        outcome = source->prepare(settings);
     if (outcome == OUTCOME_DONE)
-        outcome = keep_sampling(source, orders->interval_ns[which]);
+        outcome = keep_sampling(source, settings->interval_ns[which]);
 
     if (outcome == OUTCOME_ABSENT) {
-        say("absent\n");
+        send_message("absent\n");
     } else if (outcome != OUTCOME_DONE) {
         struct text message = {0};
         text_append(&message, "failed ");
         text_append_printable(&message, problem);
         text_append(&message, "\n");
-        say(message.data);
+        send_message(message.data);
     }
     if (source->close != NULL)
         source->close();

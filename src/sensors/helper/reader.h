@@ -8,7 +8,7 @@
 /* For the supervisor alone. */
 #define READER_ALIVE "alive\n"
 
-__attribute__((noreturn)) void reader_run(const struct orders *orders, enum power_source which,
-                                          pid_t supervisor);
+__attribute__((noreturn)) void reader_run(const struct helper_settings *settings,
+                                          enum power_source which, pid_t supervisor);
 
 #endif

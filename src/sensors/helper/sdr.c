@@ -15,8 +15,8 @@ static struct sensor {
     struct meter_reading reading;
     uint8_t record[IPMI_SDR_MAX_RECORD_LENGTH];
     unsigned int record_length;
-    int64_t rest_ns;
-    int64_t rests_until_ns;
+    int64_t backoff_ns;
+    int64_t retry_at_ns;
 } * sensors;
 static size_t sensor_count;
 static ipmi_sensor_read_ctx_t reading_context;
@@ -54,7 +54,7 @@ static void name_sensor(ipmi_sdr_ctx_t sdr, struct sensor *sensor)
     ipmi_sdr_parse_id_string(sdr, sensor->record, sensor->record_length, id, sizeof id - 1);
     for (size_t end = strlen(id); end > 0 && id[end - 1] == ' '; end--)
         id[end - 1] = '\0';
-    stream_make_name(id);
+    protocol_make_name(id);
     char *name = sensor->reading.name;
     snprintf(name, SENSOR_NAME_SIZE, "ipmi:%s", id);
     for (unsigned int repeat = 2; is_taken(name); repeat++)
@@ -79,8 +79,8 @@ static int consider_record(ipmi_sdr_ctx_t sdr, uint8_t type, const void *record,
     return 0;
 }
 
-static void note_progress(uint8_t version, uint16_t count, uint32_t added, uint32_t erased,
-                          uint16_t record_id, void *unused)
+static void report_progress(uint8_t version, uint16_t count, uint32_t added, uint32_t erased,
+                            uint16_t record_id, void *unused)
 {
     (void)version, (void)count, (void)added, (void)erased, (void)record_id, (void)unused;
     source_is_alive();
@@ -97,7 +97,7 @@ static enum outcome list_sensors(ipmi_sdr_ctx_t sdr)
     int flags = IPMI_SDR_CACHE_CREATE_FLAGS_OVERWRITE |
                 IPMI_SDR_CACHE_CREATE_FLAGS_ASSUME_MAX_SDR_RECORD_COUNT;
     bool listed =
-        ipmi_sdr_cache_create(sdr, bmc_context(), path, flags, note_progress, NULL) == 0 &&
+        ipmi_sdr_cache_create(sdr, bmc_context(), path, flags, report_progress, NULL) == 0 &&
         ipmi_sdr_cache_open(sdr, NULL, path) == 0 &&
         ipmi_sdr_cache_iterate(sdr, consider_record, NULL) == 0;
     close(fd);
@@ -111,12 +111,12 @@ static enum outcome list_sensors(ipmi_sdr_ctx_t sdr)
     return source_failed("cannot list the BMC's sensors: %s", ipmi_sdr_ctx_errormsg(sdr));
 }
 
-static enum outcome find_sensors(const struct orders *orders)
+static enum outcome find_sensors(const struct helper_settings *settings)
 {
-    enum outcome outcome = bmc_log_in(orders);
+    enum outcome outcome = bmc_log_in(settings);
     if (outcome != OUTCOME_DONE)
         return outcome;
-    interval_ns = orders->interval_ns[POWER_SDR];
+    interval_ns = settings->interval_ns[POWER_SDR];
     reading_context = alloc_checked(ipmi_sensor_read_ctx_create(bmc_context()));
     ipmi_sensor_read_ctx_set_flags(reading_context, IPMI_SENSOR_READ_FLAGS_BRIDGE_SENSORS);
     ipmi_sdr_ctx_t sdr = alloc_checked(ipmi_sdr_ctx_create());
@@ -139,18 +139,18 @@ static int64_t read_power_uw(const struct sensor *sensor)
 }
 
 /* A sensor that is not fitted can take seconds to say so, and is then asked ever less often. */
-static bool ask(struct sensor *sensor)
+static bool read_sensor(struct sensor *sensor)
 {
     int64_t asked_ns = clock_monotonic();
     sensor->reading.power_uw = read_power_uw(sensor);
     if (sensor->reading.power_uw >= 0) {
-        sensor->rest_ns = sensor->rests_until_ns = 0;
+        sensor->backoff_ns = sensor->retry_at_ns = 0;
         return true;
     }
     int64_t took_ns = clock_monotonic() - asked_ns;
-    sensor->rest_ns = backoff_next(sensor->rest_ns, interval_ns + 10 * took_ns, 0);
-    sensor->rests_until_ns = asked_ns + sensor->rest_ns;
-    return !bmc_is_silent();
+    sensor->backoff_ns = backoff_next(sensor->backoff_ns, interval_ns + 10 * took_ns, 0);
+    sensor->retry_at_ns = asked_ns + sensor->backoff_ns;
+    return !bmc_timed_out();
 }
 
 /*
@@ -165,14 +165,14 @@ static enum outcome sample_sensors(struct text *rows, int64_t now_ns)
         if (asked && clock_monotonic() - now_ns > interval_ns / 2)
             break;
         struct sensor *sensor = &sensors[turn++ % sensor_count];
-        if (now_ns < sensor->rests_until_ns && (asked || left > 1))
+        if (now_ns < sensor->retry_at_ns && (asked || left > 1))
             continue;
         asked = true;
-        if (!ask(sensor))
+        if (!read_sensor(sensor))
             return bmc_failed("cannot read the BMC's sensors");
     }
     for (size_t i = 0; i < sensor_count; i++)
-        stream_append_meter(rows, &sensors[i].reading);
+        protocol_append_meter(rows, &sensors[i].reading);
     return OUTCOME_DONE;
 }
 

@@ -14,9 +14,9 @@ enum outcome {
 
 struct source {
     /* With the helper's privileges: opens what only root can. */
-    enum outcome (*open)(const struct orders *orders);
+    enum outcome (*open)(const struct helper_settings *settings);
     /* Without them. May be null. */
-    enum outcome (*prepare)(const struct orders *orders);
+    enum outcome (*prepare)(const struct helper_settings *settings);
     enum outcome (*sample)(struct text *rows, int64_t now_ns);
     /* May be null. */
     void (*close)(void);
