@@ -26,8 +26,8 @@ JOBS_LIBS = -lpcp -ljansson -linih -lm -pthread
 # $(call under,FOLDERS,PATTERNS) lists the files that match, at any depth.
 under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path)) $(call under,$(path),$2))
 
-MAINS = src/pmda/main.c src/pmda/generate.c
-SOURCES := $(filter-out $(MAINS) src/jobs/% src/sensors/helper/%,$(call under,src,%.c))
+MAINS = src/agent/pmda/main.c src/agent/pmda/generate.c
+SOURCES := $(filter-out $(MAINS) src/agent/sensors/helper/%,$(call under,src/agent src/common,%.c))
 JOBS_SOURCES := $(call under,src/jobs src/common,%.c)
 UNIT_TESTS = $(wildcard qa/unit/*.c)
 HELPERS = $(patsubst qa/src/%.c,$(BUILD)/qa/%,$(wildcard qa/src/*.c))
@@ -56,13 +56,13 @@ $(BUILD)/sanitized/%.o: %.c VERSION
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/pmdalinux_cgroups: $(call plain,src/pmda/main.c $(SOURCES))
+$(BUILD)/pmdalinux_cgroups: $(call plain,src/agent/pmda/main.c $(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/generate: $(call plain,src/pmda/generate.c $(SOURCES))
+$(BUILD)/generate: $(call plain,src/agent/pmda/generate.c $(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/sanitized/pmdalinux_cgroups: $(call sanitized,src/pmda/main.c $(SOURCES))
+$(BUILD)/sanitized/pmdalinux_cgroups: $(call sanitized,src/agent/pmda/main.c $(SOURCES))
 	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/pcp-jobs: $(call plain,$(JOBS_SOURCES))

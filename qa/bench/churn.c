@@ -7,9 +7,9 @@
  */
 #include "measure.h"
 
+#include "agent/pmda/agent.h"
+#include "agent/pmda/metric.h"
 #include "domain.h"
-#include "pmda/agent.h"
-#include "pmda/metric.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* A task's environment or a hook's record, with newlines and NULs exchanged. */
 #include "fuzz.h"
 
-#include "batch/batch.h"
-#include "batch/gpu_list.h"
+#include "agent/batch/batch.h"
+#include "agent/batch/details.h"
 #include "common/hostlist.h"
 #include "common/scan.h"
 

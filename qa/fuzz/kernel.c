@@ -2,12 +2,12 @@
  */
 #include "fuzz.h"
 
-#include "cgroup/cpu_list.h"
-#include "cgroup/devices.h"
-#include "cgroup/files.h"
-#include "cgroup/mounts.h"
-#include "procfs/process.h"
-#include "tracker/figures.h"
+#include "agent/cgroup/cpus.h"
+#include "agent/cgroup/files.h"
+#include "agent/cgroup/hierarchy.h"
+#include "agent/cgroup/sample.h"
+#include "agent/procfs/process.h"
+#include "agent/tracker/figures.h"
 
 static void check_percpu(const struct sample *sample)
 {

@@ -1,11 +1,11 @@
 #include "node.h"
 
-#include "pmda/names.h"
-#include "pmda/restore.h"
-#include "tracker/holdings.h"
-#include "tracker/lineage.h"
-#include "tracker/memo.h"
-#include "tracker/unit.h"
+#include "agent/pmda/indom.h"
+#include "agent/pmda/registry.h"
+#include "agent/tracker/job_energy.h"
+#include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
+#include "agent/tracker/saved_counters.h"
 
 #include <jansson.h>
 #include <sys/stat.h>

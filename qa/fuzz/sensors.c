@@ -1,9 +1,8 @@
 /* Each part is a message from the sensors helper. */
 #include "fuzz.h"
 
+#include "agent/sensors/counters.h"
 #include "common/config_keys.h"
-#include "sensors/books.h"
-#include "sensors/launch.h"
 
 enum { MAX_WATCHED = 16, GPU_COUNTERS = 6 };
 

@@ -3,8 +3,8 @@
  * own folder at each call; qa/lib/sensors.sh lists their keys. A key that is missing is a figure
  * that the card does not support. Every call has the type that nvml_api.h gives it.
  */
+#include "agent/sensors/helper/nvml_api.h"
 #include "common/clock.h"
-#include "sensors/helper/nvml_api.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -3,9 +3,9 @@
  * Runs the agent's end of the sensors, and keeps FILE up to date with lines of "NAME FIELD VALUE",
  * for figures that no metric shows as they are. Aborts if a counter falls.
  */
+#include "agent/sensors/sensors.h"
 #include "common/alloc.h"
 #include "common/file.h"
-#include "sensors/sensors.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -13,10 +13,10 @@
  *
  * The agent's metrics are known, and are named without "linux_cgroups.".
  */
+#include "agent/pmda/metric.h"
 #include "common/alloc.h"
 #include "common/index.h"
 #include "common/scan.h"
-#include "pmda/metric.h"
 
 #include "domain.h"
 

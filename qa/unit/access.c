@@ -1,5 +1,5 @@
-#include "pmda/access.h"
-#include "pmda/compat.h"
+#include "agent/pmda/compat.h"
+#include "agent/pmda/processes.h"
 #include "support.h"
 
 static void note(struct access *access, int attribute, uint32_t number)

@@ -1,4 +1,4 @@
-#include "batch/batch.h"
+#include "agent/batch/batch.h"
 #include "support.h"
 
 #include <stdlib.h>

@@ -1,8 +1,7 @@
-#include "tracker/claims.h"
-#include "batch/gpu_list.h"
+#include "agent/batch/details.h"
+#include "agent/energy/energy.h"
+#include "agent/tracker/job_energy.h"
 #include "support.h"
-#include "tracker/energy_memo.h"
-#include "tracker/holdings.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "cgroup/cpu_times.h"
+#include "agent/cgroup/cpus.h"
 #include "support.h"
 
 static const struct {

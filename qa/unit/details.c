@@ -1,4 +1,4 @@
-#include "batch/slurm_details.h"
+#include "agent/batch/batch.h"
 #include "common/hostlist.h"
 #include "support.h"
 
@@ -93,7 +93,7 @@ static const struct {
 
 START_TEST(hook_number)
 {
-    struct details details = parse(hook_numbers[_i].variables, slurm_details_from_hook);
+    struct details details = parse(hook_numbers[_i].variables, slurm_scheduler.details_from_hook);
     enum detail detail = hook_numbers[_i].detail;
     ck_assert_int_eq(details_has(&details, detail) ? (int)details_number(&details, detail)
                                                    : UNKNOWN,
@@ -105,10 +105,11 @@ END_TEST
 START_TEST(hook_with_a_credential_vouches_for_no_account)
 {
     struct details details =
-        parse("SLURM_JOB_ACCOUNT= SLURM_JOB_CPUS_PER_NODE=1 ", slurm_details_from_hook);
+        parse("SLURM_JOB_ACCOUNT= SLURM_JOB_CPUS_PER_NODE=1 ", slurm_scheduler.details_from_hook);
     ck_assert(details_has(&details, DETAIL_ACCOUNT));
     ck_assert_ptr_null(details.texts[DETAIL_ACCOUNT]);
-    details = parse("SLURM_JOB_ACCOUNT= SLURM_JOB_CPUS_PER_NODE= ", slurm_details_from_hook);
+    details =
+        parse("SLURM_JOB_ACCOUNT= SLURM_JOB_CPUS_PER_NODE= ", slurm_scheduler.details_from_hook);
     ck_assert(!details_has(&details, DETAIL_ACCOUNT));
 }
 END_TEST
@@ -116,7 +117,7 @@ END_TEST
 START_TEST(variables_are_matched_whole)
 {
     struct details details =
-        parse("XSLURM_JOB_NAME=a SLURM_JOB_NAMES=b PATH=/bin ", slurm_details_from_task);
+        parse("XSLURM_JOB_NAME=a SLURM_JOB_NAMES=b PATH=/bin ", slurm_scheduler.details_from_task);
     ck_assert_uint_eq(details.known, 0);
 }
 END_TEST

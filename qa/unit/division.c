@@ -1,4 +1,4 @@
-#include "tracker/division.h"
+#include "agent/energy/energy.h"
 #include "common/clock.h"
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "tracker/figures.h"
+#include "agent/tracker/figures.h"
 #include "support.h"
 
 /* What happens to a field: a number is a read that finds it. */

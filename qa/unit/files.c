@@ -1,4 +1,4 @@
-#include "cgroup/files.h"
+#include "agent/cgroup/files.h"
 #include "support.h"
 
 #include <string.h>

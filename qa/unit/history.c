@@ -1,4 +1,4 @@
-#include "pmda/history.h"
+#include "agent/pmda/indom.h"
 #include "support.h"
 
 #include <stdio.h>

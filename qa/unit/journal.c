@@ -1,6 +1,6 @@
-#include "pmda/journal.h"
+#include "agent/pmda/journal.h"
 #include "common/file.h"
-#include "common/tally.h"
+#include "common/log.h"
 #include "support.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "cgroup/mounts.h"
+#include "agent/cgroup/hierarchy.h"
 #include "support.h"
 
 #include <sys/sysmacros.h>

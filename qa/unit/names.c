@@ -1,4 +1,4 @@
-#include "pmda/names.h"
+#include "agent/pmda/indom.h"
 #include "support.h"
 
 static const struct spelling_case {

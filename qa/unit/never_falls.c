@@ -1,7 +1,7 @@
 /* Random histories, in which no counter may fall, and what is counted is what was used. */
-#include "procfs/traffic.h"
+#include "agent/procfs/fs_io.h"
+#include "agent/tracker/figures.h"
 #include "support.h"
-#include "tracker/figures.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "cgroup/parse.h"
+#include "agent/cgroup/files.h"
 #include "support.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "procfs/traffic.h"
+#include "agent/procfs/fs_io.h"
 #include "support.h"
 
 #define AFTER_COMMAND " S 7 1 1 0 -1 4194560 1 0 0 0 200 50 0 0 20 0 1 0 9000 1 1\n"

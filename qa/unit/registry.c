@@ -1,5 +1,5 @@
-#include "pmda/registry.h"
-#include "pmda/names.h"
+#include "agent/pmda/registry.h"
+#include "agent/pmda/indom.h"
 #include "support.h"
 
 enum { SEEDS = 10, EVENTS = 300, SLOTS = 12 };

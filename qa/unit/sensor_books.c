@@ -1,8 +1,6 @@
+#include "agent/sensors/counters.h"
+#include "agent/sensors/protocol.h"
 #include "common/config_keys.h"
-#include "sensors/backoff.h"
-#include "sensors/books.h"
-#include "sensors/launch.h"
-#include "sensors/meter.h"
 #include "support.h"
 
 #include <inttypes.h>

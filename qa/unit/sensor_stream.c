@@ -1,4 +1,4 @@
-#include "sensors/stream.h"
+#include "agent/sensors/protocol.h"
 #include "support.h"
 
 #include <stdlib.h>

@@ -6,6 +6,8 @@
 #include "common/text.h"
 
 #include <check.h>
+#include <stdbool.h>
+#include <stdlib.h>
 
 /* Runs the test once for each row, which it finds at table[_i]. */
 #define ADD_TABLE(tests, test, table) tcase_add_loop_test(tests, test, 0, (int)COUNT_OF(table))

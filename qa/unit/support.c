@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "agent/cgroup/sample.h"
+
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>

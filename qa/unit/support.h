@@ -2,8 +2,10 @@
 #ifndef UNIT_SUPPORT_H
 #define UNIT_SUPPORT_H
 
-#include "cgroup/sample.h"
 #include "suites.h"
+
+struct cpu_times;
+struct io_table;
 
 /* Frees the text. */
 void assert_text(struct text *text, const char *expected);

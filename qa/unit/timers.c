@@ -1,4 +1,4 @@
-#include "common/timers.h"
+#include "agent/tracker/event_loop.h"
 #include "support.h"
 
 enum { TIMER_COUNT = 40, MOVES = 1000, SEEDS = 5 };

@@ -42,3 +42,15 @@ void log_message(const char *format, ...)
     if (++written == MESSAGES_PER_HOUR)
         write_line("too many messages: silent for the rest of the hour, see linux_cgroups.agent");
 }
+
+static uint64_t counts[STATS_COUNT];
+
+uint64_t stats_add(enum stats_counter stat_id, uint64_t amount)
+{
+    return counts[stat_id] += amount;
+}
+
+uint64_t stats_get(enum stats_counter stat_id)
+{
+    return counts[stat_id];
+}

@@ -1,0 +1,49 @@
+/* Names and numbers what the tracker finds, for as long as it is listed. */
+#ifndef AGENT_PMDA_REGISTRY_H
+#define AGENT_PMDA_REGISTRY_H
+
+#include "agent/pmda/indom.h"
+#include "agent/pmda/journal.h"
+
+struct registry {
+    struct tracker *tracker;
+    struct indom indoms[SERIAL_COUNT];
+    struct journal journal;
+    int32_t id_ceiling; /* on record as above every id */
+    int64_t rewritten_ns;
+    uint64_t listed_groups_added;
+
+    /* Until the journal has been read, units wait here. */
+    bool restored;
+    struct run **early_runs;
+    size_t early_count;
+    size_t early_capacity;
+};
+
+void registry_init(struct registry *registry, struct tracker *tracker, int pmda_domain,
+                   const char *root);
+void registry_free(struct registry *registry);
+struct tracker_listener registry_listener(struct registry *registry);
+
+/* Groups, mounts, sensors and parts are listed only when a client asks for them. */
+void registry_list_groups(struct registry *registry);
+void registry_list_mounts(struct registry *registry);
+void registry_list_sensors(struct registry *registry);
+void registry_list_sources(struct registry *registry);
+void registry_list_children(struct registry *registry, struct instance *parent, enum shape shape);
+
+/* Null if the instance has gone, or has not been read. */
+const struct figures *instance_figures(const struct instance *instance);
+
+/* The instance's labels as a JSON object, or nothing if it has none. */
+void registry_labels(struct registry *registry, const struct instance *instance, struct text *json);
+
+/* Between requests: frees what is gone, and writes the journal out. */
+void registry_maintain(struct registry *registry);
+
+/* At start-up, gives the cgroups that still exist their old names, ids and start times. */
+
+/* Call once, after tracker_start. Errors are negative PCP codes. */
+int registry_restore(struct registry *registry);
+
+#endif

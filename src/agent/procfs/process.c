@@ -1,0 +1,166 @@
+#include "agent/procfs/process.h"
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/scan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+const char *process_status_value(const char *text, const char *key)
+{
+    for (; *text != '\0'; text = scan_next_line(text)) {
+        if (scan_literal(&text, key) && scan_literal(&text, ":")) {
+            scan_spaces(&text);
+            return text;
+        }
+    }
+    return NULL;
+}
+
+bool process_parse_status(const char *text, struct process_status *status)
+{
+    const char *name = process_status_value(text, "Name");
+    const char *state = process_status_value(text, "State");
+    const char *uids = process_status_value(text, "Uid");
+    *status = (struct process_status){
+        .is_zombie = state != NULL && (*state == 'Z' || *state == 'X'), .has_one_uid = true};
+    if (name != NULL)
+        snprintf(status->command, sizeof status->command, "%.*s", (int)strcspn(name, "\n"), name);
+    if (uids == NULL || !scan_number32(&uids, &status->uid) || *uids == '\0')
+        return false;
+    uint32_t other = 0;
+    for (scan_spaces(&uids); scan_number32(&uids, &other); scan_spaces(&uids))
+        status->has_one_uid = status->has_one_uid && other == status->uid;
+    return true;
+}
+
+bool process_parse_stat(const char *text, struct process_stat *stat)
+{
+    enum { STATE = 3, PARENT = 4, USER = 14, SYSTEM = 15, START = 22 };
+    /* The command can hold anything, parentheses too. */
+    const char *open = strchr(text, '(');
+    const char *at = strrchr(text, ')');
+    if (open == NULL || at == NULL || at < open)
+        return false;
+    snprintf(stat->command, sizeof stat->command, "%.*s", (int)(at - open - 1), open + 1);
+
+    uint64_t numbers[START + 1] = {0};
+    at++;
+    for (size_t field = STATE; field <= START; field++) {
+        bool needed = field == PARENT || field == USER || field == SYSTEM || field == START;
+        if (!scan_literal(&at, " ") || (needed && !scan_number(&at, &numbers[field])))
+            return false;
+        at += strcspn(at, " \n");
+    }
+    uint64_t tick_ns = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    stat->parent = (uint32_t)numbers[PARENT];
+    stat->start_ticks = numbers[START];
+    return !__builtin_mul_overflow(numbers[USER], tick_ns, &stat->user_ns) &&
+           !__builtin_mul_overflow(numbers[SYSTEM], tick_ns, &stat->system_ns);
+}
+
+bool process_parse_io(const char *text, struct process_io *io)
+{
+    /* read_bytes and write_bytes count only what reaches a block device. */
+    const char *read = process_status_value(text, "rchar");
+    const char *written = process_status_value(text, "wchar");
+    return read != NULL && written != NULL && scan_number(&read, &io->read_bytes) &&
+           scan_number(&written, &io->write_bytes);
+}
+
+const char *process_next_cgroup(char **cursor, bool *unified)
+{
+    while (*cursor != NULL) {
+        const char *line = strsep(cursor, "\n");
+        const char *controllers = strchr(line, ':');
+        const char *path = controllers != NULL ? strchr(controllers + 1, ':') : NULL;
+        if (path != NULL && path[1] == '/') {
+            *unified = path == controllers + 1;
+            return path + 1;
+        }
+    }
+    return NULL;
+}
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* the same on every architecture that PCP runs on */
+#endif
+
+int process_open(const char *root, uint32_t pid)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/proc/%u", root, pid) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 ? fd : -errno;
+}
+
+int process_read(int process_fd, const char *name, size_t limit, struct text *content)
+{
+    return file_read_at(process_fd, name, limit, content);
+}
+
+static int read_status(int process_fd, struct process_status *status)
+{
+    struct text content = {0};
+    int result = process_read(process_fd, "status", STATUS_HEAD_BYTES, &content);
+    if (result == 0 && !process_parse_status(text_string(&content), status))
+        result = -EINVAL;
+    text_free(&content);
+    return result;
+}
+
+int process_read_status(const char *root, uint32_t pid, struct process_status *status)
+{
+    int process_fd = process_open(root, pid);
+    if (process_fd < 0)
+        return process_fd;
+    int result = read_status(process_fd, status);
+    close(process_fd);
+    return result;
+}
+
+void process_read_cgroups(const char *root, uint32_t pid, struct text *content)
+{
+    int process_fd = process_open(root, pid);
+    if (process_fd < 0)
+        return;
+    process_read(process_fd, "cgroup", CGROUP_BYTES, content);
+    close(process_fd);
+}
+
+/* The kernel gives the file to root when a process has gained privileges or asked for secrecy. */
+static bool is_open_to(int process_fd, uid_t reader)
+{
+    struct process_status status = {0};
+    struct stat file;
+    struct stat directory;
+    return reader == 0 || (read_status(process_fd, &status) == 0 && status.uid == reader &&
+                           status.has_one_uid && fstatat(process_fd, "environ", &file, 0) == 0 &&
+                           fstat(process_fd, &directory) == 0 && file.st_uid == directory.st_uid);
+}
+
+int process_read_environment(int process_fd, uid_t reader, size_t limit, struct text *content)
+{
+    /* Before and after, since an exec in between can change whose secrets these are. */
+    if (!is_open_to(process_fd, reader))
+        return -EACCES;
+    int result = process_read(process_fd, "environ", limit, content);
+    if (result == 0 && !is_open_to(process_fd, reader))
+        result = -EACCES;
+    if (result < 0)
+        text_free(content);
+    return result;
+}
+
+int process_open_pidfd(uint32_t pid)
+{
+    long fd = syscall(SYS_pidfd_open, (pid_t)pid, 0U);
+    return fd >= 0 ? (int)fd : -errno;
+}

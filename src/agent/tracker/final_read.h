@@ -1,0 +1,38 @@
+/*
+ * Takes a unit's final figures while its cgroup still exists. A unit is settled when they were
+ * read with no process of the user's left in it, and none has come since.
+ */
+#ifndef AGENT_TRACKER_FINAL_READ_H
+#define AGENT_TRACKER_FINAL_READ_H
+
+#include "agent/tracker/run.h"
+
+/* Runs the checks on the agenda. */
+void final_read_do_checks(struct tracker *tracker);
+
+/* Something has entered the unit, or may have. */
+void final_read_invalidate(struct run *run);
+
+/* Whether the exit of a user's process will prompt a check, so that none is needed before. */
+bool final_read_has_pidfd(const struct run *run);
+
+/* Checks are urgent, and run after every batch of events. */
+void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason);
+
+/*
+ * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
+ * books were last balanced, what the others do not explain is that step's.
+ */
+
+/*
+ * Completes the job's steps that are about to close, where it can. Returns false, having changed
+ * nothing, if it was disturbed and it is worth asking again once new events are applied.
+ */
+bool cpu_recovery_update(struct tracker *tracker, struct run *job);
+
+/* Notes whether the scheduler's daemon shares the step's directory, which spoils the proof. */
+void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step);
+
+void cpu_recovery_reset(struct run *job);
+
+#endif

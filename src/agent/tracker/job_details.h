@@ -1,0 +1,25 @@
+/* A job's details, from the sources in order of trust: its cgroup, the hooks, a task. */
+#ifndef AGENT_TRACKER_JOB_DETAILS_H
+#define AGENT_TRACKER_JOB_DETAILS_H
+
+#include "agent/tracker/run.h"
+
+/* Reads what the scheduler's hooks have left for the job, if that is new. */
+void job_details_read_hooks(struct tracker *tracker, struct run *job);
+
+/* For jobs that ended lately: the Epilog runs when their cgroups have gone. */
+void job_details_read_epilogs(struct tracker *tracker);
+
+/* Whether any hook has run since boot. */
+bool job_details_hooks_have_run(const struct tracker *tracker);
+
+/* The most trusted source that states the detail, or null. */
+const struct details *job_details_source(const struct run *job, enum detail detail);
+
+/* The id of a job whose directory does not give it: its daemon's process title does. */
+
+/* Within a second the job is no longer provisional, with its id or without, and on the agenda. */
+void sluid_start_lookup(struct tracker *tracker, struct run *job);
+void sluid_end_lookup(struct tracker *tracker, struct run *job);
+
+#endif

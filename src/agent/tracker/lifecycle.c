@@ -1,0 +1,260 @@
+#include "agent/tracker/lifecycle.h"
+
+#include "agent/tracker/final_read.h"
+#include "agent/tracker/job_details.h"
+#include "agent/tracker/percpu_perf.h"
+#include "agent/tracker/proc_requests.h"
+#include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
+#include "agent/tracker/sampler.h"
+#include "agent/tracker/totals.h"
+#include "common/log.h"
+
+#include <stdlib.h>
+
+struct run *run_create(struct group *group, struct run *job, const struct batch_id *id)
+{
+    struct run *run = alloc_zeroed(1, sizeof *run);
+    run->job = job != NULL ? job : run;
+    run->scheduler = group->place.scheduler;
+    run->id = alloc_string(id->text);
+    run->path = alloc_string(group->node.cgroup.path);
+    run->start_ns = group->node.created_ns;
+    run->group = group;
+    run->source = group;
+    run->is_extern = id->is_extern;
+    run->is_sluid = id->is_sluid;
+    run->primary = id->primary;
+    run->references = 1;
+    run->pidfd.fd = -1;
+    run->oom_eventfd.fd = -1;
+    TAILQ_INIT(&run->pending_steps);
+    TAILQ_INIT(&run->unlisted_steps);
+    if (job != NULL && id->primary)
+        job->primary_step = run;
+    if (job != NULL)
+        job->references++;
+    else if (run->scheduler->details_from_cgroup != NULL)
+        run->scheduler->details_from_cgroup(group->node.parent->name, run->id,
+                                            &run->cgroup_details);
+    return run;
+}
+
+void run_unref(struct tracker *tracker, struct run *run)
+{
+    if (--run->references > 0)
+        return;
+    proc_requests_cancel(run);
+    if (!run_is_job(run))
+        run_unref(tracker, run->job);
+    percpu_perf_free(tracker, run);
+    cpu_recovery_reset(run);
+    fs_io_free(&run->fs_io);
+    details_free(&run->cgroup_details);
+    details_free(&run->hook_details);
+    details_free(&run->task_details);
+    figures_free(&run->figures);
+    text_free(&run->energy.environment_gpus);
+    free(run->energy.gpus);
+    free(run->totals_baseline);
+    free(run->id);
+    free(run->path);
+    free(run);
+}
+
+bool run_has_many_steps(const struct run *run)
+{
+    size_t count = 0;
+    const struct watch_node *node = NULL;
+    if (!run_is_job(run) || run->group == NULL)
+        return false;
+    TAILQ_FOREACH (node, &run->group->node.children, sibling) {
+        if (group_of(node)->run != run && ++count > MANY_STEPS)
+            return true;
+    }
+    return false;
+}
+
+uint64_t group_key(const struct tracker *tracker, const struct group *group, size_t hierarchy)
+{
+    const struct cgroup *cgroup = &group->node.cgroup;
+    return text_hash(cgroup->path) ^ tracker->hierarchies.items[hierarchy].key ^
+           cgroup_identity(cgroup, hierarchy) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred)
+{
+    struct run *job = run->job;
+    run->deferred |= deferred;
+    if (!job->is_pending)
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
+    job->is_pending = true;
+    if (!run->is_pending)
+        TAILQ_INSERT_TAIL(&job->pending_steps, run, pending_link);
+    run->is_pending = true;
+}
+
+static void linger_if_done(struct tracker *tracker, struct run *run)
+{
+    if (!run->listed || !run->closed)
+        return;
+    struct lingering *ended = run_is_job(run) ? &tracker->ended_jobs : &tracker->ended_steps;
+    run->expires_ns = clock_monotonic() + tracker->config->linger_ns;
+    TAILQ_INSERT_TAIL(&ended->runs, run, waiting_link);
+    ended->count++;
+}
+
+static void correct_start_time(struct run *run)
+{
+    if (run->group != NULL && run->group->node.created_ns < run->start_ns)
+        run->start_ns = run->group->node.created_ns;
+    if (!run->job->listed && run->start_ns < run->job->start_ns)
+        run->job->start_ns = run->start_ns;
+}
+
+static void list_run(struct tracker *tracker, struct run *run)
+{
+    run->listed = true;
+    if (run_is_job(run))
+        job_details_read_hooks(tracker, run);
+    tracker->listener.run_listed(tracker->listener.context, run);
+    linger_if_done(tracker, run);
+}
+
+static void list_job_and_steps(struct tracker *tracker, struct run *job)
+{
+    struct run *step = NULL;
+    TAILQ_FOREACH (step, &job->unlisted_steps, waiting_link)
+        correct_start_time(step);
+    if (!job->listed) {
+        correct_start_time(job);
+        list_run(tracker, job);
+    }
+    while (!TAILQ_EMPTY(&job->unlisted_steps)) {
+        step = TAILQ_FIRST(&job->unlisted_steps);
+        TAILQ_REMOVE(&job->unlisted_steps, step, waiting_link);
+        list_run(tracker, step);
+    }
+}
+
+static void stop_metering(struct tracker *tracker, struct run *job)
+{
+    if (job->energy.is_final)
+        return;
+    job->energy.is_final = true;
+    job_energy_add_waiting(&tracker->energy, &job->energy);
+    TAILQ_REMOVE(&tracker->metered_jobs, job, energy_link);
+    tracker->metered_count--;
+}
+
+void lifecycle_finish_energy(struct tracker *tracker, struct run *job)
+{
+    if (job->closed && job->energy.life.until_ns <= tracker->energy.attributed_ns)
+        stop_metering(tracker, job);
+}
+
+static void close_run(struct tracker *tracker, struct run *run)
+{
+    enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
+    stats_add(run->settled ? STATS_ENDED_READ : outcome, 1);
+    run->complete = run->complete || run->settled;
+
+    struct figures *figures = &run->figures;
+    if (run_is_job(run)) {
+        /* Even a job whose own last read was missed has used what its steps did. */
+        if (run->steps_usage_ns > figures->values[FIELD_CPU_USAGE] && !run->complete) {
+            figures_raise(figures, FIELD_CPU_USAGE, run->steps_usage_ns);
+            figures_unset(figures, FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(PERCPU));
+        }
+        cpu_recovery_reset(run);
+        job_details_read_hooks(tracker, run);
+        proc_requests_close_files(tracker, run);
+    } else {
+        run->job->steps_usage_ns += figures->values[FIELD_CPU_USAGE];
+        if (!run->settled)
+            reading_step_was_missed(tracker, run);
+    }
+    figures->current = figures->known;
+    if (run->perf != NULL)
+        percpu_perf_divide(run);
+    else if (cpu_times_sum(&figures->percpu) < figures->values[FIELD_CPU_USAGE] && !run->complete)
+        figures_unset(figures, FIELDS(PERCPU));
+    percpu_perf_stop(tracker, run);
+    run->closed = true;
+    if (run_is_job(run))
+        lifecycle_finish_energy(tracker, run);
+    linger_if_done(tracker, run);
+}
+
+static void do_deferred(struct tracker *tracker, struct run *run)
+{
+    uint8_t deferred = run->deferred;
+    run->deferred = 0;
+    run->is_pending = false;
+    if ((deferred & DEFER_CLOSE) != 0)
+        close_run(tracker, run);
+    if (run->group == NULL)
+        return;
+
+    reading_new_round(tracker);
+    if ((deferred & DEFER_LIMITS) != 0)
+        inherited_reread_ancestors(tracker, run->group);
+    if ((deferred & DEFER_OOM_EVENTFD) != 0)
+        sampler_open_oom_eventfd(tracker, run);
+    if ((deferred & (DEFER_PERCPU | DEFER_PERCPU_IF_FEW)) != 0)
+        reading_update_percpu(tracker, run, (deferred & DEFER_PERCPU) == 0);
+}
+
+bool lifecycle_do_deferred(struct tracker *tracker)
+{
+    struct run *job = TAILQ_FIRST(&tracker->pending_jobs);
+    if (job == NULL)
+        return false;
+    TAILQ_REMOVE(&tracker->pending_jobs, job, pending_link);
+
+    if (!job->is_sluid)
+        list_job_and_steps(tracker, job);
+    if ((job->deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job)) {
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
+        return true;
+    }
+    while (!TAILQ_EMPTY(&job->pending_steps)) {
+        struct run *step = TAILQ_FIRST(&job->pending_steps);
+        TAILQ_REMOVE(&job->pending_steps, step, pending_link);
+        do_deferred(tracker, step);
+    }
+    do_deferred(tracker, job);
+    return true;
+}
+
+static int64_t expire(struct tracker *tracker, struct lingering *ended, int64_t now_ns)
+{
+    struct run *run = TAILQ_FIRST(&ended->runs);
+    while (run != NULL && (run->expires_ns <= now_ns || ended->count > MAX_LINGERING)) {
+        /* The sample that makes it final will wake the loop. */
+        if (run_is_job(run) && !run->energy.is_final && ended->count <= MAX_LINGERING &&
+            !tracker->stopping)
+            return INT64_MAX;
+        if (run->expires_ns > now_ns && stats_add(STATS_LIMIT_LINGERING, 1) == 1)
+            log_message("over %d ended jobs or steps: dropping the oldest early", MAX_LINGERING);
+        struct run *next = TAILQ_NEXT(run, waiting_link);
+        TAILQ_REMOVE(&ended->runs, run, waiting_link);
+        ended->count--;
+        if (run_is_job(run)) {
+            TAILQ_REMOVE(&tracker->jobs, run, job_link);
+            stop_metering(tracker, run);
+            totals_add_departed(tracker, run);
+        }
+        tracker->listener.run_dropped(tracker->listener.context, run);
+        run_unref(tracker, run);
+        run = next;
+    }
+    return run != NULL ? run->expires_ns : INT64_MAX;
+}
+
+int64_t lifecycle_expire(struct tracker *tracker, int64_t now_ns)
+{
+    int64_t steps_due_ns = expire(tracker, &tracker->ended_steps, now_ns);
+    int64_t jobs_due_ns = expire(tracker, &tracker->ended_jobs, now_ns);
+    return steps_due_ns < jobs_due_ns ? steps_due_ns : jobs_due_ns;
+}

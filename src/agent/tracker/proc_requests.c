@@ -1,0 +1,300 @@
+#include "agent/tracker/proc_requests.h"
+
+#include "agent/batch/details.h"
+#include "agent/cgroup/hierarchy.h"
+#include "agent/procfs/fs_io.h"
+#include "agent/tracker/reading.h"
+#include "common/file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { ENVIRONMENT_BYTES = 4 << 20, PIDS_BYTES = 4 << 20, MAX_TRIES = 10, SPARE_FILES = 8 };
+
+/* Its job is for the main thread alone, and null if the job has been freed. */
+struct proc_request {
+    struct worker_task task;
+    struct run *job;
+    const struct scheduler *scheduler;
+    char *root;
+    char *job_path;    /* its cgroup, or for traffic its directory */
+    struct text paths; /* of the cgroup.procs files in that, each ended by a NUL */
+
+    struct run *requester; /* likewise: the step or job whose process it is */
+    uint32_t pid;
+    bool primary;
+    bool for_details; /* and not for its GPUs alone */
+    struct details details;
+
+    struct fs_io fs_io;
+    bool sampled;
+};
+
+static struct proc_request *new_request(struct tracker *tracker, struct run *job,
+                                        struct worker_task task)
+{
+    struct proc_request *request = alloc_zeroed(1, sizeof *request);
+    task.queue = job->owner != NULL ? job->owner->uid : 0;
+    *request =
+        (struct proc_request){task, job, job->scheduler, alloc_string(tracker->config->root)};
+    return request;
+}
+
+static void free_request(struct proc_request *request)
+{
+    details_free(&request->details);
+    fs_io_free(&request->fs_io);
+    text_free(&request->paths);
+    free(request->job_path);
+    free(request->root);
+    free(request);
+}
+
+/* The pid may have passed to a stranger while the errand waited. */
+static bool is_elsewhere(int process_fd, const char *job_path, struct text *content)
+{
+    bool elsewhere = process_read(process_fd, "cgroup", CGROUP_BYTES, content) == 0;
+    bool unified = false;
+    char *cursor = content->data;
+    for (const char *path = NULL; (path = process_next_cgroup(&cursor, &unified)) != NULL;)
+        elsewhere = elsewhere && !cgroup_path_within(path, job_path);
+    return elsewhere;
+}
+
+/* Nothing but the scheduler's own variables leaves the worker. */
+static void read_environment(struct worker_task *task)
+{
+    struct proc_request *request = (struct proc_request *)task;
+    struct text content = {0};
+    int process_fd = process_open(request->root, request->pid);
+    if (process_fd < 0)
+        return;
+    if (process_read(process_fd, "environ", ENVIRONMENT_BYTES, &content) == 0)
+        request->scheduler->details_from_task(
+            &(struct environment){text_string(&content), content.length}, &request->details);
+    if (request->details.known != 0 && is_elsewhere(process_fd, request->job_path, &content))
+        details_free(&request->details);
+    close(process_fd);
+    text_free(&content);
+}
+
+/* A step on another node inherits the batch script's list, which is of that script's node. A batch
+ * script inherits that of a step which submitted it. */
+static void merge_gpus(struct run *job, const struct proc_request *request)
+{
+    struct text *asserted = &job->energy.environment_gpus;
+    if (request->primary)
+        gpu_list_merge(asserted, request->details.texts[DETAIL_GPU_IDS]);
+    else
+        gpu_list_merge(asserted, request->details.texts[DETAIL_STEP_GPU_IDS]);
+}
+
+static void finish_environment(struct worker_task *task, void *context)
+{
+    struct proc_request *request = (struct proc_request *)task;
+    struct run *job = context != NULL ? request->job : NULL;
+    if (job != NULL)
+        job->environment_request = NULL;
+    if (job != NULL && request->details.known != 0) {
+        merge_gpus(job, request);
+        if (request->requester != NULL)
+            request->requester->environment_was_read = true;
+    }
+    if (job != NULL && request->details.known != 0 && request->for_details) {
+        details_free(&job->task_details);
+        job->task_details = request->details;
+        job->task_details_are_final = request->primary;
+        request->details = (struct details){0};
+    }
+    free_request(request);
+}
+
+static bool is_primary(const struct run *run)
+{
+    return run->primary || !run->scheduler->has_steps;
+}
+
+static bool wants_details(const struct run *run)
+{
+    const struct run *job = run->job;
+    bool second_best =
+        job->task_details.known == 0 &&
+        (job->primary_step == NULL || job->primary_step->environment_tries == MAX_TRIES);
+    return !job->task_details_are_final && (is_primary(run) || second_best);
+}
+
+/* Each step may name other GPUs of the job's. */
+static bool wants_gpus(const struct tracker *tracker, const struct run *run)
+{
+    const struct run *job = run->job;
+    return (tracker->readings->gpu_count > 0 || job->energy.environment_gpus.length > 0) &&
+           !run_is_job(run) && !run->is_extern && !run->environment_was_read &&
+           !details_has(&job->hook_details, DETAIL_GPUS);
+}
+
+bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run)
+{
+    return run->scheduler->details_from_task != NULL && run->environment_tries < MAX_TRIES &&
+           (wants_details(run) || wants_gpus(tracker, run));
+}
+
+void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t pid)
+{
+    struct run *job = run->job;
+    if (pid == 0 || job->environment_request != NULL ||
+        !proc_requests_want_environment(tracker, run) ||
+        clock_monotonic() < run->environment_retry_ns)
+        return;
+    /* A wrapper may yet exec the program that has the variables: try for two seconds. */
+    run->environment_retry_ns = clock_monotonic() + (2 * MILLISECOND << run->environment_tries++);
+    struct proc_request *request =
+        new_request(tracker, job, (struct worker_task){read_environment, finish_environment});
+    request->requester = run;
+    request->for_details = wants_details(run);
+    request->pid = pid;
+    request->primary = is_primary(run);
+    request->job_path = alloc_string(job->path);
+    job->environment_request = request;
+    workers_submit(tracker->workers, &request->task);
+}
+
+static void read_fs_io(struct worker_task *task)
+{
+    struct proc_request *request = (struct proc_request *)task;
+    struct text pids = {0};
+    struct text content = {0};
+    int job_fd = open(request->job_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t at = 0; job_fd >= 0 && at < request->paths.length;
+         at += strlen(request->paths.data + at) + 1) {
+        if (file_read_at(job_fd, request->paths.data + at, PIDS_BYTES, &content) == 0)
+            text_append(&pids, text_string(&content));
+    }
+    if (job_fd >= 0)
+        close(job_fd);
+    request->sampled = fs_io_sample(&request->fs_io, request->root, text_string(&pids),
+                                    request->scheduler->daemon);
+    text_free(&content);
+    text_free(&pids);
+}
+
+/* What an earlier run of the agent counted, and no living process accounts for, has departed. */
+static void update_fs_field(struct figures *figures, enum field field, uint64_t total,
+                            uint64_t *departed)
+{
+    if (figures->values[field] > total)
+        *departed += figures->values[field] - total;
+    figures_raise(figures, field, total);
+}
+
+/* Moves the number of files that the traffic may keep open towards `wanted`, within the budget. */
+static void allow_files(struct tracker *tracker, struct fs_io *fs_io, size_t wanted)
+{
+    struct descriptors *budget = &tracker->reader.descriptors;
+    while (fs_io->allowed_files < wanted && descriptors_room(budget, DESCRIPTOR_FILE) > 0 &&
+           descriptors_take(budget, DESCRIPTOR_FILE))
+        fs_io->allowed_files++;
+    for (; fs_io->allowed_files > wanted; fs_io->allowed_files--)
+        descriptors_release(budget, DESCRIPTOR_FILE, -1);
+    if (wanted == 0)
+        fs_io_close_files(fs_io);
+}
+
+static void finish_fs_io(struct worker_task *task, void *context)
+{
+    struct proc_request *request = (struct proc_request *)task;
+    struct run *job = context != NULL ? request->job : NULL;
+    if (context != NULL)
+        allow_files(context, &request->fs_io,
+                    job != NULL && job->group != NULL
+                        ? MIN(request->fs_io.rows.count, request->fs_io.allowed_files)
+                        : 0);
+    if (job != NULL) {
+        job->fs_io_request = NULL;
+        job->fs_io = request->fs_io;
+        request->fs_io = (struct fs_io){0};
+    }
+    /* Until a process has been read, 0 would be a guess. */
+    if (job != NULL && request->sampled && job->fs_io.rows.count > 0) {
+        struct process_io total = fs_io_total(&job->fs_io);
+        update_fs_field(&job->figures, FIELD_FS_READ, total.read_bytes,
+                        &job->fs_io.departed.read_bytes);
+        update_fs_field(&job->figures, FIELD_FS_WRITE, total.write_bytes,
+                        &job->fs_io.departed.write_bytes);
+    }
+    free_request(request);
+}
+
+static void list_files(const struct group *group, size_t hierarchy, int32_t *budget,
+                       struct text *paths)
+{
+    int32_t own_budget = WALK_BUDGET;
+    if (group->run->group == group)
+        budget = &own_budget;
+    /* Where there are steps, the job's own directory holds the scheduler's processes at most. */
+    if (group->place.role != ROLE_JOB || TAILQ_EMPTY(&group->node.children) ||
+        !group->run->scheduler->has_steps) {
+        text_append(paths, ".");
+        text_append(paths, group->node.cgroup.path + strlen(group->run->job->path));
+        text_append_bytes(paths, "/cgroup.procs", sizeof "/cgroup.procs");
+    }
+
+    struct watch_node *node = NULL;
+    TAILQ_FOREACH (node, &group->node.children, sibling) {
+        if (!group_may_visit(group_of(node), budget))
+            break;
+        if ((node->cgroup.present & hierarchy_bit(hierarchy)) != 0 &&
+            group_of(node)->place.role != ROLE_STEP_DAEMON)
+            list_files(group_of(node), hierarchy, budget, paths);
+    }
+}
+
+void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns)
+{
+    int64_t now_ns = clock_monotonic();
+    hierarchy_set candidates = job->group != NULL ? job->group->node.cgroup.present : 0;
+    if (candidates == 0 || job->fs_io_request != NULL || now_ns - job->fs_io_asked_ns < max_age_ns)
+        return;
+    /* Slurm's v1 freezer has every process of a step in one directory. */
+    static const enum controller preferred[] = {CONTROLLER_FREEZER, CONTROLLER_CPUACCT};
+    for (size_t i = 0; i < COUNT_OF(preferred); i++) {
+        if ((candidates & tracker->hierarchies.with[preferred[i]]) != 0)
+            candidates &= tracker->hierarchies.with[preferred[i]];
+    }
+    const struct hierarchy *mount = &tracker->hierarchies.items[hierarchy_first(candidates)];
+    char location[PATH_MAX];
+    if (!cgroup_file_path(mount, job->path, NULL, location))
+        return;
+
+    struct proc_request *request =
+        new_request(tracker, job, (struct worker_task){read_fs_io, finish_fs_io});
+    request->job_path = alloc_string(location);
+    list_files(job->group, hierarchy_first(candidates), NULL, &request->paths);
+    if (mount->live)
+        allow_files(tracker, &job->fs_io, job->fs_io.rows.count + SPARE_FILES);
+    request->fs_io = job->fs_io;
+    job->fs_io = (struct fs_io){0};
+    job->fs_io_request = request;
+    job->fs_io_asked_ns = now_ns;
+    workers_submit(tracker->workers, &request->task);
+}
+
+void proc_requests_close_files(struct tracker *tracker, struct run *job)
+{
+    allow_files(tracker, &job->fs_io, 0);
+}
+
+void proc_requests_cancel(struct run *run)
+{
+    struct run *job = run->job;
+    if (job->environment_request != NULL && job->environment_request->requester == run)
+        job->environment_request->requester = NULL;
+    if (!run_is_job(run))
+        return;
+    if (job->environment_request != NULL)
+        job->environment_request->job = NULL;
+    if (job->fs_io_request != NULL)
+        job->fs_io_request->job = NULL;
+}

@@ -1,0 +1,21 @@
+/* Asks workers about a job's processes: their environment, and their I/O counters. */
+#ifndef AGENT_TRACKER_PROC_REQUESTS_H
+#define AGENT_TRACKER_PROC_REQUESTS_H
+
+#include "agent/tracker/run.h"
+
+bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run);
+
+/* `pid` is a process of the user's in the unit. Does nothing once the job's details are known. */
+void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t pid);
+
+/* Does nothing while the last inquiry is unanswered, or if it is younger than `max_age_ns`. */
+void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns);
+
+/* For a job that has ended. */
+void proc_requests_close_files(struct tracker *tracker, struct run *job);
+
+/* For a unit that is being freed. */
+void proc_requests_cancel(struct run *run);
+
+#endif

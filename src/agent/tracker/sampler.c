@@ -1,0 +1,221 @@
+#include "agent/tracker/sampler.h"
+
+#include "agent/cgroup/cgroup.h"
+#include "agent/tracker/final_read.h"
+#include "agent/tracker/job_details.h"
+#include "agent/tracker/lifecycle.h"
+#include "agent/tracker/proc_requests.h"
+#include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
+#include "agent/tracker/saved_counters.h"
+#include "common/clock.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+enum { RUNS_PER_SECOND = 500, MAX_PERIOD_S = 5 };
+
+#define FIRST_DELAY_NS (4 * MILLISECOND)
+/* The kernel lets memory.stat trail the usage by this much. */
+#define STAT_LAG_NS (2 * SECOND)
+#define MAINTENANCE_INTERVAL_NS MINUTE
+#define FS_IO_INTERVAL_NS (12 * SECOND)
+#define FIELDS_SAMPLED                                                                             \
+    (FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE) | FIELDS(MEMORY_PEAK) | FIELDS_PEAKS)
+
+/* There, what the job allocates takes the place of cache, and its usage shows nothing. */
+static bool is_at_limit(const struct run *run)
+{
+    uint64_t limit = run->figures.values[FIELD_MEMORY_LIMIT];
+    return figures_has(&run->figures, FIELD_MEMORY_LIMIT) &&
+           run->figures.values[FIELD_MEMORY_USAGE] > limit - limit / 32;
+}
+
+static bool could_exceed_peak(const struct run *run)
+{
+    const uint64_t *values = run->figures.values;
+    return values[FIELD_MEMORY_USAGE] > values[FIELD_NEEDED_PEAK] + USAGE_NOISE_BYTES;
+}
+
+/* memory.stat costs ten times what the usage does, so the usage says when it is worth reading. */
+static bool needed_is_due(const struct run *run, int64_t now_ns)
+{
+    uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
+    uint64_t before = run->needed_read_usage;
+    int64_t age_ns = now_ns - run->needed_read_ns;
+    if (could_exceed_peak(run) && (is_at_limit(run) || is_at_limit(run->job) ||
+                                   run->needed_read_ns - run->needed_grew_ns < STAT_LAG_NS))
+        return true;
+    if (usage <= run->figures.values[FIELD_NEEDED_PEAK] ||
+        (usage + USAGE_NOISE_BYTES > before && usage < before + USAGE_NOISE_BYTES))
+        return age_ns >= 15 * SECOND;
+    return usage > before + before / 64 || age_ns >= 5 * SECOND;
+}
+
+/* A step's usage is part of its job's, so while that stands still the step is left alone. */
+static void read_usage(struct tracker *tracker, struct run *run, int64_t now_ns)
+{
+    if (!run_is_job(run) && run->job->usage_moved_ns < run->usage_read_ns)
+        return;
+    run->usage_read_ns = now_ns;
+    reading_update_run(tracker, run, FIELDS(MEMORY_USAGE));
+    uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
+    uint64_t noise = USAGE_NOISE_BYTES;
+    if (run_is_job(run) &&
+        (usage > run->usage_at_move + noise || usage + noise < run->usage_at_move)) {
+        run->usage_at_move = usage;
+        run->usage_moved_ns = now_ns;
+    }
+}
+
+static void read_in_full(struct tracker *tracker, struct run *run, int64_t now_ns)
+{
+    uint64_t kills = run->figures.values[FIELD_OOM_KILLS];
+    bool young = run->sample_delay_ns < SECOND;
+    field_set wanted = FIELDS_SAMPLED;
+    /* On v1 a job's kills are read from every step. */
+    if (run_has_many_steps(run) ? run->has_new_kills : young || !final_read_has_pidfd(run))
+        wanted |= FIELDS(OOM_KILLS);
+    run->has_new_kills = false;
+    if (could_exceed_peak(run))
+        wanted |= FIELDS(MEMORY_LIMIT);
+    /* What ran before the counters opened belongs where the tasks are now, not where they go. */
+    if (young && run->perf != NULL)
+        wanted |= FIELDS(PERCPU);
+    reading_update_run(tracker, run, wanted);
+    run->needed_read_ns = now_ns;
+    if (run->figures.values[FIELD_OOM_KILLS] != kills)
+        saved_counters_save(tracker, run);
+}
+
+static bool has_steps(const struct run *run)
+{
+    const struct watch_node *child = TAILQ_LAST(&run->group->node.children, watch_children);
+    return child != NULL && group_of(child)->run != run;
+}
+
+/* Where no event announces a process, the CPU time that it uses does. */
+static void look_for_processes(struct tracker *tracker, struct run *run, bool young)
+{
+    /* The first look may have come before the task's exec, and so before its owner and variables.
+     */
+    bool unknown = run->job->owner == NULL || proc_requests_want_environment(tracker, run);
+    if (final_read_has_pidfd(run) && unknown)
+        final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    if (final_read_has_pidfd(run) || has_steps(run))
+        return;
+    bool counted = (reading_update_run(tracker, run, FIELDS(CPU_USAGE)) & FIELDS(CPU_USAGE)) != 0;
+    uint64_t usage_ns = run->figures.values[FIELD_CPU_USAGE];
+    if (usage_ns != run->checked_usage_ns)
+        final_read_queue_check(tracker, run,
+                               run->is_extern && young ? CHECK_ARRIVAL : CHECK_ENDING);
+    else if (!counted || (young && run->pidfd.fd < 0 && !run->settled))
+        final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    run->checked_usage_ns = usage_ns;
+}
+
+static void maintain(struct tracker *tracker, struct run *run)
+{
+    for (struct watch_node *node = &run->group->node; node != NULL;
+         node = watch_next(node, &run->group->node)) {
+        if (group_of(node)->run == run)
+            reader_close_unused(&tracker->reader, &node->cgroup);
+    }
+    if (run_is_job(run))
+        inherited_reread_ancestors(tracker, run->group);
+    if (!has_steps(run))
+        final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    if (run->perf != NULL)
+        reading_update_percpu(tracker, run, false);
+    saved_counters_save(tracker, run);
+}
+
+/* Each I/O sample reads every process, so they thin out as the job ages. */
+static void sample_job(struct tracker *tracker, struct run *job, bool young)
+{
+    int64_t interval_ns = job->saw_start ? (clock_wall() - job->start_ns) / 4 : FS_IO_INTERVAL_NS;
+    proc_request_fs_io(tracker, job,
+                       interval_ns < FS_IO_INTERVAL_NS ? interval_ns : FS_IO_INTERVAL_NS);
+    if (young)
+        job_details_read_hooks(tracker, job);
+}
+
+static void sample(struct timer *timer, void *context)
+{
+    struct tracker *tracker = context;
+    struct run *run = CONTAINER_OF(timer, struct run, sample_timer);
+    int64_t now_ns = clock_monotonic();
+    bool young = run->sample_delay_ns < SECOND;
+
+    reading_new_round(tracker);
+    if (!young)
+        read_usage(tracker, run, now_ns);
+    if (young || needed_is_due(run, now_ns))
+        read_in_full(tracker, run, now_ns);
+    if (young && !run_is_job(run))
+        cpu_recovery_check_daemon(tracker, run);
+    look_for_processes(tracker, run, young);
+    if (run_is_job(run))
+        sample_job(tracker, run, young);
+    if (now_ns >= run->maintenance_due_ns) {
+        run->maintenance_due_ns = now_ns + MAINTENANCE_INTERVAL_NS;
+        maintain(tracker, run);
+    }
+
+    /* Old runs share one wake-up, less often on a crowded node; jobs go before steps. */
+    int64_t period_ns =
+        SECOND * (int64_t)MIN(1 + tracker->timers.count / RUNS_PER_SECOND, MAX_PERIOD_S);
+    run->sample_delay_ns = young ? run->sample_delay_ns * 3 : SECOND;
+    int64_t due_ns = run->sample_delay_ns < SECOND
+                         ? now_ns + run->sample_delay_ns
+                         : (now_ns / period_ns + 1) * period_ns + (run_is_job(run) ? 0 : 1);
+    timers_set(&tracker->timers, timer, due_ns, sample);
+}
+
+void sampler_restart(struct tracker *tracker, struct run *run)
+{
+    if (run->group == NULL || run->sample_delay_ns == FIRST_DELAY_NS ||
+        event_rate_exceeds(&run->restart_rate, 4))
+        return;
+    run->sample_delay_ns = FIRST_DELAY_NS;
+    timers_set(&tracker->timers, &run->sample_timer, clock_monotonic() + FIRST_DELAY_NS, sample);
+}
+
+void sampler_start(struct tracker *tracker, struct run *run)
+{
+    run->maintenance_due_ns = clock_monotonic() + 5 * SECOND;
+    run->sample_delay_ns = SECOND;
+    if (run->saw_start)
+        sampler_restart(tracker, run);
+    else
+        timers_set(&tracker->timers, &run->sample_timer, clock_monotonic(), sample);
+}
+
+/* The notice comes before the kill: it is the victim's exit, or a sample, that finds the count. */
+static void out_of_memory(struct tracker *tracker, struct poll_source *source)
+{
+    struct run *run = CONTAINER_OF(source, struct run, oom_eventfd);
+    eventfd_t count = 0;
+    eventfd_read(source->fd, &count);
+    final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    sampler_restart(tracker, run);
+}
+
+void sampler_open_oom_eventfd(struct tracker *tracker, struct run *step)
+{
+    const struct hierarchies *hierarchies = &tracker->hierarchies;
+    const struct cgroup *cgroup = &step->group->node.cgroup;
+    hierarchy_set candidates =
+        hierarchies_v1_with(hierarchies, CONTROLLER_MEMORY) & cgroup->present;
+    poll_source_close(tracker, &step->oom_eventfd);
+    if (candidates == 0 || tracker->oom_eventfd_denied ||
+        !hierarchies->items[hierarchy_first(candidates)].live ||
+        !descriptors_take(&tracker->reader.descriptors, DESCRIPTOR_PROBE))
+        return;
+    step->oom_eventfd.ready = out_of_memory;
+    int fd = probe_open_oom_eventfd(hierarchies, cgroup, hierarchy_first(candidates));
+    /* Newer kernels let only root ask, which is not worth staying root for: exits tell us too. */
+    tracker->oom_eventfd_denied = fd == -EACCES || fd == -EOPNOTSUPP || fd == -EROFS;
+    poll_source_add(tracker, &step->oom_eventfd, fd);
+}

@@ -1,0 +1,108 @@
+/* The format is the noted fields, with 0 for unknown, the per-CPU times, energy and other peaks. */
+#include "agent/tracker/saved_counters.h"
+
+#include "agent/tracker/job_energy.h"
+#include "agent/tracker/percpu_perf.h"
+#include "agent/tracker/reading.h"
+#include "common/scan.h"
+
+#include <stdlib.h>
+
+static const enum field saved_fields[] = {FIELD_NEEDED_PEAK, FIELD_OOM_KILLS, FIELD_LIMIT_HITS,
+                                          FIELD_FS_READ, FIELD_FS_WRITE};
+
+bool saved_counters_include(const struct run *run, field_set fields)
+{
+    return (fields & (FIELDS_TRACKED | FIELDS_EVENTS | (run->perf != NULL ? FIELDS(PERCPU) : 0))) !=
+           0;
+}
+
+/* The first peak is among the leading numbers, where version 0.1.0 put it. */
+static void format_peaks(const struct figures *figures, struct text *counters)
+{
+    text_append(counters, ";P");
+    for (size_t i = 1; i < PEAK_COUNT; i++) {
+        text_append(counters, " ");
+        text_append_number(counters, figures->values[sampled_peaks[i].peak]);
+    }
+}
+
+void saved_counters_save(struct tracker *tracker, struct run *run)
+{
+    if (!run->listed || run->group == NULL)
+        return;
+    struct text counters = {0};
+    for (size_t i = 0; i < COUNT_OF(saved_fields); i++) {
+        text_append_number(&counters, run->figures.values[saved_fields[i]]);
+        text_append(&counters, " ");
+    }
+    if (run->perf != NULL)
+        cpu_times_format(&run->figures.percpu, &counters);
+    job_energy_format(&run->energy, &counters);
+    format_peaks(&run->figures, &counters);
+    uint64_t hash = text_hash(text_string(&counters));
+    if (hash != run->saved_hash)
+        tracker->listener.run_counters_changed(tracker->listener.context, run,
+                                               text_string(&counters));
+    run->saved_hash = hash;
+    text_free(&counters);
+}
+
+static void restore_field(struct run *run, enum field field, uint64_t value)
+{
+    uint64_t present = run->figures.values[field];
+    if (value <= present)
+        return;
+    if ((FIELDS_EVENTS & FIELD_BIT(field)) != 0)
+        inherited_add_departed(run->source, field, value - present);
+    figures_raise(&run->figures, field, value);
+}
+
+static void restore_figures(struct tracker *tracker, struct run *run, const char *counters)
+{
+    uint64_t values[COUNT_OF(saved_fields)];
+    struct cpu_times percpu = {0};
+    bool valid = run->source != NULL;
+    for (size_t i = 0; valid && i < COUNT_OF(values); i++)
+        valid = scan_number(&counters, &values[i]) && scan_literal(&counters, " ");
+    if (valid && cpu_times_parse(counters, &percpu)) {
+        reading_new_round(tracker);
+        if (values[1] > 0 || values[2] > 0)
+            reading_update_run(tracker, run, FIELDS_EVENTS);
+        for (size_t i = 0; i < COUNT_OF(values); i++)
+            restore_field(run, saved_fields[i], values[i]);
+        if (percpu_perf_applies(tracker, run) && percpu.count > 0) {
+            /* Whatever was divided since the start knew nothing of these. */
+            percpu_perf_free(tracker, run);
+            run->figures.percpu.count = 0;
+            cpu_times_raise(&run->figures.percpu, &percpu, NULL);
+            reading_update_percpu(tracker, run, false);
+        }
+    }
+    cpu_times_free(&percpu);
+}
+
+static void restore_peaks(struct run *run, const char *counters)
+{
+    const char *at = strstr(counters, ";P");
+    if (at == NULL)
+        return;
+    at += strlen(";P");
+    uint64_t value = 0;
+    for (size_t i = 1; i < PEAK_COUNT && scan_literal(&at, " ") && scan_number(&at, &value); i++)
+        restore_field(run, sampled_peaks[i].peak, value);
+}
+
+void saved_counters_restore(struct tracker *tracker, struct run *run, const char *counters)
+{
+    size_t length = strcspn(counters, ";");
+    char *figures = alloc_checked(strndup(counters, length));
+    restore_figures(tracker, run, figures);
+    free(figures);
+    restore_peaks(run, counters);
+    if (!run_is_job(run))
+        return;
+    job_energy_parse(counters + length, &run->energy);
+    /* So that the parts still add up to the node's total. */
+    tracker->energy.total_uj += run->energy.total_uj;
+}

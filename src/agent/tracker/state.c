@@ -1,0 +1,212 @@
+#include "agent/tracker/state.h"
+
+#include "agent/procfs/process.h"
+#include "agent/tracker/proc_requests.h"
+#include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
+#include "common/clock.h"
+#include "common/scan.h"
+
+#include <fcntl.h>
+
+/* A cgroup is empty for a moment at its start and at its end, and is not left behind then. */
+#define STALE_AFTER_NS (2 * SECOND)
+/* A task is root's from its fork until it has taken the user's identity. */
+#define ROOT_OWNS_AFTER_NS SECOND
+
+enum { MAX_PIDS_EXAMINED = 16 };
+
+struct state_scan {
+    struct tracker *tracker;
+    struct run *run;
+    size_t hierarchy;
+    int32_t budget;
+    struct scan_result found;
+};
+
+static bool wants_owner(const struct run *run)
+{
+    return run->job->owner == NULL || run->job->owner->uid == 0;
+}
+
+static void learn_owner(struct state_scan *scan, uid_t uid)
+{
+    if (wants_owner(scan->run) && scan->run->group->place.uid == BATCH_NO_UID)
+        scan->run->job->owner = users_find(&scan->tracker->users, uid);
+}
+
+/* Slurm hands each task's directory to the user, even in an allocation where nothing runs. */
+static void learn_owner_from_directory(struct state_scan *scan, const struct group *task)
+{
+    const struct hierarchy *hierarchy = &scan->tracker->hierarchies.items[scan->hierarchy];
+    char location[PATH_MAX];
+    struct cgroup_status status = {0};
+    if (cgroup_file_path(hierarchy, task->node.cgroup.path, NULL, location) &&
+        cgroup_stat(hierarchy, AT_FDCWD, location, &status) == 0 &&
+        !hierarchy_trusts(hierarchy, status.owner))
+        learn_owner(scan, status.owner);
+}
+
+static struct scan_result classify_process(struct state_scan *scan, const struct group *group,
+                                           uint32_t pid)
+{
+    struct run *run = scan->run;
+    struct scan_result users = {STATE_RUNNING, pid};
+    if (group->place.role == ROLE_STEP_DAEMON)
+        return (struct scan_result){STATE_SCHEDULER_ONLY, 0};
+    if (pid != 0 && pid == run->user_pid && !wants_owner(run))
+        return users;
+
+    /* A process that is hidden from us, or has just gone, is given the benefit of the doubt. */
+    struct process_status status = {0};
+    if (process_read_status(scan->tracker->config->root, pid, &status) < 0)
+        return (struct scan_result){run->is_extern ? STATE_SCHEDULER_ONLY : STATE_RUNNING, pid};
+    const char *daemon = run->scheduler->daemon;
+    bool is_daemon = daemon != NULL && strcmp(status.command, daemon) == 0;
+    users.before_exec = is_daemon;
+    if (status.uid != 0) {
+        run->user_pid = is_daemon ? 0 : pid;
+        learn_owner(scan, status.uid);
+        return users;
+    }
+    bool in_task = group->place.role == ROLE_TASK || !run->scheduler->has_steps;
+    if (is_daemon && !in_task)
+        return (struct scan_result){STATE_SCHEDULER_ONLY, 0};
+    if (run->is_extern)
+        return (struct scan_result){STATE_SCHEDULER_ONLY, pid};
+    if (!is_daemon && in_task && run->job->root_seen_ns == 0)
+        run->job->root_seen_ns = clock_monotonic() - (run->saw_start ? 0 : ROOT_OWNS_AFTER_NS);
+    return users;
+}
+
+static void scan_processes(struct state_scan *scan, const struct group *group)
+{
+    const char *pids =
+        reader_read_pids(&scan->tracker->reader, &group->node.cgroup, scan->hierarchy);
+    uint32_t pid = 0;
+    for (size_t examined = 0; pids != NULL && examined < MAX_PIDS_EXAMINED &&
+                              scan->found.level != STATE_RUNNING && scan_number32(&pids, &pid);
+         examined++, pids = scan_next_line(pids)) {
+        struct scan_result process = classify_process(scan, group, pid);
+        if (process.level > scan->found.level || scan->found.pid == 0)
+            scan->found = process;
+    }
+}
+
+static void scan_subtree(struct state_scan *scan, const struct group *group)
+{
+    if (group->place.role == ROLE_TASK && wants_owner(scan->run))
+        learn_owner_from_directory(scan, group);
+
+    /* The scheduler's own subdirectories come first, as that is where the tasks are. */
+    bool children_first = batch_is_structural(&group->place);
+    if (!children_first)
+        scan_processes(scan, group);
+    for (struct watch_node *node = TAILQ_FIRST(&group->node.children);
+         node != NULL && scan->found.level != STATE_RUNNING; node = TAILQ_NEXT(node, sibling)) {
+        const struct group *child = group_of(node);
+        if (child->run != scan->run || (node->cgroup.present & hierarchy_bit(scan->hierarchy)) == 0)
+            continue;
+        if (group_may_visit(child, &scan->budget))
+            scan_subtree(scan, child);
+        else
+            scan->found = (struct scan_result){STATE_RUNNING, 0};
+    }
+    if (children_first && scan->found.level != STATE_RUNNING)
+        scan_processes(scan, group);
+}
+
+struct scan_result state_scan(struct tracker *tracker, struct run *run)
+{
+    const struct hierarchies *hierarchies = &tracker->hierarchies;
+    const hierarchy_set by_preference[] = {hierarchies->with[CONTROLLER_CPUACCT],
+                                           hierarchies->with[CONTROLLER_FREEZER], UINT32_MAX};
+    struct state_scan scan = {.tracker = tracker, .run = run};
+    hierarchy_set unseen = run->group->node.cgroup.present;
+    for (size_t i = 0; i < COUNT_OF(by_preference); i++) {
+        while ((unseen & by_preference[i]) != 0 && scan.found.level == STATE_EMPTY) {
+            scan.hierarchy = hierarchy_first(unseen & by_preference[i]);
+            scan.budget = WALK_BUDGET;
+            unseen &= ~hierarchy_bit(scan.hierarchy);
+            scan_subtree(&scan, run->group);
+        }
+    }
+    if (scan.found.level == STATE_RUNNING && !scan.found.before_exec)
+        proc_request_environment(tracker, run, scan.found.pid);
+    if (scan.found.level != STATE_EMPTY)
+        run->active_ns = run->job->active_ns = clock_monotonic();
+    return scan.found;
+}
+
+/* The process that we follow has not exited, and we would have heard of any that was moved. */
+static bool is_unchanged(const struct tracker *tracker, const struct run *step)
+{
+    return step->pidfd.fd >= 0 && step->moves_at_check == tracker->moves && !wants_owner(step) &&
+           !proc_requests_want_environment(tracker, step) &&
+           LIST_EMPTY(&tracker->tree.polled_nodes) &&
+           (step->group->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT] &
+            watch_reports_writes(&tracker->hierarchies)) != 0;
+}
+
+static void update_step(struct tracker *tracker, struct run *step)
+{
+    if (step->state_round < tracker->round && !is_unchanged(tracker, step)) {
+        struct scan_result found = state_scan(tracker, step);
+        if (found.pid == step->exit_pid)
+            step->moves_at_check = tracker->moves;
+        step->state = (uint8_t)found.level;
+    }
+    step->state_round = tracker->round;
+}
+
+void state_update(struct tracker *tracker, struct run *run)
+{
+    if (run->group == NULL)
+        return;
+    if (!run_is_job(run)) {
+        update_step(tracker, run);
+        return;
+    }
+    uint8_t level = STATE_EMPTY;
+    size_t passed = 0;
+    for (struct watch_node *node = TAILQ_LAST(&run->group->node.children, watch_children);
+         node != NULL && level != STATE_RUNNING; node = TAILQ_PREV(node, watch_children, sibling)) {
+        struct run *step = group_of(node)->run;
+        if (step == run)
+            continue;
+        /* Events and samples keep the older ones current. */
+        bool never_seen = !step->saw_start && step->state_round == 0;
+        if (++passed <= MANY_STEPS || never_seen || step->state == STATE_RUNNING)
+            update_step(tracker, step);
+        level = step->state > level ? step->state : level;
+    }
+    uint8_t own = level != STATE_RUNNING ? (uint8_t)state_scan(tracker, run).level : level;
+    run->state = own > level ? own : level;
+}
+
+bool state_is_stale(const struct run *run)
+{
+    return run->group != NULL && run->state == STATE_EMPTY &&
+           (run->active_ns == 0 || clock_monotonic() - run->active_ns >= STALE_AFTER_NS);
+}
+
+const char *state_name(const struct run *run)
+{
+    if (run->group == NULL)
+        return "ended";
+    if (run->state == STATE_RUNNING)
+        return "running";
+    return state_is_stale(run) ? "stale" : "idle";
+}
+
+const struct user *state_owner(struct tracker *tracker, struct run *run)
+{
+    struct run *job = run->job;
+    if (job->owner == NULL && job->root_seen_ns != 0 &&
+        (job->group == NULL || clock_monotonic() - job->root_seen_ns >= ROOT_OWNS_AFTER_NS))
+        job->owner = users_find(&tracker->users, 0);
+    /* Asking again retries a name that could not be looked up. */
+    if (job->owner != NULL && job->owner->name == NULL)
+        users_find(&tracker->users, job->owner->uid);
+    return job->owner;
+}

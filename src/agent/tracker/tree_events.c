@@ -1,0 +1,315 @@
+#include "agent/tracker/final_read.h"
+#include "agent/tracker/job_details.h"
+#include "agent/tracker/lifecycle.h"
+#include "agent/tracker/percpu_perf.h"
+#include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
+#include "agent/tracker/sampler.h"
+#include "agent/tracker/tracker.h"
+#include "agent/watch/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* PBS renames an ended job's directory, which would bring the job and all that it used back. */
+static bool is_known_job(const struct tracker *tracker, const struct watch_node *parent,
+                         const char *id)
+{
+    const struct watch_node *node = NULL;
+    const struct run *job = NULL;
+    TAILQ_FOREACH (node, &parent->children, sibling) {
+        job = group_of(node)->run;
+        if (job != NULL && strcmp(job->id, id) == 0)
+            return true;
+    }
+    TAILQ_FOREACH (job, &tracker->pending_jobs, pending_link) {
+        if (strcmp(job->id, id) == 0)
+            return true;
+    }
+    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, waiting_link) {
+        if (strcmp(job->id, id) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct batch_place classify(const struct tracker *tracker, const struct watch_node *parent,
+                                   const char *name, bool by_root, struct batch_id *id)
+{
+    struct batch_place place = site_classify(&tracker->layouts, &group_of(parent)->place,
+                                             parent->cgroup.path, name, by_root, id);
+    if (place.role == ROLE_JOB && id->is_orphan && is_known_job(tracker, parent, id->text))
+        return (struct batch_place){.role = ROLE_USER_OWNED, .uid = BATCH_NO_UID};
+    return place;
+}
+
+static struct watch_policy get_policy(void *context, const struct watch_node *parent,
+                                      const char *name, bool by_root)
+{
+    struct batch_id id;
+    struct batch_place place = classify(context, parent, name, by_root, &id);
+    bool users_own = place.role == ROLE_USER_OWNED || place.role == ROLE_INSIDE;
+    return (struct watch_policy){
+        .structural = batch_is_structural(&place),
+        .user_writable = users_own || place.role == ROLE_TASK ||
+                         (place.role == ROLE_STEP && place.uid != BATCH_NO_UID),
+        .report_writes = !users_own && place.role != ROLE_STEP_DAEMON,
+    };
+}
+
+static void start_job(struct tracker *tracker, struct run *job)
+{
+    TAILQ_INSERT_TAIL(&tracker->jobs, job, job_link);
+    TAILQ_INSERT_TAIL(&tracker->metered_jobs, job, energy_link);
+    tracker->metered_count++;
+    job->energy.number = tracker->groups_added;
+    /* The event may have waited, and the job has been using energy meanwhile. */
+    int64_t age_ns = MAX(clock_wall() - job->start_ns, 0);
+    job->energy.life = (struct span){clock_monotonic() - age_ns, INT64_MAX};
+    if (job->group->place.uid != BATCH_NO_UID)
+        job->owner = users_find(&tracker->users, job->group->place.uid);
+}
+
+static void start_run(struct tracker *tracker, struct group *group, const struct batch_id *id)
+{
+    struct run *run = run_create(group, group->run, id);
+    group->run = run;
+    run->saw_start = tracker->tree.in_create_event;
+    if (run->saw_start)
+        final_read_invalidate(run);
+    if (run_is_job(run))
+        start_job(tracker, run);
+    else
+        TAILQ_INSERT_TAIL(&run->job->unlisted_steps, run, waiting_link);
+    if (run->is_sluid)
+        sluid_start_lookup(tracker, run);
+    sampler_start(tracker, run);
+    lifecycle_defer(tracker, run, 0);
+}
+
+/* A step is read at its own directory only until it proves to be split in two. */
+static void split_step(struct tracker *tracker, struct group *child)
+{
+    struct run *step = child->run;
+    if (step->source == step->group) {
+        percpu_perf_free(tracker, step);
+        figures_free(&step->figures);
+        step->source = NULL;
+    }
+    if (child->place.role != ROLE_STEP_USER)
+        return;
+    if (step->had_user_directory) {
+        percpu_perf_stop(tracker, step);
+        figures_carry(&step->figures, FIELDS_ALL);
+    }
+    step->source = child;
+    step->had_user_directory = true;
+}
+
+static void node_added(void *context, struct watch_node *node, bool by_root)
+{
+    struct tracker *tracker = context;
+    struct group *group = group_of(node);
+    tracker->groups_added++;
+    if (node->parent == NULL)
+        return;
+
+    struct batch_id id;
+    group->place = classify(tracker, node->parent, node->name, by_root, &id);
+    group->run = group_of(node->parent)->run;
+    if (group->place.role == ROLE_JOB || group->place.role == ROLE_STEP)
+        start_run(tracker, group, &id);
+    if (group->place.role == ROLE_STEP_USER || group->place.role == ROLE_STEP_DAEMON)
+        split_step(tracker, group);
+    if (group->run != NULL && group->place.role != ROLE_INSIDE)
+        reader_keep_open(&node->cgroup);
+}
+
+static bool controls(const struct tracker *tracker, size_t hierarchy, enum controller controller)
+{
+    return (tracker->hierarchies.with[controller] & hierarchy_bit(hierarchy)) != 0;
+}
+
+static void expect_process(struct tracker *tracker, struct run *run)
+{
+    final_read_invalidate(run);
+    if (final_read_has_pidfd(run))
+        return;
+    final_read_queue_check(tracker, run, CHECK_ARRIVAL);
+    sampler_restart(tracker, run);
+    sampler_restart(tracker, run->job);
+}
+
+static void source_directory_added(struct tracker *tracker, struct run *run, size_t hierarchy)
+{
+    const struct hierarchy *mount = &tracker->hierarchies.items[hierarchy];
+    if (mount->unified && mount->live)
+        watches_add_file(&tracker->tree, &run->source->node, hierarchy, "cgroup.events");
+    if (mount->unified)
+        lifecycle_defer(tracker, run, run->saw_start ? DEFER_PERCPU_IF_FEW : DEFER_PERCPU);
+    else if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
+             (!run_is_job(run) || !run->scheduler->has_steps))
+        lifecycle_defer(tracker, run, DEFER_OOM_EVENTFD);
+    if (run_is_job(run))
+        lifecycle_defer(tracker, run,
+                        controls(tracker, hierarchy, CONTROLLER_CPUACCT)
+                            ? DEFER_LIMITS | DEFER_CPU_RECOVERY
+                            : DEFER_LIMITS);
+}
+
+static void directory_added(void *context, struct watch_node *node, size_t hierarchy)
+{
+    struct tracker *tracker = context;
+    struct group *group = group_of(node);
+    struct run *run = group->run;
+    bool is_source = run != NULL && run->source == group;
+    tracker->groups_added += node->on_mount_path ? 1 : 0;
+    if (tracker->listener.still_scanning != NULL)
+        tracker->listener.still_scanning();
+
+    /* Slurm can remake a job's directory in one hierarchy while another still holds the job. */
+    if ((node->cgroup.former & hierarchy_bit(hierarchy)) != 0) {
+        field_set restarted = reader_fields_in(&tracker->reader, &node->cgroup, hierarchy);
+        if (group->figures != NULL)
+            figures_carry(group->figures, restarted);
+        if (is_source)
+            figures_carry(&run->figures, restarted);
+        if (is_source && run_is_job(run))
+            tracker->tree.gaps++;
+    }
+    if (run != NULL && run->group == group)
+        tracker->listener.run_directory_added(tracker->listener.context, run, hierarchy);
+    if (is_source)
+        source_directory_added(tracker, run, hierarchy);
+    if (run != NULL && group->place.role == ROLE_TASK && tracker->tree.in_create_event) {
+        expect_process(tracker, run);
+        if (run->perf == NULL && tracker->hierarchies.items[hierarchy].unified) {
+            lifecycle_defer(tracker, run, DEFER_PERCPU);
+            lifecycle_defer(tracker, run->job, DEFER_PERCPU);
+        }
+    }
+}
+
+static void directory_removed(void *context, struct watch_node *node, size_t hierarchy)
+{
+    struct tracker *tracker = context;
+    struct group *group = group_of(node);
+    reader_close_in(&tracker->reader, &node->cgroup, hierarchy);
+    if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
+        (reader_local_fields(&tracker->reader, &node->cgroup) & FIELDS_EVENTS) != 0)
+        inherited_memory_directory_removed(group);
+    struct run *run = group->run;
+    if (run != NULL && !run->settled && group->place.role != ROLE_INSIDE)
+        final_read_queue_check(tracker, run, CHECK_ENDING);
+}
+
+/* On v1 a unit goes one hierarchy at a time, and a scan may come after its CPU time has gone. */
+static bool was_found_half_removed(const struct tracker *tracker, const struct run *run)
+{
+    hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
+    const struct watch_node *node = &run->group->node;
+    if (run->saw_start || ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
+        return false;
+    for (node = node->parent; node->parent != NULL; node = node->parent) {
+        if (((node->cgroup.present | node->cgroup.former) & accounting) != 0)
+            return true;
+    }
+    return false;
+}
+
+static void end_run(struct tracker *tracker, struct run *run)
+{
+    run->found_too_late = was_found_half_removed(tracker, run);
+    run->settled = run->settled && !run->found_too_late;
+    if (!run->listed && run->group->node.created_ns < run->start_ns)
+        run->start_ns = run->group->node.created_ns;
+    run->end_ns = clock_wall();
+    run->energy.life.until_ns = clock_monotonic();
+    run->group = NULL;
+    if (run->job->primary_step == run)
+        run->job->primary_step = NULL;
+    poll_source_close(tracker, &run->pidfd);
+    poll_source_close(tracker, &run->oom_eventfd);
+    timers_cancel(&tracker->timers, &run->sample_timer);
+    lifecycle_defer(tracker, run, DEFER_CLOSE);
+    if (tracker->stopping)
+        sluid_end_lookup(tracker, run);
+    if (run_is_job(run))
+        return;
+    lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
+    if (!run->drained)
+        run->job->settled = false;
+    if (!run->job->settled)
+        final_read_queue_check(tracker, run->job, CHECK_ENDING);
+}
+
+static void node_removed(void *context, struct watch_node *node)
+{
+    struct tracker *tracker = context;
+    struct group *group = group_of(node);
+    struct run *run = group->run;
+    if (run != NULL && run->source == group) {
+        /* No file is left to read: this collects the events that its descendants handed up. */
+        reading_new_round(tracker);
+        if (!tracker->stopping)
+            reading_update_run(tracker, run, FIELDS_EVENTS);
+        run->figures.current = run->figures.known;
+        run->source = NULL;
+    }
+    if (run != NULL && run->group == group)
+        end_run(tracker, run);
+    if (group->listener_data != NULL)
+        tracker->listener.group_dropped(tracker->listener.context, group);
+    if (group->figures != NULL)
+        figures_free(group->figures);
+    free(group->figures);
+    inherited_group_removed(group);
+    reader_close_all(&tracker->reader, &node->cgroup);
+}
+
+static void cpus_changed(struct tracker *tracker, struct group *group)
+{
+    for (struct watch_node *node = &group->node; node != NULL;
+         node = watch_next(node, &group->node)) {
+        struct run *run = group_of(node)->run;
+        if (run != NULL && run->source == group_of(node))
+            lifecycle_defer(tracker, run, DEFER_PERCPU_IF_FEW);
+    }
+}
+
+/* A captured tree has no kernel to announce an ending, so every change to it is read at once. */
+static void captured_file_changed(struct tracker *tracker, struct run *run)
+{
+    reading_new_round(tracker);
+    reading_update_run(tracker, run, FIELDS_ALL);
+    final_read_queue_check(tracker, run, CHECK_ENDING);
+}
+
+static void file_changed(void *context, struct watch_node *node, size_t hierarchy, const char *name)
+{
+    struct tracker *tracker = context;
+    struct group *group = group_of(node);
+    struct run *run = group->run;
+    bool moves_process = strcmp(name, "cgroup.procs") == 0 || strcmp(name, "tasks") == 0;
+
+    tracker->moves += moves_process ? 1 : 0;
+    if (strncmp(name, "cpuset.", strlen("cpuset.")) == 0)
+        cpus_changed(tracker, group);
+    if (run == NULL) {
+        reading_new_round(tracker);
+        if (!moves_process)
+            inherited_reread_limits(tracker, group);
+    } else if (!tracker->hierarchies.items[hierarchy].live) {
+        captured_file_changed(tracker, run);
+    } else if (moves_process) {
+        expect_process(tracker, run);
+    } else if (strcmp(name, "cgroup.events") == 0) {
+        final_read_queue_check(tracker, run, CHECK_ENDING);
+    }
+}
+
+const struct watch_callbacks tree_event_callbacks = {
+    sizeof(struct group), get_policy,   node_added,   directory_added,
+    directory_removed,    node_removed, file_changed,
+};
