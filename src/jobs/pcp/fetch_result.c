@@ -20,14 +20,21 @@ static int compare_names(const void *left, const void *right)
                        ((const struct instance_name *)right)->instance);
 }
 
-void fetch_result_sort_names(struct metric_values *series)
+void fetch_result_take_names(struct metric_values *series, int *ids, char **names, size_t count)
 {
-    if (series->name_count > 1)
-        qsort(series->names, series->name_count, sizeof *series->names, compare_names);
+    series->name_count = count;
+    series->names = alloc_zeroed(count, sizeof *series->names);
+    for (size_t i = 0; i < count; i++)
+        series->names[i] = (struct instance_name){ids[i], alloc_string(names[i])};
+    qsort(series->names, count, sizeof *series->names, compare_names);
+    free(ids);
+    free(names);
 }
 
-static void sort_values(pmValue *values, size_t count)
+void fetch_result_sort_values(struct metric_values *series)
 {
+    pmValue *values = series->values->vlist;
+    size_t count = (size_t)MAX(series->values->numval, 0);
     size_t sorted = 1;
     while (sorted < count && values[sorted - 1].inst <= values[sorted].inst)
         sorted++;
@@ -38,10 +45,8 @@ static void sort_values(pmValue *values, size_t count)
 void fetch_result_sort(struct fetch_result *fetched)
 {
     for (size_t metric = 0; metric < fetched->series_count; metric++) {
-        struct metric_values *series = &fetched->series[metric];
-        if (fetch_result_count(fetched, metric) > 1)
-            sort_values(series->values->vlist, fetch_result_count(fetched, metric));
-        fetch_result_sort_names(series);
+        if (fetched->series[metric].values != NULL)
+            fetch_result_sort_values(&fetched->series[metric]);
     }
 }
 

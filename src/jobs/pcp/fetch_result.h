@@ -45,7 +45,9 @@ const char *metric_values_string(const struct metric_values *values, const pmVal
 
 /* Must be called once the series are filled in. */
 void fetch_result_sort(struct fetch_result *fetched);
-void fetch_result_sort_names(struct metric_values *series);
+void fetch_result_sort_values(struct metric_values *series);
+/* Copies and frees what pmGetInDom returned. */
+void fetch_result_take_names(struct metric_values *series, int *ids, char **names, size_t count);
 /* Moves the names of a metric that has values from `previous`, unless an instance is new. */
 bool fetch_result_inherit_names(struct fetch_result *fetched, struct fetch_result *previous,
                                 size_t metric);

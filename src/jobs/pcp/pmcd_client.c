@@ -134,14 +134,8 @@ static void ask_names(struct metric_values *series, pmInDom indom)
     int *instances = NULL;
     char **names = NULL;
     int count = pmGetInDom(indom, &instances, &names);
-    if (count <= 0)
-        return;
-    series->name_count = (size_t)count;
-    series->names = alloc_zeroed(series->name_count, sizeof *series->names);
-    for (int i = 0; i < count; i++)
-        series->names[i] = (struct instance_name){instances[i], alloc_string(names[i])};
-    free(instances);
-    free(names);
+    if (count > 0)
+        fetch_result_take_names(series, instances, names, (size_t)count);
 }
 
 static void copy_names(struct metric_values *series, const struct metric_values *from)
@@ -167,7 +161,6 @@ static void name_instances(const struct pmcd_client *client, struct fetch_result
             copy_names(&fetched->series[i], asked);
         } else {
             ask_names(&fetched->series[i], indom);
-            fetch_result_sort_names(&fetched->series[i]);
             asked = &fetched->series[i];
             asked_indom = indom;
         }

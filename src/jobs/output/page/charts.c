@@ -6,7 +6,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/output/page/host_series.h"
 #include "jobs/output/writer.h"
-#include "jobs/pcp/compat.h"
+#include "jobs/pcp/archive_reader.h"
 
 #include <malloc.h>
 #include <math.h>
@@ -393,7 +393,7 @@ static void note_problem(const struct part *part, json_t *problems)
     char *problem =
         alloc_format("the charts lack some or all of %s: %s: %s", host ? host : "a host",
                      json_string_value(json_object_get(part->host, "archive")),
-                     pmErrStr_r(part->error, reason, sizeof reason));
+                     archive_error(part->error, reason));
     command_message("%s", problem);
     json_array_append_new(problems, json_string(problem));
     free(problem);

@@ -2,11 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "common/index.h"
 #include "common/scan.h"
-#include "jobs/output/page/playback.h"
-#include "jobs/pcp/fetch_result.h"
-#include "jobs/pcp/pmcd_client.h"
+#include "jobs/pcp/archive_reader.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,7 +12,8 @@
 #define NODE(name) AGENT_METRIC("node." name)
 #define PER_MICRO 1e-6
 
-const struct measure measures[] = {
+/* The first is the job's CPU time. */
+static const struct measure measures[] = {
     {"cpu", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("cpu.usage")}},
     {"cpu_system", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("cpu.system")}},
     {"cpu_throttled", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("cpu.throttled.time")}},
@@ -75,12 +73,12 @@ const struct measure measures[] = {
     {"node_network_in", SERIES_COUNTER, SCOPE_NODE, JOIN_SUM, {"network.all.in.bytes"}},
     {"node_network_out", SERIES_COUNTER, SCOPE_NODE, JOIN_SUM, {"network.all.out.bytes"}},
 
-    {"cpus_allocated", SERIES_LEVEL, SCOPE_FACT, JOIN_SUM},
-    {"memory_limit_bytes", SERIES_LEVEL, SCOPE_FACT, JOIN_HIGHEST},
-    {"power_mean_w", SERIES_LEVEL, SCOPE_FACT, JOIN_SUM},
+    {"cpus_allocated", SERIES_LEVEL, SCOPE_CONSTANT, JOIN_SUM},
+    {"memory_limit_bytes", SERIES_LEVEL, SCOPE_CONSTANT, JOIN_HIGHEST},
+    {"power_mean_w", SERIES_LEVEL, SCOPE_CONSTANT, JOIN_SUM},
 };
 
-const size_t measure_count = COUNT_OF(measures);
+enum { MEASURE_COUNT = COUNT_OF(measures), MAX_CPUS = 8192 };
 
 /* The agent lists a CPU once time has been spent on it, so until then its time was 0. */
 static struct core *list_core(struct cores *cores, uint32_t number)
@@ -91,22 +89,23 @@ static struct core *list_core(struct cores *cores, uint32_t number)
             cores->by_number[cores->count++] = (struct core){.series.kind = SERIES_COUNTER};
     }
     struct core *core = &cores->by_number[number];
-    for (size_t i = 0; !core->listed && i < cores->moments.count; i++) {
-        const struct sample *moment = &cores->moments.samples[i];
-        core->series.broken = moment->after_break;
-        series_add(&core->series, moment->time_s, 0, moment->time_s);
+    for (size_t i = 0; !core->listed && i < cores->times.count; i++) {
+        const struct sample *time = &cores->times.samples[i];
+        core->series.broken = time->after_break;
+        series_add(&core->series, time->time_s, 0, time->time_s);
     }
     core->listed = true;
     return core;
 }
 
-void cores_set(struct cores *cores, uint32_t number, double used_s)
+static void cores_set(struct cores *cores, uint32_t number, double used_s)
 {
     if (number < MAX_CPUS)
         list_core(cores, number)->used_s = used_s;
 }
 
-void cores_set_pairs(struct cores *cores, const char *pairs)
+/* As cpu.usage_percpu has them: "0:706770162,3:1200". */
+static void cores_set_pairs(struct cores *cores, const char *pairs)
 {
     uint32_t number = 0;
     uint64_t used_ns = 0;
@@ -128,25 +127,22 @@ static void list_allowed(struct cores *cores, const char *list)
     }
 }
 
-void cores_sample(struct cores *cores, double time_s)
+/* Adds the times that were set as one sample of every CPU. */
+static void cores_sample(struct cores *cores, double time_s)
 {
     for (size_t number = 0; number < cores->count; number++) {
         struct core *core = &cores->by_number[number];
-        core->series.broken = cores->moments.broken;
+        core->series.broken = cores->times.broken;
         if (core->listed)
             series_add(&core->series, time_s, core->used_s, time_s);
     }
-    series_add(&cores->moments, time_s, 0, time_s);
+    series_add(&cores->times, time_s, 0, time_s);
 }
 
-void cores_break(struct cores *cores)
+/* Call it after the last sample. Samples less than `skipped_s` apart may have been left out. */
+static void cores_finish(struct cores *cores, struct life life, double skipped_s)
 {
-    cores->moments.broken = true;
-}
-
-void cores_finish(struct cores *cores, struct life life, double skipped_s)
-{
-    if (cores->allowed != NULL && cores->moments.count > 0)
+    if (cores->allowed != NULL && cores->times.count > 0)
         list_allowed(cores, cores->allowed);
     for (size_t number = 0; number < cores->count; number++) {
         cores->by_number[number].series.skipped_s = skipped_s;
@@ -154,58 +150,96 @@ void cores_finish(struct cores *cores, struct life life, double skipped_s)
     }
 }
 
-void cores_free(struct cores *cores)
+static void cores_free(struct cores *cores)
 {
     for (size_t number = 0; number < cores->count; number++)
         series_free(&cores->by_number[number].series);
     free(cores->by_number);
     free(cores->allowed);
-    series_free(&cores->moments);
+    series_free(&cores->times);
     *cores = (struct cores){0};
 }
 
-/* The instances of a metric that belong to one job, or to its context. */
+/* Enough to include the samples on either side of the job's life, and so its final values. */
+static const double MARGIN_S = 180;
 
-struct chosen {
+/* The metrics that are read: these three, and then for each measure its addends and its clock. */
+enum { PERCPU_USAGE, PERCPU_PAIRS, CPU_LIST, CORE_METRICS };
+enum { CLOCK = MAX_ADDENDS, METRICS_PER_MEASURE };
+enum { METRIC_COUNT = CORE_METRICS + MEASURE_COUNT * METRICS_PER_MEASURE };
+
+struct selected_instance {
     int id;
-    char *part;  /* what follows "JOB::" in its name, or else all of it */
-    size_t slot; /* for the caller */
+    size_t target; /* the position of a line, or the number of a CPU */
 };
 
+/* The instances of a metric that matter to this job, in order of id. */
 struct selection {
-    struct chosen *instances; /* by id */
+    struct selected_instance *items;
     size_t count;
-    size_t next; /* records mostly have their values in that order too */
 };
 
-static int compare_ids(const void *left, const void *right)
+/* The instances that a measure reads, and the lines that they go to. */
+struct measure_input {
+    struct selection selection;
+    size_t first_line;
+    size_t line_count;
+};
+
+/* What one record has for one line. */
+struct line_total {
+    double sum;
+    double clock_s;
+    size_t count;
+};
+
+struct reader {
+    const struct host_series_request *request;
+    struct host_series *host_series;
+    struct archive_reader *archive;
+    const struct fetch_result *fetched;
+    double scales[METRIC_COUNT]; /* to bytes and seconds */
+    struct measure_input inputs[MEASURE_COUNT];
+    struct line_total *totals;
+    struct selection cpus;
+    double cores_sampled_s;
+};
+
+static size_t metric_of(size_t measure, size_t role)
 {
-    return INDEX_ORDER(((const struct chosen *)left)->id, ((const struct chosen *)right)->id);
+    return CORE_METRICS + measure * METRICS_PER_MEASURE + role;
 }
 
-static const struct chosen *selection_search(const struct selection *selection, int id)
+static double scale_of(pmUnits units)
 {
-    return bsearch(&(struct chosen){.id = id}, selection->instances, selection->count,
-                   sizeof *selection->instances, compare_ids);
+    pmUnits plain = units;
+    plain.scaleSpace = PM_SPACE_BYTE;
+    if (units.dimTime > 0)
+        plain.scaleTime = PM_TIME_SEC;
+    pmAtomValue scale;
+    return pmConvScale(PM_TYPE_DOUBLE, &(pmAtomValue){.d = 1}, &units, &scale, &plain) >= 0
+               ? scale.d
+               : NAN;
 }
 
-/* Null if it is not one of them. */
-static inline const struct chosen *selection_find(struct selection *selection, int id)
+static void want_metrics(struct reader *reader)
 {
-    if (selection->count == 0)
-        return NULL;
-    size_t next = selection->next < selection->count ? selection->next : 0;
-    const struct chosen *found = &selection->instances[next];
-    if (found->id != id)
-        found = selection_search(selection, id);
-    if (found != NULL)
-        selection->next = (size_t)(found - selection->instances) + 1;
-    return found;
-}
-
-static const char *part_of_job(const char *name, const char *job)
-{
-    return scan_literal(&name, job) && scan_literal(&name, "::") ? name : NULL;
+    struct wanted wanted[METRIC_COUNT] = {
+        [PERCPU_USAGE] = {JOB("percpu.usage"), .with_instance_names = true},
+        [PERCPU_PAIRS] = {JOB("cpu.usage_percpu")},
+        [CPU_LIST] = {JOB("cpu.list")},
+    };
+    for (size_t i = 0; i < MEASURE_COUNT; i++) {
+        for (size_t role = 0; role < MAX_ADDENDS; role++)
+            wanted[metric_of(i, role)].name = measures[i].addends[role];
+        wanted[metric_of(i, 0)].with_instance_names = true;
+        wanted[metric_of(i, CLOCK)].name = measures[i].clock;
+    }
+    archive_want(reader->archive, wanted, METRIC_COUNT);
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        const pmDesc *description = archive_description(reader->archive, i);
+        reader->scales[i] = description != NULL ? scale_of(description->units) : NAN;
+    }
 }
 
 static bool was_used(const char *cpu, const json_t *host)
@@ -215,14 +249,15 @@ static bool was_used(const char *cpu, const json_t *host)
            (scan_literal(&cpu, "cpu") && json_object_get(used, cpu) != NULL);
 }
 
-static const char *choose(const char *name, enum scope scope, const json_t *host)
+/* Returns the instance's name, less any "JOB::"; or null if the scope leaves it out. */
+static const char *name_in_scope(const char *name, enum scope scope, const json_t *host)
 {
     const char *job = json_string_value(json_object_get(host, "instance"));
     switch (scope) {
     case SCOPE_JOB:
         return strcmp(name, job) == 0 ? name : NULL;
     case SCOPE_EACH_PART:
-        return part_of_job(name, job);
+        return scan_literal(&name, job) && scan_literal(&name, "::") ? name : NULL;
     case SCOPE_JOB_CPUS:
         return was_used(name, host) ? name : NULL;
     default:
@@ -230,92 +265,11 @@ static const char *choose(const char *name, enum scope scope, const json_t *host
     }
 }
 
-/* `host` is an item of the facts' `hosts`. */
-static struct selection selection_make(const struct playback *playback, size_t metric,
-                                       enum scope scope, const json_t *host)
+static void selection_add(struct selection *selection, int id, size_t target)
 {
-    struct selection selection = {0};
-    size_t capacity = 0;
-    int *ids = NULL;
-    char **names = NULL;
-    size_t count = playback_instances(playback, metric, &ids, &names);
-    for (size_t i = 0; i < (scope == SCOPE_NODE ? 1 : count); i++) {
-        const char *part = scope == SCOPE_NODE ? "" : choose(names[i], scope, host);
-        if (part == NULL)
-            continue;
-        selection.instances = alloc_room(selection.instances, &capacity, selection.count + 1,
-                                         sizeof *selection.instances);
-        selection.instances[selection.count++] =
-            (struct chosen){scope == SCOPE_NODE ? SINGULAR : ids[i], alloc_string(part)};
-    }
-    free(ids);
-    free(names);
-    if (selection.count > 1)
-        qsort(selection.instances, selection.count, sizeof *selection.instances, compare_ids);
-    return selection;
-}
-
-static void selection_free(struct selection *selection)
-{
-    for (size_t i = 0; i < selection->count; i++)
-        free(selection->instances[i].part);
-    free(selection->instances);
-    *selection = (struct selection){0};
-}
-
-/* Enough for the samples on either side of the job's life, its final figures among them. */
-static const double MARGIN_S = 180;
-
-enum { CLOCK = MAX_ADDENDS, METRICS_PER_MEASURE };
-enum { PERCPU_USAGE, PERCPU_PAIRS, CPU_LIST, CORE_METRICS };
-
-/* What one record has for one line. */
-struct tally_of_line {
-    double sum;
-    double clock_s;
-    size_t count;
-};
-
-struct feed {
-    struct selection selection; /* each slot is a line's place */
-    size_t first_line;
-    size_t line_count;
-};
-
-struct reading {
-    const struct host_series_request *request;
-    struct host_series *host_series;
-    struct playback *playback;
-    struct feed *feeds;
-    struct tally_of_line *tallies;
-    struct selection job;
-    struct selection cpus; /* each slot is a CPU's number */
-    double cores_sampled_s;
-};
-
-static size_t metric_of(size_t measure, size_t role)
-{
-    return CORE_METRICS + measure * METRICS_PER_MEASURE + role;
-}
-
-static int open_archive(struct reading *reading)
-{
-    size_t count = metric_of(measure_count, 0);
-    const char **names = alloc_zeroed(count, sizeof *names);
-    names[PERCPU_USAGE] = AGENT_METRIC("job.percpu.usage");
-    names[PERCPU_PAIRS] = AGENT_METRIC("job.cpu.usage_percpu");
-    names[CPU_LIST] = AGENT_METRIC("job.cpu.list");
-    for (size_t i = 0; i < measure_count; i++) {
-        memcpy(&names[metric_of(i, 0)], measures[i].addends, sizeof measures[i].addends);
-        names[metric_of(i, CLOCK)] = measures[i].clock;
-    }
-    const struct host_series_request *request = reading->request;
-    int status = playback_open(
-        json_string_value(json_object_get(request->host, "archive")), names, count,
-        request->origin_ns + (int64_t)((request->life.span.from_s - MARGIN_S) * SECOND),
-        &reading->playback);
-    free(names);
-    return status;
+    selection->items =
+        alloc_resized(selection->items, selection->count + 1, sizeof *selection->items);
+    selection->items[selection->count++] = (struct selected_instance){id, target};
 }
 
 static bool has_parts(const struct measure *measure)
@@ -323,6 +277,7 @@ static bool has_parts(const struct measure *measure)
     return measure->scope == SCOPE_EACH_PART || measure->scope == SCOPE_EACH_SENSOR;
 }
 
+/* Returns the position of the measure's line for this part, which it adds if need be. */
 static size_t line_for(struct host_series *host_series, size_t first_line,
                        const struct measure *measure, const char *part)
 {
@@ -339,158 +294,173 @@ static size_t line_for(struct host_series *host_series, size_t first_line,
     return host_series->line_count++;
 }
 
-static void add_fact(struct reading *reading, const struct measure *measure)
-{
-    const json_t *fact = json_object_get(reading->request->host, measure->key);
-    if (!json_is_number(fact))
-        return;
-    struct host_series *host_series = reading->host_series;
-    size_t line = line_for(host_series, host_series->line_count, measure, NULL);
-    struct series *series = &host_series->lines[line].series;
-    struct span span = reading->request->life.span;
-    series->skipped_s = INFINITY;
-    series_add(series, span.from_s, json_number_value(fact), 0);
-    series_add(series, span.until_s, json_number_value(fact), 0);
-}
-
-static void choose_instances(struct reading *reading)
-{
-    const json_t *host = reading->request->host;
-    struct host_series *host_series = reading->host_series;
-    reading->feeds = alloc_zeroed(measure_count, sizeof *reading->feeds);
-    for (size_t i = 0; i < measure_count; i++) {
-        struct feed *feed = &reading->feeds[i];
-        feed->selection =
-            selection_make(reading->playback, metric_of(i, 0), measures[i].scope, host);
-        feed->first_line = host_series->line_count;
-        for (size_t j = 0; j < feed->selection.count; j++) {
-            struct chosen *chosen = &feed->selection.instances[j];
-            chosen->slot = line_for(host_series, feed->first_line, &measures[i], chosen->part);
-        }
-        feed->line_count = host_series->line_count - feed->first_line;
-    }
-    reading->tallies = alloc_zeroed(host_series->line_count + 1, sizeof *reading->tallies);
-
-    reading->job = selection_make(reading->playback, metric_of(0, 0), SCOPE_JOB, host);
-    reading->cpus = selection_make(reading->playback, PERCPU_USAGE, SCOPE_EACH_PART, host);
-    for (size_t i = 0; i < reading->cpus.count; i++) {
-        const char *part = reading->cpus.instances[i].part;
-        uint32_t number = 0;
-        bool is_cpu = scan_literal(&part, "cpu") && scan_number32(&part, &number);
-        reading->cpus.instances[i].slot = is_cpu ? number : MAX_CPUS;
-    }
-}
-
-static void tally_metric(struct reading *reading, size_t measure, size_t role)
-{
-    const struct instance_number *values = NULL;
-    int count = playback_numbers(reading->playback, metric_of(measure, role), &values);
-    for (int i = 0; i < count; i++) {
-        const struct chosen *chosen =
-            selection_find(&reading->feeds[measure].selection, values[i].instance);
-        if (chosen == NULL)
-            continue;
-        struct tally_of_line *tally = &reading->tallies[chosen->slot];
-        double value = values[i].number;
-        if (role == CLOCK) {
-            tally->clock_s = value;
-        } else {
-            tally->sum += value;
-            tally->count++;
-        }
-    }
-}
-
-/* A metric that is not in a record is logged at another pace; one with no value has a gap. */
-static void read_measure(struct reading *reading, size_t position, double time_s)
+static void select_for_measure(struct reader *reader, size_t position)
 {
     const struct measure *measure = &measures[position];
-    const struct feed *feed = &reading->feeds[position];
-    if (feed->line_count == 0 || !playback_has(reading->playback, metric_of(position, 0)))
+    const struct metric_values *metric = archive_metric(reader->archive, metric_of(position, 0));
+    struct host_series *host_series = reader->host_series;
+    struct measure_input *input = &reader->inputs[position];
+    input->first_line = host_series->line_count;
+    if (measure->scope == SCOPE_NODE)
+        selection_add(&input->selection, SINGULAR,
+                      line_for(host_series, input->first_line, measure, ""));
+    for (size_t i = 0; measure->scope != SCOPE_NODE && i < metric->name_count; i++) {
+        const char *part =
+            name_in_scope(metric->names[i].name, measure->scope, reader->request->host);
+        if (part != NULL)
+            selection_add(&input->selection, metric->names[i].instance,
+                          line_for(host_series, input->first_line, measure, part));
+    }
+    input->line_count = host_series->line_count - input->first_line;
+}
+
+static void select_cpus(struct reader *reader)
+{
+    const struct metric_values *metric = archive_metric(reader->archive, PERCPU_USAGE);
+    for (size_t i = 0; i < metric->name_count; i++) {
+        const char *part =
+            name_in_scope(metric->names[i].name, SCOPE_EACH_PART, reader->request->host);
+        uint32_t number = 0;
+        if (part != NULL && scan_literal(&part, "cpu") && scan_number32(&part, &number))
+            selection_add(&reader->cpus, metric->names[i].instance, number);
+    }
+}
+
+/* Walks a metric's values beside a selection. Both are in order of instance. */
+struct value_walk {
+    size_t metric;
+    const struct selection *selection;
+    size_t next_selected;
+    int next_value;
+    size_t target; /* of the instance that was found */
+    double number; /* its value, or not a number */
+};
+
+static inline bool next_number(const struct reader *reader, struct value_walk *walk)
+{
+    const struct metric_values *metric = &reader->fetched->series[walk->metric];
+    if (metric->values == NULL)
+        return false;
+    const pmValue *values = metric->values->vlist;
+    while (walk->next_value < metric->values->numval &&
+           walk->next_selected < walk->selection->count) {
+        const pmValue *value = &values[walk->next_value];
+        const struct selected_instance *selected = &walk->selection->items[walk->next_selected];
+        walk->next_value += value->inst <= selected->id;
+        walk->next_selected += value->inst >= selected->id;
+        if (value->inst != selected->id)
+            continue;
+        pmAtomValue atom;
+        int status =
+            pmExtractValue(metric->values->valfmt, value, metric->type, &atom, PM_TYPE_DOUBLE);
+        walk->target = selected->target;
+        walk->number = status >= 0 ? atom.d * reader->scales[walk->metric] : NAN;
+        return true;
+    }
+    return false;
+}
+
+/* A metric that is not in a record is logged at another interval. One with no value has a gap. */
+static void read_measure(struct reader *reader, size_t position, double time_s)
+{
+    const struct measure *measure = &measures[position];
+    const struct measure_input *input = &reader->inputs[position];
+    if (reader->fetched->series[metric_of(position, 0)].values == NULL)
         return;
-    struct tally_of_line *tallies = &reading->tallies[feed->first_line];
-    for (size_t i = 0; i < feed->line_count; i++)
-        tallies[i] = (struct tally_of_line){.clock_s = measure->clock != NULL ? NAN : time_s};
-    for (size_t role = 0; role < MAX_ADDENDS && measure->addends[role] != NULL; role++)
-        tally_metric(reading, position, role);
-    if (measure->clock != NULL)
-        tally_metric(reading, position, CLOCK);
-    for (size_t i = 0; i < feed->line_count; i++) {
-        struct series *series = &reading->host_series->lines[feed->first_line + i].series;
-        double value = tallies[i].count > 0 ? tallies[i].sum : NAN;
+    struct line_total *totals = reader->totals;
+    size_t end = input->first_line + input->line_count;
+    for (size_t i = input->first_line; i < end; i++)
+        totals[i] = (struct line_total){.clock_s = measure->clock != NULL ? NAN : time_s};
+    for (size_t role = 0; role < MAX_ADDENDS && measure->addends[role] != NULL; role++) {
+        for (struct value_walk walk = {metric_of(position, role), &input->selection};
+             next_number(reader, &walk);) {
+            totals[walk.target].sum += walk.number;
+            totals[walk.target].count++;
+        }
+    }
+    for (struct value_walk walk = {metric_of(position, CLOCK), &input->selection};
+         next_number(reader, &walk);)
+        totals[walk.target].clock_s = walk.number;
+    for (size_t i = input->first_line; i < end; i++) {
+        double value = totals[i].count > 0 ? totals[i].sum : NAN;
         if (measure->scope == SCOPE_JOB_CPUS)
-            value /= (double)tallies[i].count;
-        series_add(series, time_s, measure->scale > 0 ? value * measure->scale : value,
-                   tallies[i].clock_s);
+            value /= (double)totals[i].count;
+        series_add(&reader->host_series->lines[i].series, time_s,
+                   measure->scale > 0 ? value * measure->scale : value, totals[i].clock_s);
     }
 }
 
-static const char *string_of_job(struct reading *reading, size_t metric)
+/* The first measure is of the job itself. */
+static const struct selection *job_instances(const struct reader *reader)
 {
-    const struct instance_number *values = NULL;
-    for (int i = playback_numbers(reading->playback, metric, &values); i-- > 0;) {
-        if (selection_find(&reading->job, values[i].instance) != NULL)
-            return playback_string(reading->playback, metric, i);
-    }
-    return NULL;
+    return &reader->inputs[0].selection;
 }
 
-static bool set_cores(struct reading *reading)
+static const char *string_of_job(const struct reader *reader, size_t metric)
 {
-    struct cores *cores = &reading->host_series->cores;
+    const struct selection *job = job_instances(reader);
+    const char *string = NULL;
+    for (size_t i = job->count; string == NULL && i-- > 0;)
+        string = fetch_result_string(reader->fetched, metric, job->items[i].id);
+    return string;
+}
+
+/* Returns whether the record has any CPU's time. */
+static bool set_cores(struct reader *reader)
+{
+    struct cores *cores = &reader->host_series->cores;
     bool found = false;
-    const struct instance_number *values = NULL;
-    int count = playback_numbers(reading->playback, PERCPU_USAGE, &values);
-    for (int i = 0; i < count; i++) {
-        const struct chosen *cpu = selection_find(&reading->cpus, values[i].instance);
-        if (cpu != NULL)
-            cores_set(cores, (uint32_t)cpu->slot, values[i].number);
-        found |= cpu != NULL;
+    for (struct value_walk walk = {PERCPU_USAGE, &reader->cpus}; next_number(reader, &walk);) {
+        cores_set(cores, (uint32_t)walk.target, walk.number);
+        found = true;
     }
-    const char *pairs = found ? NULL : string_of_job(reading, PERCPU_PAIRS);
+    const char *pairs = found ? NULL : string_of_job(reader, PERCPU_PAIRS);
     if (pairs != NULL)
         cores_set_pairs(cores, pairs);
     return found || pairs != NULL;
 }
 
-static void read_cores(struct reading *reading, double time_s)
+static void read_cores(struct reader *reader, double time_s)
 {
-    struct cores *cores = &reading->host_series->cores;
-    const struct host_series_request *request = reading->request;
-    if (time_s - reading->cores_sampled_s < request->core_interval_s && !cores->moments.broken &&
+    struct cores *cores = &reader->host_series->cores;
+    const struct host_series_request *request = reader->request;
+    if (time_s - reader->cores_sampled_s < request->core_interval_s && !cores->times.broken &&
         time_s < request->life.span.until_s - request->core_interval_s)
         return;
-    /* A cpuset is made before the scheduler narrows it, so the last list is the one to go by. */
-    const char *list = string_of_job(reading, CPU_LIST);
+    /* A cpuset is made before the scheduler narrows it, so the last list is the right one. */
+    const char *list = string_of_job(reader, CPU_LIST);
     if (list != NULL && (cores->allowed == NULL || time_s <= request->life.span.until_s)) {
         free(cores->allowed);
         cores->allowed = alloc_string(list);
     }
-    if (set_cores(reading)) {
+    if (set_cores(reader)) {
         cores_sample(cores, time_s);
-        reading->cores_sampled_s = time_s;
+        reader->cores_sampled_s = time_s;
     }
 }
 
-static int read_records(struct reading *reading)
+static int read_records(struct reader *reader)
 {
-    struct host_series *host_series = reading->host_series;
-    for (;;) {
-        int64_t time_ns = 0;
-        int status = playback_next(reading->playback, &time_ns);
-        double time_s = (double)(time_ns - reading->request->origin_ns) / SECOND;
-        if (status <= PLAYBACK_END || time_s > reading->request->life.span.until_s + MARGIN_S)
-            return status < 0 ? status : 0;
-        if (status == PLAYBACK_MARK) {
+    const struct host_series_request *request = reader->request;
+    struct host_series *host_series = reader->host_series;
+    int status = archive_read_forwards_from(
+        reader->archive,
+        request->origin_ns + (int64_t)((request->life.span.from_s - MARGIN_S) * SECOND));
+    while (status >= 0 && (status = archive_fetch(reader->archive, &reader->fetched)) > 0) {
+        double time_s = (double)(reader->fetched->time_ns - request->origin_ns) / SECOND;
+        if (time_s > request->life.span.until_s + MARGIN_S)
+            return 0;
+        if (archive_is_mark(reader->fetched)) {
             for (size_t i = 0; i < host_series->line_count; i++)
                 host_series->lines[i].series.broken = true;
-            cores_break(&host_series->cores);
+            host_series->cores.times.broken = true;
             continue;
         }
-        for (size_t i = 0; i < measure_count; i++)
-            read_measure(reading, i, time_s);
-        read_cores(reading, time_s);
+        for (size_t i = 0; i < MEASURE_COUNT; i++)
+            read_measure(reader, i, time_s);
+        read_cores(reader, time_s);
     }
+    return status;
 }
 
 static void fit_to_life(struct host_series *host_series, const struct host_series_request *request)
@@ -503,28 +473,47 @@ static void fit_to_life(struct host_series *host_series, const struct host_serie
     cores_finish(&host_series->cores, request->life, request->core_interval_s);
 }
 
+/* A level line, for a figure that the report has and the archive need not. */
+static void add_constant(struct reader *reader, const struct measure *measure)
+{
+    const json_t *value = json_object_get(reader->request->host, measure->key);
+    if (!json_is_number(value))
+        return;
+    struct host_series *host_series = reader->host_series;
+    size_t line = line_for(host_series, host_series->line_count, measure, NULL);
+    struct series *series = &host_series->lines[line].series;
+    struct span span = reader->request->life.span;
+    series->skipped_s = INFINITY;
+    series_add(series, span.from_s, json_number_value(value), 0);
+    series_add(series, span.until_s, json_number_value(value), 0);
+}
+
 int host_series_read(const struct host_series_request *request, struct host_series *host_series)
 {
     *host_series = (struct host_series){0};
-    struct reading reading = {request, host_series, .cores_sampled_s = -INFINITY};
-    int status = open_archive(&reading);
+    struct reader reader = {request, host_series, .cores_sampled_s = -INFINITY};
+    int status =
+        archive_open(json_string_value(json_object_get(request->host, "archive")), &reader.archive);
     if (status < 0)
         return status;
-    choose_instances(&reading);
-    status = read_records(&reading);
+    want_metrics(&reader);
+    for (size_t i = 0; i < MEASURE_COUNT; i++)
+        select_for_measure(&reader, i);
+    select_cpus(&reader);
+    reader.totals = alloc_zeroed(host_series->line_count + 1, sizeof *reader.totals);
+
+    status = read_records(&reader);
     fit_to_life(host_series, request);
-    for (size_t i = 0; reading.job.count > 0 && i < measure_count; i++) {
-        if (measures[i].scope == SCOPE_FACT)
-            add_fact(&reading, &measures[i]);
+    for (size_t i = 0; job_instances(&reader)->count > 0 && i < MEASURE_COUNT; i++) {
+        if (measures[i].scope == SCOPE_CONSTANT)
+            add_constant(&reader, &measures[i]);
     }
 
-    for (size_t i = 0; i < measure_count; i++)
-        selection_free(&reading.feeds[i].selection);
-    selection_free(&reading.job);
-    selection_free(&reading.cpus);
-    free(reading.feeds);
-    free(reading.tallies);
-    playback_close(reading.playback);
+    for (size_t i = 0; i < MEASURE_COUNT; i++)
+        free(reader.inputs[i].selection.items);
+    free(reader.cpus.items);
+    free(reader.totals);
+    archive_close(reader.archive);
     return status;
 }
 

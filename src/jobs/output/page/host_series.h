@@ -7,8 +7,6 @@
 #include <jansson.h>
 #include <stdint.h>
 
-/* What the charts draw, and the metrics that it comes from. report.js knows each by its key. */
-
 /* Which of a metric's instances count. */
 enum scope {
     SCOPE_JOB,
@@ -16,7 +14,7 @@ enum scope {
     SCOPE_NODE,
     SCOPE_EACH_SENSOR,
     SCOPE_JOB_CPUS, /* the mean over those that the job used */
-    SCOPE_FACT,     /* none: it is the field of `hosts` that has the key's name */
+    SCOPE_CONSTANT, /* none: it is the field of `hosts` that has the key's name */
 };
 
 /* How the lines of several nodes become one. */
@@ -24,6 +22,7 @@ enum joining { JOIN_SUM, JOIN_MEAN, JOIN_HIGHEST };
 
 enum { MAX_ADDENDS = 3 };
 
+/* Something that the charts draw, and the metrics that it comes from. report.js uses its key. */
 struct measure {
     const char *key;
     enum series_kind kind;
@@ -34,14 +33,7 @@ struct measure {
     double scale;      /* 0 for none */
 };
 
-/* The first is the job's CPU time. */
-extern const struct measure measures[];
-extern const size_t measure_count;
-
-/* A job's time on each CPU of one host. */
-
-enum { MAX_CPUS = 8192 };
-
+/* A job's time on one CPU. */
 struct core {
     bool listed;   /* used, or allowed */
     double used_s; /* so far */
@@ -52,20 +44,9 @@ struct core {
 struct cores {
     struct core *by_number;
     size_t count;
-    struct series moments; /* of the samples, for a CPU that is first used later */
-    char *allowed;         /* "0-3,64-67": these are shown even if they stay idle */
+    struct series times; /* of the samples, to fill in a CPU that is first used later */
+    char *allowed;       /* "0-3,64-67": these are shown even if they stay idle */
 };
-
-void cores_set(struct cores *cores, uint32_t number, double used_s);
-/* As cpu.usage_percpu has them: "0:706770162,3:1200". */
-void cores_set_pairs(struct cores *cores, const char *pairs);
-
-/* Takes what was set as one sample of every CPU. */
-void cores_sample(struct cores *cores, double time_s);
-void cores_break(struct cores *cores);
-/* Once all samples are in. Some that were less than `skipped_s` apart may have been left out. */
-void cores_finish(struct cores *cores, struct life life, double skipped_s);
-void cores_free(struct cores *cores);
 
 struct named_series {
     const struct measure *measure;
