@@ -28,7 +28,7 @@ under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path
 
 MAINS = src/agent/pmda/main.c src/agent/pmda/generate.c
 SOURCES := $(filter-out $(MAINS) src/agent/sensors/helper/%,$(call under,src/agent src/common,%.c))
-JOBS_SOURCES := $(call under,src/jobs src/common,%.c)
+JOBS_SOURCES := $(filter-out src/jobs/generate.c,$(call under,src/jobs src/common,%.c))
 UNIT_TESTS = $(wildcard qa/unit/*.c)
 HELPERS = $(patsubst qa/src/%.c,$(BUILD)/qa/%,$(wildcard qa/src/*.c))
 PRELOADS = $(patsubst qa/preload/%.c,$(BUILD)/qa/%.so,$(wildcard qa/preload/*.c))
@@ -68,6 +68,9 @@ $(BUILD)/sanitized/pmdalinux_cgroups: $(call sanitized,src/agent/pmda/main.c $(S
 $(BUILD)/pcp-jobs: $(call plain,$(JOBS_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(JOBS_LIBS)
 
+$(BUILD)/generate-fields: $(call plain,src/jobs/generate.c $(filter-out %/main.c,$(JOBS_SOURCES)))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(JOBS_LIBS)
+
 $(BUILD)/sanitized/pcp-jobs: $(call sanitized,$(JOBS_SOURCES))
 	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(JOBS_LIBS)
 
@@ -87,16 +90,19 @@ $(BUILD)/bench/%: $(call plain,qa/bench/%.c $(SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-test-programs: $(HELPERS) $(PRELOADS) $(BENCHMARKS) $(BUILD)/generate $(BUILD)/sanitized/pmdalinux_cgroups \
-	$(BUILD)/sanitized/pcp-jobs $(BUILD)/sanitized/unit
+test-programs: $(HELPERS) $(PRELOADS) $(BENCHMARKS) $(BUILD)/generate $(BUILD)/generate-fields \
+	$(BUILD)/sanitized/pmdalinux_cgroups $(BUILD)/sanitized/pcp-jobs $(BUILD)/sanitized/unit
 
 bench: all test-programs
 	qa/bench/run $(BENCH)
 
-generate: $(BUILD)/generate
+generate: $(BUILD)/generate $(BUILD)/generate-fields
 	$< pmns >pmns
 	$< help >help
 	$< docs >docs/metrics.md
+	$<-fields ledger <docs/ledger.md >$(BUILD)/generated && cp $(BUILD)/generated docs/ledger.md
+	$<-fields pmlogconf <conf/pcp/pmlogconf/jobs >$(BUILD)/generated && \
+		cp $(BUILD)/generated conf/pcp/pmlogconf/jobs
 
 install: all
 	install -d $(PMDA_DIR) $(CONFIG_DIR) $(TOOL_DIR) $(MAN_DIR)

@@ -8,7 +8,6 @@
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/record/checkpoint.h"
-#include "jobs/record/entry.h"
 #include "jobs/record/job_archive.h"
 
 #include <fcntl.h>
@@ -17,10 +16,10 @@ enum { SAMPLES = 3, MAX_OFFSET = 4096 };
 
 static struct metric metric = {"cpu", {1, PM_TYPE_U32, PM_INDOM_NULL, PM_SEM_COUNTER}};
 
-static void check_record(const struct unit *job, const struct unit *unit)
+static void check_record(const struct tracked_run *tracked)
 {
-    json_t *record = entry_of_unit(&(struct entry_input){
-        NULL, "n1", &job->facts, unit != job ? &unit->facts : NULL, unit->seen_ns, "lost"});
+    json_t *record =
+        tracked_make_record(tracked, NULL, "n1", (struct ending){tracked->seen_ns, "lost"}, NULL);
     int64_t start_ns = ledger_record_time(record, "start");
     REQUIRE(start_ns >= 0 && ledger_record_time(record, "end") >= start_ns);
     REQUIRE(json_is_string(json_object_get(record, "job")));
@@ -31,15 +30,17 @@ static void check_record(const struct unit *job, const struct unit *unit)
 static int copy_checkpoint(const struct directory *spool, const char *path, struct text *saved)
 {
     struct checkpoint checkpoint = {0};
-    struct units jobs = TAILQ_HEAD_INITIALIZER(jobs);
+    struct tracked_runs jobs = TAILQ_HEAD_INITIALIZER(jobs);
     int count = checkpoint_load(spool, path, &checkpoint, &jobs) == 0 ? 0 : -1;
     REQUIRE(checkpoint_save(spool, "saved", &checkpoint, &jobs) == 0);
     REQUIRE(file_read("saved", SIZE_MAX, saved) == 0);
-    for (struct unit *job = TAILQ_FIRST(&jobs), *next = NULL; job != NULL; job = next, count++) {
+    for (struct tracked_run *job = TAILQ_FIRST(&jobs), *next = NULL; job != NULL;
+         job = next, count++) {
         next = TAILQ_NEXT(job, link);
-        for (const struct unit *unit = job; unit != NULL; unit = unit_next(unit))
-            check_record(job, unit);
-        unit_free(&jobs, job);
+        for (const struct tracked_run *tracked = job; tracked != NULL;
+             tracked = tracked_next(tracked))
+            check_record(tracked);
+        tracked_free(&jobs, job);
     }
     checkpoint_free(&checkpoint);
     return count;

@@ -2,16 +2,13 @@
 #include "fuzz.h"
 
 #include "jobs/ledger/layout.h"
+#include "jobs/model/advice.h"
+#include "jobs/model/json.h"
 #include "jobs/output/page/page.h"
-#include "jobs/output/writer.h"
-#include "jobs/report/advice.h"
-#include "jobs/report/facts.h"
-#include "jobs/report/fields.h"
 #include "jobs/report/find.h"
-#include "jobs/report/summary.h"
-#include "jobs/usage/export.h"
-#include "jobs/usage/facts.h"
-#include "jobs/usage/listing.h"
+#include "jobs/report/text.h"
+#include "jobs/usage/columns.h"
+#include "jobs/usage/page_facts.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -73,47 +70,47 @@ static struct period write_ledger(struct input input)
     return span;
 }
 
-static void check_rows(const struct breakdown *rows, const struct totals *total)
+static void check_rows(const struct breakdown *rows, const struct sum *total)
 {
     uint32_t started = 0;
     for (size_t i = 0; i < rows->count; i++) {
-        started += rows->rows[i]->totals.jobs[TRAIT_STARTED];
-        REQUIRE(rows->rows[i]->totals.jobs[TRAIT_ANY] <= total->jobs[TRAIT_ANY]);
+        started += rows->rows[i]->sum.jobs[FLAG_STARTED];
+        REQUIRE(rows->rows[i]->sum.jobs[FLAG_ANY] <= total->jobs[FLAG_ANY]);
     }
-    REQUIRE(started == total->jobs[TRAIT_STARTED]);
-    for (size_t sum = 0; sum < SUM_COUNT; sum++) {
+    REQUIRE(started == total->jobs[FLAG_STARTED]);
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         amount parts = 0;
         for (size_t i = 0; i < rows->count; i++)
-            parts += rows->rows[i]->totals.sums[sum];
-        REQUIRE(parts == total->sums[sum]);
+            parts += sum_amount(&rows->rows[i]->sum, figure);
+        REQUIRE(fields[figure].over_time != TIME_COUNTER || parts == sum_amount(total, figure));
     }
 }
 
 static void check_usage(struct name_list ledgers, unsigned step, struct output *output)
 {
-    struct question question = {.ledgers = ledgers,
+    struct usage_query query = {.ledgers = ledgers,
                                 .period = {0, INT64_MAX},
-                                .by = {2, {TEXT_ACCOUNT, step}},
+                                .by = {2, {KEY_ACCOUNT, step}},
                                 .wants_rows = true,
                                 .wants_overview = true};
-    struct survey survey;
-    REQUIRE(survey_run(&survey, &question));
-    check_rows(&survey.rows, &survey.total);
+    struct aggregate aggregate;
+    REQUIRE(aggregate_run(&aggregate, &query));
+    check_rows(&aggregate.rows, &aggregate.total);
     for (size_t i = 0; i < OVERVIEW_COUNT; i++)
-        check_rows(&survey.overviews[i], &survey.total);
-    breakdown_sort(&survey.rows, NULL);
+        check_rows(&aggregate.overviews[i], &aggregate.total);
+    breakdown_sort(&aggregate.rows, NULL);
 
-    listing_write(&survey, begin_output(output));
+    usage_print(&aggregate, FORMAT_TEXT, begin_output(output));
     REQUIRE(is_printable(end_output(output)));
-    export_csv(&survey.rows, begin_output(output));
+    usage_print(&aggregate, FORMAT_CSV, begin_output(output));
     REQUIRE(is_printable(end_output(output)));
-    export_json(&survey.rows, begin_output(output));
+    usage_print(&aggregate, FORMAT_JSON, begin_output(output));
     check_json(end_output(output));
-    json_t *facts = facts_gather(&survey);
+    json_t *facts = page_facts_gather(&aggregate);
     REQUIRE(page_write_usage(facts, begin_output(output)));
     REQUIRE(strstr(end_output(output), MARKUP) == NULL);
     json_decref(facts);
-    survey_free(&survey);
+    aggregate_free(&aggregate);
 }
 
 static void check_facts(const json_t *facts, struct output *output)
@@ -126,32 +123,28 @@ static void check_facts(const json_t *facts, struct output *output)
     REQUIRE(isnan(whole) || fabs(whole - parts) <= 1 + parts * 1e-9);
 
     struct text screen = {0};
-    summary_write(facts, 23, &screen);
+    report_text_write(facts, 23, &screen);
     REQUIRE(is_printable(screen.data));
     text_free(&screen);
-    writer_json(facts, begin_output(output));
+    object_print(facts, begin_output(output));
     check_json(end_output(output));
     REQUIRE(page_write_report(facts, begin_output(output)));
     REQUIRE(strstr(end_output(output), MARKUP) == NULL);
 }
 
-static void check_report(const char *root, struct output *output)
+static void check_report(struct name_list ledgers, struct output *output)
 {
-    struct quest quest = {"7", {0, INT64_MAX}, .ledger = root, .hosts = &(struct hosts){0}};
-    struct runs runs = runs_new();
-    json_t *problems = array_new();
-    if (find_job(&quest, &runs, problems)) {
-        /* There are no archives, and a made-up path must not lead out of the scratch folder. */
-        for (size_t i = 0; i < json_array_size(runs.hosts); i++)
-            json_object_del(json_array_get(runs.hosts, i), "archive");
-        find_details(&quest, &runs, problems);
-        json_t *facts = facts_build(runs.hosts, runs.steps, problems);
-        advice_give(facts);
+    struct job_query query = {"7", {0, INT64_MAX}, .ledgers = ledgers, .hosts = &(struct hosts){0}};
+    struct found_job found = {array_new()};
+    /* No details are read: a made-up archive's path could lead out of the scratch folder. */
+    if (find_job(&query, &found)) {
+        struct summary summary = summary_of(&found.job, false);
+        json_t *facts = summary_to_json(&summary, found.problems);
+        advice_give(&summary, facts);
         check_facts(facts, output);
         json_decref(facts);
     }
-    json_decref(problems);
-    runs_free(&runs);
+    found_job_free(&found);
 }
 
 TARGET(totals)
@@ -161,7 +154,7 @@ TARGET(totals)
     if (write_ledger(input).since_ns != INT64_MAX) {
         check_usage((struct name_list){&root, 1},
                     KEY_DAY + (unsigned)(input.length % (KEY_COUNT - KEY_DAY)), &output);
-        check_report(root, &output);
+        check_report((struct name_list){&root, 1}, &output);
     }
     free(output.text);
     free(root);

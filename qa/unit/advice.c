@@ -1,9 +1,7 @@
 /* Each kind of advice, just on both sides of each of its thresholds. */
-#include "jobs/report/advice.h"
-#include "jobs/output/writer.h"
-#include "jobs/report/attempts.h"
-#include "jobs/report/facts.h"
-#include "jobs/report/fields.h"
+#include "jobs/model/advice.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/model/json.h"
 #include "suites.h"
 
 #include <stdlib.h>
@@ -14,7 +12,7 @@
     "'cpus_allocated':4,'cpus_source':'hook','cpu_ns':4000e9,'oom_kills':0"
 
 #define CPU(seconds) "'cpu_ns':" #seconds "e9"
-#define ON_CPU_3(seconds) ",'percpu_ns':{'0':1,'3':" #seconds "e9}"
+#define ON_CPU_3(seconds) ",'percpu_ns':'0:1,3:" #seconds "000000000'"
 #define QUEUED(seconds) ",'cpu_pressure_ns':" #seconds "e9"
 #define UNCONFINED ",'cpus_source':'node'"
 /* In MiB. */
@@ -140,9 +138,29 @@ static void set_in_bytes(json_t *host, const char *mebibytes, const char *field)
     object_set_integer(host, field, member_integer(host, mebibytes) * 1024 * 1024);
 }
 
-static json_t *make_host(size_t number, const char *fields)
+static struct run *make_run(enum run_type type, const json_t *object)
 {
-    char *text = alloc_format("{'host':'n%zu'," USUAL ",%s}", number, fields);
+    struct run *run = run_new(type, 0);
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        const json_t *value = json_object_get(object, fields[field].name);
+        if (field_is_text(field))
+            run_set_text(run, field, json_string_value(value));
+        else if (json_is_string(value))
+            run_set_number(run, field, ledger_record_time(object, fields[field].name));
+        else if (json_is_boolean(value))
+            run_set_number(run, field, json_is_true(value));
+        else if (json_is_number(value))
+            run_set_number(run, field, (int64_t)json_number_value(value));
+    }
+    const json_t *gpus = json_object_get(object, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++)
+        run_list_add(&run->gpus, make_run(RUN_GPU, json_array_get(gpus, i)));
+    return run;
+}
+
+static struct run *make_host(size_t number, const char *members)
+{
+    char *text = alloc_format("{'host':'n%zu'," USUAL ",%s}", number, members);
     for (char *quote = strchr(text, '\''); quote != NULL; quote = strchr(quote, '\''))
         *quote = '"';
     json_t *host = json_loads(text, 0, NULL);
@@ -150,19 +168,21 @@ static json_t *make_host(size_t number, const char *fields)
     set_in_bytes(host, "needed", "memory_needed_peak_bytes");
     set_in_bytes(host, "limit", "memory_limit_bytes");
     set_in_bytes(host, "charged", "memory_peak_bytes");
+    struct run *run = make_run(RUN_JOB, host);
+    json_decref(host);
     free(text);
-    return host;
+    return run;
 }
 
 START_TEST(advice_for_a_job)
 {
-    json_t *hosts = array_new();
-    json_t *steps = array_new();
+    struct run_list runs = {0};
     for (size_t i = 0; i < COUNT_OF(cases[_i].hosts) && cases[_i].hosts[i] != NULL; i++)
-        json_array_append_new(hosts, make_host(i, cases[_i].hosts[i]));
-    attempts_number(hosts, steps);
-    json_t *facts = facts_build(hosts, steps, NULL);
-    advice_give(facts);
+        run_list_add(&runs, make_host(i, cases[_i].hosts[i]));
+    struct job job = job_join(runs, NULL);
+    struct summary summary = summary_of(&job, false);
+    json_t *facts = summary_to_json(&summary, NULL);
+    advice_give(&summary, facts);
 
     struct text given = {0};
     const json_t *advice = json_object_get(facts, "advice");
@@ -175,8 +195,7 @@ START_TEST(advice_for_a_job)
     ck_assert_str_eq(text_string(&given), cases[_i].expected);
     text_free(&given);
     json_decref(facts);
-    json_decref(hosts);
-    json_decref(steps);
+    run_list_free(&runs);
 }
 END_TEST
 

@@ -84,7 +84,7 @@ static void put_instance(enum owner owner, int instance, const char *name, const
 
 static void assert_run(const struct run *run, field_set wanted, const char *expected)
 {
-    json_t *object = run_to_json(run, wanted);
+    json_t *object = run_to_json(run, wanted & ~FIELD_BIT(FIELD_TYPE));
     char *text = json_dumps(object, JSON_COMPACT | JSON_PRESERVE_ORDER);
     for (char *quote = text; (quote = strchr(quote, '"')) != NULL;)
         *quote = '\'';
@@ -235,7 +235,7 @@ START_TEST(jobs_of_one_name_keep_their_own_last_values)
         decoder_add(decoder, &result, NULL);
     }
     decoder_finish(decoder, &runs);
-    decoder_end_lost_runs(runs, 9000 * SECOND);
+    decoder_finish_for_report(runs, 9000 * SECOND);
     ck_assert_uint_eq(runs.count, 4);
     field_set wanted = FIELD_BIT(FIELD_CPU) | FIELD_BIT(FIELD_GPU_BUSY) | FIELD_BIT(FIELD_END) |
                        FIELD_BIT(FIELD_COMPLETE) | FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_TIME);

@@ -2,7 +2,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/search.h"
 #include "jobs/ledger/spool.h"
-#include "jobs/output/writer.h"
+#include "jobs/model/json.h"
 #include "support.h"
 
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #define FIRST_DAY 20000
 #define AT(hours) (FIRST_DAY * DAY + (hours)*HOUR)
 
-static const struct run {
+static const struct record {
     const char *label;
     const char *job;
     const char *host;
@@ -65,7 +65,7 @@ static struct record_config config_of(const char *root)
     return (struct record_config){.spool = (char *)root, .dir_mode = 0755, .file_mode = 0644};
 }
 
-static void write_run(const char *root, const struct run *run)
+static void write_run(const char *root, const struct record *run)
 {
     struct record_config config = config_of(root);
     struct spool *spool = NULL;
@@ -91,15 +91,30 @@ static void write_run(const char *root, const struct run *run)
 
 static void assert_found(const char *id, int32_t since_h, int32_t until_h, const char *expected)
 {
-    static const char *const roots[] = {"absent", "spool", "central", NULL};
-    json_t *records =
-        search_job(&(struct search){roots, id, AT(since_h), until_h > 0 ? AT(until_h) : INT64_MAX});
+    struct ledger_root roots[] = {{"absent"}, {"spool"}, {"central"}};
+    struct warnings warnings = {0};
+    struct search search = {roots, COUNT_OF(roots), &warnings};
+    struct period period = {AT(since_h), until_h > 0 ? AT(until_h) : INT64_MAX};
+    struct run_list found = {0};
+    struct run_list all = {0};
+    search_job(&search, id, period, &found);
+    job_drop_copies(&found);
+    ptrdiff_t newest = search_newest(found, NULL, period);
+    struct run_list own = newest >= 0 ? job_runs_with(found, found.items[newest]) : found;
+    search_steps(&search, own, &all);
     struct text labels = {0};
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        const json_t *label = json_object_get(json_array_get(records, i), "record_id");
-        text_append_format(&labels, "%s ", json_string_value(label));
+    for (size_t i = 0; i < own.count; i++) {
+        text_append_format(&labels, "%s ", run_text(own.items[i], FIELD_RECORD_ID));
+        for (size_t j = 0; j < all.count; j++) {
+            if (run_start(all.items[j]) >= run_start(own.items[i]) &&
+                run_compare_text(all.items[j], own.items[i], FIELD_HOST) == 0 &&
+                run_until(all.items[j]) <= run_until(own.items[i]))
+                text_append_format(&labels, "%s ", run_text(all.items[j], FIELD_RECORD_ID));
+        }
     }
-    json_decref(records);
+    ck_assert_uint_eq(warnings.count, 0);
+    run_list_free(&found);
+    run_list_free(&all);
     assert_text(&labels, expected);
 }
 

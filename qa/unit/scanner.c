@@ -1,4 +1,4 @@
-#include "jobs/usage/scanner.h"
+#include "jobs/ledger/scanner.h"
 #include "support.h"
 
 #include <jansson.h>

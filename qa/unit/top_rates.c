@@ -1,5 +1,5 @@
 #include "common/clock.h"
-#include "jobs/top/devices.h"
+#include "jobs/top/rows.h"
 #include "support.h"
 
 /* The host's clock is an hour ahead of ours. */
@@ -48,17 +48,25 @@ START_TEST(rate_is_right_or_unknown)
 }
 END_TEST
 
+enum { MAX_METRICS = 64 };
+
+/* A host with one job, "7". */
 struct node {
     struct fetch_result fetched;
-    struct metric_values series[DEVICE_METRIC_COUNT];
-    pmValueSet sets[DEVICE_METRIC_COUNT];
+    struct metric_values series[MAX_METRICS];
+    pmValueSet sets[MAX_METRICS];
+    struct instance_name names[MAX_METRICS];
 };
 
-static void set(struct node *node, enum device_metric metric, int64_t value)
+static void set(struct node *node, enum owner owner, enum field field, int64_t value)
 {
+    size_t metric = field_metrics_position(rows_metrics(), owner, field);
+    ck_assert_uint_lt(metric, MAX_METRICS);
     node->sets[metric] =
         (pmValueSet){.numval = 1, .valfmt = PM_VAL_INSITU, .vlist[0].value.lval = (int)value};
-    node->series[metric] = (struct metric_values){&node->sets[metric], PM_TYPE_32};
+    node->names[metric].name = (char *)(owner == OWNER_GPU ? "7::gpu0" : "7");
+    node->series[metric] = (struct metric_values){
+        &node->sets[metric], PM_TYPE_32, {.dimTime = 1}, &node->names[metric], 1};
 }
 
 /* The node draws 800 W. Its BMC is read every 10 ms, for the last time at 50. */
@@ -67,24 +75,31 @@ static void sample_at(struct node *node, int64_t ms)
     int64_t read_ms = ms < 50 ? ms / 10 * 10 : 50;
     *node = (struct node){.fetched = timed(ms, ms, ms)};
     node->fetched.series = node->series;
-    node->fetched.series_count = DEVICE_METRIC_COUNT;
-    set(node, DEVICE_ENERGY, 800000 * read_ms);
-    set(node, DEVICE_ENERGY_MEASURED, read_ms * MILLISECOND);
+    node->fetched.series_count = MAX_METRICS;
+    set(node, OWNER_JOB, FIELD_ID, 0);
+    set(node, OWNER_JOB, FIELD_ENERGY, 800000 * read_ms);
+    set(node, OWNER_JOB, FIELD_ENERGY_MEASURED, read_ms * MILLISECOND);
+}
+
+static double watts_between(const struct node *earlier, const struct node *later,
+                            struct held_rates *held)
+{
+    struct job_sample *sample = rows_build(&earlier->fetched, &later->fetched, held);
+    ck_assert_uint_eq(sample->rows.count, 1);
+    double watts = sample->rows.items[0].watts;
+    rows_free_sample(sample);
+    return watts;
 }
 
 START_TEST(watts_hold_between_readings_but_not_for_ever)
 {
     struct node nodes[2] = {0};
-    struct gauges held = {0};
+    struct held_rates held = {0};
     for (int64_t i = 0; i < 40; i++) {
         int64_t ms = 3 * i;
         sample_at(&nodes[i % 2], ms);
-        struct device_reading reading = {&nodes[(i + 1) % 2].fetched, &nodes[i % 2].fetched};
-        struct gauges next = {0};
-        double watts = devices_read(&reading, 0, "7", &held, &next).watts;
+        double watts = watts_between(&nodes[(i + 1) % 2], &nodes[i % 2], &held);
         ck_assert_msg(ms < 10 || ms > 81 ? isnan(watts) : fabs(watts - 800) < 1e-6, "%f W", watts);
-        free(held.items);
-        held = next;
     }
     free(held.items);
 }
@@ -101,15 +116,11 @@ START_TEST(outage_of_the_meter_is_no_spike)
     struct node nodes[2];
     sample_at(&nodes[0], 0);
     sample_at(&nodes[1], 60);
-    set(&nodes[1], DEVICE_ENERGY_MEASURED, outages[_i].measured_ms * MILLISECOND);
-    set(&nodes[1], DEVICE_GPU, 0);
-    nodes[1].series[DEVICE_GPU].names = &(struct instance_name){0, (char[]){"7::gpu0"}};
-    nodes[1].series[DEVICE_GPU].name_count = 1;
-    struct gauges next = {0};
-    struct device_reading reading = {&nodes[0].fetched, &nodes[1].fetched};
-    double watts = devices_read(&reading, 0, "7", &(struct gauges){0}, &next).watts;
-    ck_assert(outages[_i].has_watts == !isnan(watts));
-    free(next.items);
+    set(&nodes[1], OWNER_JOB, FIELD_ENERGY_MEASURED, outages[_i].measured_ms * MILLISECOND);
+    set(&nodes[1], OWNER_GPU, FIELD_GPU_UUID, 0);
+    struct held_rates held = {0};
+    ck_assert(outages[_i].has_watts == !isnan(watts_between(&nodes[0], &nodes[1], &held)));
+    free(held.items);
 }
 END_TEST
 

@@ -1,27 +1,33 @@
 #include "jobs/top/sums.h"
 #include "support.h"
 
-/* A job on one node, with two CPUs. */
+#define NUMBER(row, field) (row).run.values[FIELD_##field].number
+#define TEXT(row, field) (row).run.values[FIELD_##field].text
+
+/* A job on a node of its own, with two CPUs. */
 static struct row part(double cpus_used)
 {
-    return (struct row){.job = {.id = "7", .uid = 1000, .attempt = UNKNOWN},
-                        .id = "7",
-                        .state = "running",
-                        .start_ns = 100,
-                        .end_ns = UNKNOWN,
-                        .cpu_ns = 10,
-                        .cpus_used = cpus_used,
-                        .allocation = {2, CPUS_FROM_HOOK},
-                        .needed_bytes = 1,
-                        .limit_bytes = 4,
-                        .nodes = UNKNOWN,
-                        .devices = NO_DEVICES};
+    static const char *const hosts[] = {"n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"};
+    static size_t made;
+    struct row row = {.cpus_used = cpus_used, .watts = NAN, .gpu_utilization = NAN};
+    run_init(&row.run, RUN_JOB);
+    TEXT(row, HOST) = hosts[made++ % COUNT_OF(hosts)];
+    TEXT(row, JOB) = "7";
+    TEXT(row, STATE) = "running";
+    TEXT(row, CPUS_SOURCE) = "hook";
+    NUMBER(row, UID) = 1000;
+    NUMBER(row, START) = 100;
+    NUMBER(row, CPU) = 10;
+    NUMBER(row, CPUS_ALLOCATED) = 2;
+    NUMBER(row, MEMORY_NEEDED) = 1;
+    NUMBER(row, MEMORY_LIMIT) = 4;
+    return row;
 }
 
 static struct row missing_part(void)
 {
     struct row row = part(0);
-    row.state = STATE_MISSING;
+    TEXT(row, STATE) = STATE_MISSING;
     row_forget_figures(&row);
     return row;
 }
@@ -29,18 +35,32 @@ static struct row missing_part(void)
 static struct row ended_part(int64_t start_ns, int64_t end_ns)
 {
     struct row row = part(NAN);
-    row.state = "ended";
-    row.start_ns = start_ns;
-    row.end_ns = end_ns;
+    TEXT(row, STATE) = "ended";
+    NUMBER(row, START) = start_ns;
+    NUMBER(row, END) = end_ns;
     return row;
+}
+
+static void set_devices(struct row *row, int64_t energy_uj, int64_t is_estimate, double watts,
+                        int64_t gpus, double utilization, int64_t gpu_bytes)
+{
+    NUMBER(*row, ENERGY) = energy_uj;
+    NUMBER(*row, ENERGY_ESTIMATE) = is_estimate;
+    NUMBER(*row, GPUS_LISTED) = gpus;
+    NUMBER(*row, GPU_MEMORY_USED) = gpu_bytes;
+    row->watts = watts;
+    row->gpu_utilization = utilization;
 }
 
 static struct rows sums;
 
-static const struct row *sum_up(struct row *parts, size_t count, bool unheard, size_t expected)
+static const struct row *sum_up(const struct row *parts, size_t count, bool unheard,
+                                size_t expected)
 {
+    static struct row copies[4];
+    memcpy(copies, parts, count * sizeof *parts);
     rows_free(&sums);
-    sums_build(&sums, &(struct rows){.items = parts, .count = count}, unheard);
+    sums_build(&sums, &(struct rows){.items = copies, .count = count}, unheard);
     ck_assert_uint_eq(sums.count, expected);
     return sums.items;
 }
@@ -57,7 +77,7 @@ START_TEST(imbalance_is_of_each_node_s_own_allocation)
     assert_near(sum->spread.imbalance, 0.5);
 
     struct row uneven[] = {part(2), part(8)};
-    uneven[1].allocation.cpus = 8;
+    NUMBER(uneven[1], CPUS_ALLOCATED) = 8;
     assert_near(SUM_UP(uneven, 1)->spread.imbalance, 0);
     ck_assert(isnan(sum_up(parts, 1, false, 1)->spread.imbalance));
     struct row idle[] = {part(0.001), part(0)};
@@ -70,16 +90,16 @@ START_TEST(missing_node_spoils_neither_efficiency_nor_counter)
     struct row parts[] = {part(2), missing_part(), part(2)};
     const struct row *sum = SUM_UP(parts, 1);
     ck_assert(sum->spread.partial);
-    ck_assert_str_eq(sum->state, "running");
+    ck_assert_str_eq(TEXT(*sum, STATE), "running");
     ck_assert_int_eq(sum->spread.reported, 2);
-    ck_assert_int_eq(sum->cpu_ns, UNKNOWN);
+    ck_assert_int_eq(NUMBER(*sum, CPU), UNKNOWN);
     assert_near(row_cpu_efficiency(sum), 1);
     assert_near(sum->spread.imbalance, 0);
 
     sum = sum_up(parts + 1, 1, false, 1);
-    ck_assert(isnan(sum->cpus_used) && isnan(sum->devices.watts));
-    ck_assert_int_eq(sum->needed_bytes, UNKNOWN);
-    ck_assert_int_eq(sum->oom_kills, UNKNOWN);
+    ck_assert(isnan(sum->cpus_used) && isnan(sum->watts));
+    ck_assert_int_eq(NUMBER(*sum, MEMORY_NEEDED), UNKNOWN);
+    ck_assert_int_eq(NUMBER(*sum, OOM_KILLS), UNKNOWN);
 }
 END_TEST
 
@@ -99,9 +119,9 @@ START_TEST(host_never_heard_matters_unless_all_nodes_are_found)
     struct row parts[] = {part(1), part(1)};
     ck_assert(!sum_up(parts, 2, false, 1)->spread.partial);
     ck_assert(sum_up(parts, 2, true, 1)->spread.partial);
-    parts[1].nodes = 2;
+    NUMBER(parts[1], NODES) = 2;
     ck_assert(!sum_up(parts, 2, true, 1)->spread.partial);
-    parts[1].nodes = 3;
+    NUMBER(parts[1], NODES) = 3;
     ck_assert(sum_up(parts, 2, false, 1)->spread.partial);
 }
 END_TEST
@@ -109,13 +129,13 @@ END_TEST
 START_TEST(figure_that_one_node_lacks_is_unknown)
 {
     struct row parts[] = {part(1), part(1)};
-    parts[0].limit_bytes = UNKNOWN;
-    parts[0].devices.watts = 100;
-    parts[0].cpu_ns = INT64_MAX;
+    NUMBER(parts[0], MEMORY_LIMIT) = UNKNOWN;
+    parts[0].watts = 100;
+    NUMBER(parts[0], CPU) = INT64_MAX;
     const struct row *sum = SUM_UP(parts, 1);
-    ck_assert_int_eq(sum->limit_bytes, UNKNOWN);
-    ck_assert_int_eq(sum->cpu_ns, UNKNOWN);
-    ck_assert(isnan(sum->devices.watts));
+    ck_assert_int_eq(NUMBER(*sum, MEMORY_LIMIT), UNKNOWN);
+    ck_assert_int_eq(NUMBER(*sum, CPU), UNKNOWN);
+    ck_assert(isnan(sum->watts));
     assert_near(row_memory_share(sum), 0.25);
 }
 END_TEST
@@ -123,13 +143,13 @@ END_TEST
 START_TEST(devices_add_up)
 {
     struct row parts[] = {part(1), part(1), part(1)};
-    parts[0].devices = (struct devices){1, 0, 100, 3, 1.0, 30};
-    parts[1].devices = (struct devices){2, 1, 200, 1, 0.2, 10};
-    parts[2].devices = (struct devices){4, 0, 50, 0, NAN, UNKNOWN};
-    const struct devices *sum = &SUM_UP(parts, 1)->devices;
-    ck_assert_int_eq(sum->energy_uj, 7);
-    ck_assert_int_eq(sum->energy_estimate, 1);
-    ck_assert_int_eq(sum->gpu_memory_bytes, 40);
+    set_devices(&parts[0], 1, 0, 100, 3, 1.0, 30);
+    set_devices(&parts[1], 2, 1, 200, 1, 0.2, 10);
+    set_devices(&parts[2], 4, 0, 50, UNKNOWN, NAN, UNKNOWN);
+    const struct row *sum = SUM_UP(parts, 1);
+    ck_assert_int_eq(NUMBER(*sum, ENERGY), 7);
+    ck_assert_int_eq(NUMBER(*sum, ENERGY_ESTIMATE), 1);
+    ck_assert_int_eq(NUMBER(*sum, GPU_MEMORY_USED), 40);
     assert_near(sum->watts, 350);
     assert_near(sum->gpu_utilization, 0.8);
 }
@@ -140,10 +160,10 @@ START_TEST(part_that_has_ended_counts_only_in_totals)
     struct row parts[] = {ended_part(90, 200), part(1)};
     const struct row *sum = SUM_UP(parts, 1);
     ck_assert(!sum->spread.partial);
-    ck_assert_int_eq(sum->cpu_ns, 20);
-    ck_assert_int_eq(sum->needed_bytes, 1);
-    ck_assert_int_eq(sum->start_ns, 90);
-    ck_assert_int_eq(sum->end_ns, UNKNOWN);
+    ck_assert_int_eq(NUMBER(*sum, CPU), 20);
+    ck_assert_int_eq(NUMBER(*sum, MEMORY_NEEDED), 1);
+    ck_assert_int_eq(NUMBER(*sum, START), 90);
+    ck_assert_int_eq(NUMBER(*sum, END), UNKNOWN);
 }
 END_TEST
 
@@ -151,60 +171,72 @@ START_TEST(node_on_which_the_job_came_and_went_counts_once)
 {
     static const char node[] = "node2";
     struct row parts[] = {part(1), ended_part(110, 120), ended_part(130, 140), part(1)};
-    parts[0].nodes = 2;
-    parts[1].host = parts[2].host = parts[3].host = node;
+    NUMBER(parts[0], NODES) = 2;
+    TEXT(parts[1], HOST) = TEXT(parts[2], HOST) = TEXT(parts[3], HOST) = node;
     const struct row *sum = SUM_UP(parts, 1);
     ck_assert_int_eq(sum->spread.reported, 2);
-    ck_assert_int_eq(sum->cpu_ns, 40);
+    ck_assert_int_eq(NUMBER(*sum, CPU), 40);
 
     parts[3] = missing_part();
-    parts[3].host = node;
+    TEXT(parts[3], HOST) = node;
     sum = SUM_UP(parts, 1);
     ck_assert_int_eq(sum->spread.reported, 1);
     ck_assert(sum->spread.partial);
-    ck_assert_int_eq(sum->cpu_ns, UNKNOWN);
+    ck_assert_int_eq(NUMBER(*sum, CPU), UNKNOWN);
 
     parts[0] = ended_part(100, 150);
-    ck_assert_int_eq(sum_up(parts, 3, false, 1)->allocation.cpus, 4);
+    ck_assert_int_eq(NUMBER(*sum_up(parts, 3, false, 1), CPUS_ALLOCATED), 4);
 }
 END_TEST
 
 START_TEST(same_id_is_not_always_the_same_job)
 {
     struct row parts[] = {part(1), part(1), part(1)};
-    parts[0].job.cluster = "north";
-    parts[1].job.uid = UNKNOWN;
+    TEXT(parts[0], CLUSTER) = "north";
+    NUMBER(parts[1], UID) = UNKNOWN;
     SUM_UP(parts, 1);
-    parts[2].job.uid = 1001;
+    NUMBER(parts[2], UID) = 1001;
     SUM_UP(parts, 2);
     /* The one that names no cluster could be in either. */
     parts[2] = part(1);
-    parts[2].job.cluster = "south";
+    TEXT(parts[2], CLUSTER) = "south";
     SUM_UP(parts, 3);
 
     struct row requeued[] = {part(1), ended_part(10, 50), ended_part(11, 51)};
     SUM_UP(requeued, 2);
     struct row attempts[] = {part(1), missing_part()};
-    attempts[0].job.attempt = 1;
-    attempts[1].job.attempt = 0;
+    NUMBER(attempts[0], ATTEMPT) = 2;
+    NUMBER(attempts[1], ATTEMPT) = 1;
     SUM_UP(attempts, 2);
 }
 END_TEST
 
 START_TEST(step_is_partial_with_its_job_unless_it_is_the_script)
 {
-    struct row parts[] = {part(1), missing_part(), part(1), part(1)};
-    parts[2].parent = parts[3].parent = &parts[0];
-    parts[2].step = "0";
-    parts[3].step = "batch";
+    struct row parts[] = {part(1), part(1), part(1), missing_part()};
+    parts[1].parent = parts[2].parent = &parts[0];
+    TEXT(parts[1], STEP) = "0";
+    TEXT(parts[2], STEP) = "batch";
     const struct row *rows = SUM_UP(parts, 3);
     ck_assert(rows[1].parent == rows && rows[1].spread.partial);
     ck_assert(rows[2].parent == rows && !rows[2].spread.partial);
 }
 END_TEST
 
+START_TEST(account_is_the_hook_s)
+{
+    struct row parts[] = {part(1), part(1)};
+    TEXT(parts[0], ACCOUNT) = "forged";
+    TEXT(parts[0], ACCOUNT_SOURCE) = "environment";
+    TEXT(parts[1], ACCOUNT) = "physics";
+    TEXT(parts[1], ACCOUNT_SOURCE) = "hook";
+    ck_assert_str_eq(TEXT(*SUM_UP(parts, 1), ACCOUNT), "physics");
+}
+END_TEST
+
 SUITE(top_sums)
 {
+    tcase_add_test(tests, account_is_the_hook_s);
     tcase_add_test(tests, imbalance_is_of_each_node_s_own_allocation);
     tcase_add_test(tests, missing_node_spoils_neither_efficiency_nor_counter);
     tcase_add_test(tests, node_without_a_rate_makes_the_sum_partial);

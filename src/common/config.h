@@ -17,11 +17,6 @@ struct layout {
     char *pattern;
 };
 
-struct name_list {
-    char **names;
-    size_t count;
-};
-
 /* Each string is null unless it is set. Folders have no final slash. */
 struct record_config {
     int64_t interval_ns;

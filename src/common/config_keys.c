@@ -193,11 +193,9 @@ static const char *reject_password(void *setting, const char *value)
 
 static const char *add_names(void *setting, const char *value)
 {
-    struct name_list *list = setting;
     for (const char *at = means_none(value) ? "" : value; *(at += strspn(at, ", \t")) != '\0';) {
-        int length = (int)strcspn(at, ", \t");
-        list->names = alloc_resized(list->names, list->count + 1, sizeof *list->names);
-        list->names[list->count++] = alloc_format("%.*s", length, at);
+        size_t length = strcspn(at, ", \t");
+        name_list_add(setting, at, length);
         at += length;
     }
     return NULL;
@@ -334,8 +332,6 @@ void config_free(struct config *config)
     free(config->record.spool);
     free(config->record.central);
     free(config->record.cluster);
-    for (size_t i = 0; i < config->record.metrics.count; i++)
-        free(config->record.metrics.names[i]);
-    free(config->record.metrics.names);
+    name_list_free(&config->record.metrics);
     *config = (struct config){0};
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 int file_read(const char *path, size_t limit, struct text *content)
@@ -46,4 +48,22 @@ int file_write_all(int fd, const struct text *content)
 bool file_has_vanished(int error)
 {
     return error == -ENOENT || error == -ENODEV || error == -ESRCH || error == -ENOTDIR;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+glob_t file_find(const char *root, const char *pattern)
+{
+    struct text whole = {0};
+    for (const char *at = root; *at != '\0'; at++)
+        text_append_format(&whole, "%s%c", strchr("*?[\\", *at) != NULL ? "\\" : "", *at);
+    text_append(&whole, pattern);
+    glob_t found = {0};
+    if (glob(whole.data, GLOB_NOSORT, NULL, &found) == 0)
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
+    text_free(&whole);
+    return found;
 }

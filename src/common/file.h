@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 
+#include <glob.h>
 #include <stdbool.h>
 
 /* Replaces `content` with the first `limit` bytes at most. A FIFO reads as empty. */
@@ -13,5 +14,8 @@ int file_write_all(int fd, const struct text *content);
 
 /* Whether the error says no more than that a cgroup or a process has gone. */
 bool file_has_vanished(int error);
+
+/* The paths under `root` that match, in order. Free them with globfree. */
+glob_t file_find(const char *root, const char *pattern);
 
 #endif

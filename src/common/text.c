@@ -132,3 +132,17 @@ uint64_t text_hash(const char *string)
         hash = (hash ^ (uint8_t)*string) * UINT64_C(0x100000001b3);
     return hash;
 }
+
+void name_list_add(struct name_list *list, const char *name, size_t length)
+{
+    list->names = alloc_resized(list->names, list->count + 1, sizeof *list->names);
+    list->names[list->count++] = alloc_checked(strndup(name, length));
+}
+
+void name_list_free(struct name_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->names[i]);
+    free(list->names);
+    *list = (struct name_list){0};
+}

@@ -31,6 +31,15 @@ void text_append_message(struct text *text, const char *format, va_list argument
 /* A JSON string, quotes included, of the printable form. */
 void text_append_json(struct text *text, const char *string);
 
+/* All zeros is the empty list. */
+struct name_list {
+    char **names;
+    size_t count;
+};
+
+void name_list_add(struct name_list *list, const char *name, size_t length);
+void name_list_free(struct name_list *list);
+
 /* FNV-1a. Stored in the id journal, so it must never change. */
 uint64_t text_hash(const char *string);
 

@@ -1,6 +1,7 @@
 /* pcp-jobs: chooses the command. */
 #include "common/alloc.h"
 #include "jobs/cli/command.h"
+#include "jobs/message.h"
 #include "jobs/pcp/compat.h"
 
 #include <locale.h>
@@ -38,9 +39,9 @@ static int run(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     if (word[0] == '-')
-        command_message("a command must come before %s", word);
+        message_print("a command must come before %s", word);
     else if (argc > 1)
-        command_message("there is no command \"%s\"", word);
+        message_print("there is no command \"%s\"", word);
     print_usage(stderr);
     return EXIT_USAGE;
 }
@@ -59,7 +60,7 @@ int main(int argc, char **argv)
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout) != 0) {
         if (errno != EPIPE)
-            command_message("cannot write the output: %s", strerror(errno));
+            message_print("cannot write the output: %s", strerror(errno));
         return EXIT_FAILURE;
     }
     return status;

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
+#include "jobs/message.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -23,17 +24,6 @@ static const struct {
     {"PCP_ORIGIN_TIME", 'O'}, {"PCP_START_TIME", 'S'},
 };
 
-void command_message(const char *format, ...)
-{
-    struct text line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_append_message(&line, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "pcp jobs: %s\n", text_string(&line));
-    text_free(&line);
-}
-
 void command_print_version(void)
 {
     puts("pcp-jobs " LINUX_CGROUPS_VERSION);
@@ -43,21 +33,6 @@ const char *command_set_text(const char **setting, const char *value)
 {
     *setting = value;
     return value[0] != '\0' ? NULL : "is empty";
-}
-
-bool command_parse_format(const char *value, enum format *format)
-{
-    static const char *const names[] = {[FORMAT_TEXT] = "text",
-                                        [FORMAT_CSV] = "csv",
-                                        [FORMAT_JSON] = "json",
-                                        [FORMAT_HTML] = "html"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcasecmp(value, names[i]) == 0) {
-            *format = (enum format)i;
-            return true;
-        }
-    }
-    return false;
 }
 
 static void print_option(const struct command_option *option)
@@ -93,7 +68,7 @@ static bool apply(const struct command_option *option, const char *value, void *
 {
     const char *error = option->set(settings, value);
     if (error != NULL)
-        command_message("--%s: \"%s\" %s", option->name, value, error);
+        message_print("--%s: \"%s\" %s", option->name, value, error);
     return error == NULL;
 }
 
@@ -106,19 +81,25 @@ static bool takes_variable(const struct command *command, const char *variable)
     return false;
 }
 
-static bool apply_environment(const struct command *command, void *settings)
+static bool takes_wrapper_options(const struct command *command)
 {
     for (size_t i = 0; i < COUNT_OF(wrapper_options); i++) {
         const char *variable = wrapper_options[i].variable;
         if (variable_value(variable) != NULL && !takes_variable(command, variable)) {
-            command_message("%s does not take pcp's option -%c (%s)", command->name,
-                            wrapper_options[i].letter, variable);
+            message_print("%s does not take pcp's option -%c (%s)", command->name,
+                          wrapper_options[i].letter, variable);
             return false;
         }
     }
-    for (const struct command_option *option = command->options; option->name != NULL; option++) {
-        const char *value = variable_value(option->variable);
-        if (value != NULL && !apply(option, value, settings))
+    return true;
+}
+
+/* `given` has a bit for each option that was among the arguments. */
+static bool apply_environment(const struct command *command, uint64_t given, void *settings)
+{
+    for (size_t i = 0; command->options[i].name != NULL; i++) {
+        const char *value = variable_value(command->options[i].variable);
+        if (value != NULL && (given >> i & 1) == 0 && !apply(&command->options[i], value, settings))
             return false;
     }
     const char *zone = variable_value("PCP_TIMEZONE");
@@ -156,17 +137,17 @@ static const struct command_option *find_option(const struct command *command, i
     return NULL;
 }
 
-static void explain_refusal(const struct command *command, const char *argument)
+static void explain_bad_option(const struct command *command, const char *argument)
 {
     const struct command_option *option = find_option(command, optopt);
     if (option != NULL && option->operand != NULL)
-        command_message("%s must be followed by %s", argument, option->operand);
+        message_print("%s must be followed by %s", argument, option->operand);
     else if (optopt >= CODE_HELP)
-        command_message("%s: the option takes no value", argument);
+        message_print("%s: the option takes no value", argument);
     else if (optopt != 0)
-        command_message("%s has no option -%c", command->name, optopt);
+        message_print("%s has no option -%c", command->name, optopt);
     else
-        command_message("%s has no option %s", command->name, argument);
+        message_print("%s has no option %s", command->name, argument);
 }
 
 enum outcome { PROCEED, ANSWERED, REFUSED };
@@ -185,7 +166,7 @@ static enum outcome take_option(const struct command *command, int code, char **
     const struct command_option *option = find_option(command, code);
     if (option != NULL)
         return apply(option, optarg, settings) ? PROCEED : REFUSED;
-    explain_refusal(command, argv[optind - 1]);
+    explain_bad_option(command, argv[optind - 1]);
     return REFUSED;
 }
 
@@ -193,17 +174,17 @@ static bool take_argument(const struct command *command, char **words, void *set
 {
     const struct command_option *argument = &command->argument;
     if (argument->operand == NULL) {
-        command_message("%s takes only options, and \"%s\" is none", command->name, words[0]);
+        message_print("%s: unexpected argument \"%s\"", command->name, words[0]);
         return false;
     }
     if (words[1] != NULL) {
-        command_message("%s takes one %s, and \"%s\" is a second", command->name, argument->operand,
-                        words[1]);
+        message_print("%s: unexpected argument \"%s\": it takes one %s", command->name, words[1],
+                      argument->operand);
         return false;
     }
     const char *error = argument->set(settings, words[0]);
     if (error != NULL)
-        command_message("%s: \"%s\" %s", argument->operand, words[0], error);
+        message_print("%s: \"%s\" %s", argument->operand, words[0], error);
     return error == NULL;
 }
 
@@ -212,16 +193,21 @@ bool command_parse(const struct command *command, int argc, char **argv, void *s
 {
     struct text letters = {0};
     struct option *names = describe_options(command, &letters);
-    enum outcome outcome = apply_environment(command, settings) ? PROCEED : REFUSED;
+    enum outcome outcome = takes_wrapper_options(command) ? PROCEED : REFUSED;
+    uint64_t given = 0;
     while (outcome == PROCEED) {
         int code = getopt_long(argc, argv, text_string(&letters), names, NULL);
         if (code < 0)
             break;
         outcome = take_option(command, code, argv, settings);
+        const struct command_option *option = find_option(command, code);
+        given |= option != NULL ? UINT64_C(1) << (option - command->options) : 0;
     }
     free(names);
     text_free(&letters);
 
+    if (outcome == PROCEED && !apply_environment(command, given, settings))
+        outcome = REFUSED;
     if (outcome == PROCEED && optind < argc && !take_argument(command, argv + optind, settings))
         outcome = REFUSED;
     if (outcome == REFUSED)

@@ -1,4 +1,4 @@
-/* What the commands share: options, messages and exit statuses. */
+/* Parses a command's arguments by its table of options. */
 #ifndef JOBS_CLI_COMMAND_H
 #define JOBS_CLI_COMMAND_H
 
@@ -6,8 +6,6 @@
 #include <stddef.h>
 
 enum { EXIT_USAGE = 2 };
-
-enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_HTML };
 
 struct command_option {
     const char *name;
@@ -34,15 +32,12 @@ extern const struct command report_command;
 extern const struct command usage_command;
 extern const struct command doctor_command;
 
-/* Applies the environment, then the arguments. False means: exit with `status`. */
+/* Applies the arguments, and pcp(1)'s options where they give none. False means: exit with
+ * `status`. */
 bool command_parse(const struct command *command, int argc, char **argv, void *settings,
                    int *status);
 
 const char *command_set_text(const char **setting, const char *value);
-bool command_parse_format(const char *value, enum format *format);
 void command_print_version(void);
-
-/* One line on standard error, with control bytes escaped. */
-void command_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "common/interval.h"
 #include "common/scan.h"
-#include "jobs/cli/command.h"
+#include "jobs/message.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -192,11 +192,12 @@ int32_t zone_day_from(int year, int month, int day_of_month)
 
 int32_t zone_first_day(int32_t day, enum calendar_unit unit, int shift)
 {
-    static const int lengths[] = {[UNIT_MONTH] = 1, [UNIT_QUARTER] = 3, [UNIT_YEAR] = 12};
-    if (unit == UNIT_DAY)
+    static const int lengths[] = {
+        [CALENDAR_MONTH] = 1, [CALENDAR_QUARTER] = 3, [CALENDAR_YEAR] = 12};
+    if (unit == CALENDAR_DAY)
         return day + shift;
     struct tm date = zone_date_of(day);
-    if (unit == UNIT_WEEK)
+    if (unit == CALENDAR_WEEK)
         return day - (date.tm_wday + 6) % 7 + 7 * shift;
     int months = lengths[unit];
     return zone_day_from(date.tm_year + 1900, (date.tm_mon / months + shift) * months + 1, 1);
@@ -484,11 +485,12 @@ static struct period whole(int32_t day, enum calendar_unit unit, int shift)
 
 static bool read_unit(const char *word, enum calendar_unit *unit)
 {
-    static const char *const spellings[][6] = {[UNIT_DAY] = {"day", "days", "d"},
-                                               [UNIT_WEEK] = {"week", "weeks", "w", "wk", "wks"},
-                                               [UNIT_MONTH] = {"month", "months", "mo"},
-                                               [UNIT_QUARTER] = {"quarter", "quarters"},
-                                               [UNIT_YEAR] = {"year", "years", "y", "yr", "yrs"}};
+    static const char *const spellings[][6] = {
+        [CALENDAR_DAY] = {"day", "days", "d"},
+        [CALENDAR_WEEK] = {"week", "weeks", "w", "wk", "wks"},
+        [CALENDAR_MONTH] = {"month", "months", "mo"},
+        [CALENDAR_QUARTER] = {"quarter", "quarters"},
+        [CALENDAR_YEAR] = {"year", "years", "y", "yr", "yrs"}};
     word += strspn(word, " -");
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         for (const char *const *spelling = spellings[i]; *spelling != NULL; spelling++) {
@@ -508,7 +510,7 @@ static bool read_named_unit(const char *text, int64_t now_ns, struct period *per
         const char *word;
         int shift;
     } shifts[] = {{"last", -1}, {"previous", -1}, {"this", 0}, {"current", 0}, {"next", 1}};
-    enum calendar_unit unit = UNIT_DAY;
+    enum calendar_unit unit = CALENDAR_DAY;
     for (size_t i = 0; i < COUNT_OF(shifts); i++) {
         const char *at = text;
         if (scan_literal(&at, shifts[i].word) && read_unit(at, &unit)) {
@@ -522,13 +524,16 @@ static bool read_named_unit(const char *text, int64_t now_ns, struct period *per
 /* The same time of day, on the last day of the month if that is shorter. */
 static int64_t units_ago(int64_t now_ns, int count, enum calendar_unit unit)
 {
-    static const int sizes[] = {
-        [UNIT_DAY] = 1, [UNIT_WEEK] = 7, [UNIT_MONTH] = 1, [UNIT_QUARTER] = 3, [UNIT_YEAR] = 12};
+    static const int sizes[] = {[CALENDAR_DAY] = 1,
+                                [CALENDAR_WEEK] = 7,
+                                [CALENDAR_MONTH] = 1,
+                                [CALENDAR_QUARTER] = 3,
+                                [CALENDAR_YEAR] = 12};
     int32_t today = zone_day_of(now_ns);
     int32_t day = today - count * sizes[unit];
-    if (unit >= UNIT_MONTH) {
-        int32_t first = zone_first_day(today, UNIT_MONTH, -count * sizes[unit]);
-        int32_t last = zone_first_day(first, UNIT_MONTH, 1) - 1;
+    if (unit >= CALENDAR_MONTH) {
+        int32_t first = zone_first_day(today, CALENDAR_MONTH, -count * sizes[unit]);
+        int32_t last = zone_first_day(first, CALENDAR_MONTH, 1) - 1;
         day = first + zone_date_of(today).tm_mday - 1;
         day = day < last ? day : last;
     }
@@ -552,7 +557,7 @@ static bool read_time_ago(const char *text, int64_t now_ns, int64_t *time_ns)
     char *amount = alloc_format("%s%.*s", one, length, text);
     const char *at = amount;
     uint32_t count = 0;
-    enum calendar_unit unit = UNIT_DAY;
+    enum calendar_unit unit = CALENDAR_DAY;
     int64_t length_ns = 0;
     bool read = true;
     if (scan_number32(&at, &count) && count < 100000 && read_unit(at, &unit))
@@ -587,16 +592,16 @@ static const char *find_day(const struct written_date *date, int32_t today, int3
 {
     bool in_quarter = date->quarter != NOT_WRITTEN;
     int month = in_quarter ? 3 * date->quarter - 2 : date->month;
-    *unit = UNIT_DAY;
+    *unit = CALENDAR_DAY;
     if (date->year == NOT_WRITTEN && month == NOT_WRITTEN)
         return find_near_day(date, today, day);
     if (date->relative_day != NOT_WRITTEN || date->is_last ||
         (in_quarter && (date->month != NOT_WRITTEN || date->day != NOT_WRITTEN)))
         return NOT_A_DATE;
     if (month == NOT_WRITTEN)
-        *unit = UNIT_YEAR;
+        *unit = CALENDAR_YEAR;
     else if (date->day == NOT_WRITTEN)
-        *unit = in_quarter ? UNIT_QUARTER : UNIT_MONTH;
+        *unit = in_quarter ? CALENDAR_QUARTER : CALENDAR_MONTH;
     month = month != NOT_WRITTEN ? month : 1;
     int day_of_month = date->day != NOT_WRITTEN ? date->day : 1;
     int year = date->year;
@@ -639,7 +644,7 @@ static const char *read_calendar_date(const char *text, int64_t now_ns, struct p
 {
     struct written_date date;
     int32_t day = 0;
-    enum calendar_unit unit = UNIT_DAY;
+    enum calendar_unit unit = CALENDAR_DAY;
     const char *error = dates_take_apart(text, &date);
     if (error == NULL) {
         int64_t there_ns = now_ns + date.east_s * SECOND;
@@ -648,7 +653,7 @@ static const char *read_calendar_date(const char *text, int64_t now_ns, struct p
     }
     if (error != NULL)
         return error;
-    if (unit != UNIT_DAY && (date.clock_ns != NOT_WRITTEN || date.weekday != NOT_WRITTEN))
+    if (unit != CALENDAR_DAY && (date.clock_ns != NOT_WRITTEN || date.weekday != NOT_WRITTEN))
         return "needs the day of the month";
     if (date.weekday != NOT_WRITTEN && date.weekday != zone_date_of(day).tm_wday)
         return "is not on that day of the week";
@@ -729,7 +734,7 @@ static bool read_bound(const char *option, const char *text, int64_t now_ns, int
     struct period named = instant(*time_ns);
     const char *error = text != NULL ? dates_parse(text, now_ns, &named) : NULL;
     if (error != NULL)
-        command_message("--%s: \"%s\" %s", option, text, error);
+        message_print("--%s: \"%s\" %s", option, text, error);
     *time_ns = named.since_ns;
     return error == NULL;
 }
@@ -740,8 +745,8 @@ bool dates_read_options(const char *zone, const char *since, const char *until,
     const char *error = zone_choose(zone);
     if (error != NULL) {
         bool chosen = zone != NULL && strcasecmp(zone, "local") != 0;
-        command_message("%s: \"%s\" %s", chosen ? "--timezone" : "TZ", chosen ? zone : getenv("TZ"),
-                        error);
+        message_print("%s: \"%s\" %s", chosen ? "--timezone" : "TZ", chosen ? zone : getenv("TZ"),
+                      error);
         return false;
     }
     int64_t now_ns = clock_wall();
@@ -755,9 +760,8 @@ bool dates_read_options(const char *zone, const char *since, const char *until,
     dates_append(&bounds, period->since_ns);
     text_append(&bounds, " until ");
     dates_append(&bounds, period->until_ns);
-    command_message(
-        "the period from %s is empty: it ends at the start of the date given to --until",
-        text_string(&bounds));
+    message_print("the period from %s is empty: it ends at the start of the date given to --until",
+                  text_string(&bounds));
     text_free(&bounds);
     return false;
 }

@@ -11,7 +11,7 @@
 
 /* The local time zone and its calendar. A local day is counted from 1970-01-01. */
 
-enum calendar_unit { UNIT_DAY, UNIT_WEEK, UNIT_MONTH, UNIT_QUARTER, UNIT_YEAR };
+enum calendar_unit { CALENDAR_DAY, CALENDAR_WEEK, CALENDAR_MONTH, CALENDAR_QUARTER, CALENDAR_YEAR };
 
 /*
  * Makes a zone the local one: "Europe/Berlin", "UTC", "+05:30", a POSIX rule or "local". Null

@@ -11,7 +11,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { MAX_HOSTS = 100000, MAX_FILE_BYTES = 16 << 20, HOSTS_PER_BATCH = 500 };
+enum { MAX_HOSTS = 100000, MAX_FILE_BYTES = 16 << 20 };
 
 static int compare_addresses(const void *left, const void *right)
 {
@@ -38,7 +38,7 @@ static bool is_loose_address(const char *host, size_t length)
 }
 
 /* A proxy or attributes may follow, which are for libpcp to judge. */
-static const char *judge_host(const char *host)
+static const char *host_error(const char *host)
 {
     if (has_scheme(host))
         return NULL;
@@ -54,30 +54,36 @@ static const char *judge_host(const char *host)
     return *at == '\0' || *at == '@' || *at == '?' ? NULL : "is no host name";
 }
 
+void hosts_add_address(struct hosts *hosts, const char *address)
+{
+    if (index_find(&hosts->index, address, compare_addresses) != NULL)
+        return;
+    struct host host = {alloc_string(address),
+                        alloc_format("%.*s", (int)strcspn(address, "?"), address)};
+    hosts->items = alloc_room(hosts->items, &hosts->capacity, hosts->count + 1, sizeof host);
+    hosts->items[hosts->count++] = host;
+    index_add(&hosts->index, host.address, compare_addresses);
+}
+
 static bool add_host(const char *address, void *context)
 {
     struct hosts *hosts = context;
     int shown = (int)strcspn(address, "?");
-    const char *error = judge_host(address);
+    const char *error = host_error(address);
     if (error != NULL) {
         text_append_format(&hosts->error, "holds \"%.*s\", which %s", MIN(shown, 80), address,
                            error);
         return false;
     }
-    if (index_find(&hosts->index, address, compare_addresses) != NULL)
-        return true;
     if (hosts->count == MAX_HOSTS) {
         text_append_format(&hosts->error, "stands for more than %d hosts", MAX_HOSTS);
         return false;
     }
-    struct host host = {alloc_string(address), alloc_format("%.*s", shown, address)};
-    hosts->items = alloc_room(hosts->items, &hosts->capacity, hosts->count + 1, sizeof host);
-    hosts->items[hosts->count++] = host;
-    index_add(&hosts->index, host.address, compare_addresses);
+    hosts_add_address(hosts, address);
     return true;
 }
 
-/* White space and quotes part hosts as a comma does. Returns whether there was any text. */
+/* White space and quotes separate hosts, as a comma does. Returns whether there was any text. */
 static bool add_list(struct hosts *hosts, const char *list, size_t length)
 {
     char *items = alloc_format("%.*s", (int)length, list);
@@ -147,10 +153,30 @@ static bool add_file(struct hosts *hosts, const char *path)
     return any;
 }
 
+static bool is_path(const char *value)
+{
+    return value[strcspn(value, "/:")] == '/';
+}
+
+bool hosts_is_list(const char *value)
+{
+    if (value[0] == '@' || is_path(value))
+        return true;
+    /* An IPv6 address is in brackets, a host may have several ports, and a password anything. */
+    for (const char *at = value; *at != '\0' && *at != '?'; at++) {
+        bool before_port = *at == ',' && isdigit((uint8_t)at[1]) &&
+                           strchr(",?@", at[1 + strspn(at + 1, "0123456789")]) != NULL;
+        bool is_range = *at == '[' && at[strcspn(at, ":]")] != ':';
+        if (is_range || isspace((uint8_t)*at) || (*at == ',' && !before_port))
+            return true;
+    }
+    return false;
+}
+
 const char *hosts_add(struct hosts *hosts, const char *value)
 {
     text_truncate(&hosts->error, 0);
-    bool is_file = scan_literal(&value, "@") || value[strcspn(value, "/:")] == '/';
+    bool is_file = scan_literal(&value, "@") || is_path(value);
     bool any = is_file ? add_file(hosts, value) : add_list(hosts, value, strlen(value));
     if (hosts->error.length > 0)
         return text_string(&hosts->error);
@@ -165,84 +191,4 @@ void hosts_free(struct hosts *hosts)
     free(hosts->items);
     text_free(&hosts->error);
     *hosts = (struct hosts){0};
-}
-
-static void *open_source(const char *address, void *context)
-{
-    const struct pmcd_client *model = context;
-    struct pmcd_client *client = alloc_zeroed(1, sizeof *client);
-    pmcd_client_init(client, address, model->wanted, model->wanted_count);
-    client->among_many = true;
-    return client;
-}
-
-static void *take_snapshot(void *state, char **failure)
-{
-    struct pmcd_client *client = state;
-    struct fetch_result *fetched = alloc_zeroed(1, sizeof *fetched);
-    if (pmcd_client_fetch(client, client->wanted_count, fetched))
-        return fetched;
-    free(fetched);
-    *failure = pmcd_client_error(client);
-    return NULL;
-}
-
-static void discard_snapshot(void *fetched)
-{
-    fetch_result_free(fetched);
-    free(fetched);
-}
-
-static void close_source(void *client)
-{
-    pmcd_client_free(client);
-    free(client);
-}
-
-static void fetch_batch(struct poller_plan *plan, struct host_answer *answers)
-{
-    char *error = NULL;
-    struct host_poller *poller = poller_start(plan, &error);
-    struct round *round = poller != NULL ? poller_await(poller) : NULL;
-    for (size_t i = 0; i < plan->host_count; i++) {
-        struct reply *reply = round != NULL ? &round->replies[i] : NULL;
-        if (reply == NULL) {
-            answers[i].failure = alloc_format("%s was not asked: %s", plan->hosts[i].name, error);
-        } else if (reply->sample == NULL) {
-            answers[i].failure = alloc_string(reply->failure);
-        } else {
-            answers[i].fetched = *(struct fetch_result *)reply->sample;
-            *(struct fetch_result *)reply->sample = (struct fetch_result){0};
-        }
-    }
-    if (poller != NULL)
-        poller_stop(poller);
-    free(error);
-}
-
-struct host_answer *hosts_fetch(const struct hosts *hosts, const struct wanted *wanted,
-                                size_t wanted_count, int64_t timeout_ns)
-{
-    static const struct probe probe = {open_source, take_snapshot, discard_snapshot, close_source};
-    struct pmcd_client model = {.wanted = wanted, .wanted_count = wanted_count};
-    struct host_answer *answers = alloc_zeroed(hosts->count, sizeof *answers);
-    for (size_t done = 0; done < hosts->count; done += HOSTS_PER_BATCH) {
-        struct poller_plan plan = {.hosts = hosts->items + done,
-                                   .host_count = MIN(hosts->count - done, HOSTS_PER_BATCH),
-                                   .probe = &probe,
-                                   .context = &model,
-                                   .interval_ns = POLLER_ONCE,
-                                   .timeout_ns = timeout_ns};
-        fetch_batch(&plan, answers + done);
-    }
-    return answers;
-}
-
-void hosts_free_answers(struct host_answer *answers, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        fetch_result_free(&answers[i].fetched);
-        free(answers[i].failure);
-    }
-    free(answers);
 }

@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/scan.h"
-#include "jobs/cli/command.h"
+#include "jobs/message.h"
 #include "jobs/pcp/compat.h"
 
 void site_read(const char *path, struct config *config)
@@ -22,7 +22,7 @@ bool site_load(const char *path, struct config *config)
     site_read(path, config);
     for (const char *line = text_string(&config->problems); *line != '\0';
          line = scan_next_line(line))
-        command_message("%.*s", (int)strcspn(line, "\n"), line);
+        message_print("%.*s", (int)strcspn(line, "\n"), line);
     return config->problems.length == 0;
 }
 

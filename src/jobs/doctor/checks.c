@@ -8,6 +8,7 @@
 #include "jobs/cli/site.h"
 #include "jobs/ledger/delivery.h"
 #include "jobs/ledger/delivery_state.h"
+#include "jobs/model/run.h"
 #include "jobs/output/display.h"
 
 #include <inttypes.h>
@@ -771,7 +772,9 @@ static void describe_backlog(struct text *text, const struct backlog *backlog, i
                        backlog->archives == 1 ? "" : "s");
     if (backlog->oldest_end_ns <= now_ns) {
         text_append(text, ", the oldest for ");
-        display_duration(text, now_ns - backlog->oldest_end_ns);
+        units_append(text, UNIT_SECONDS,
+                     period_seconds((struct period){backlog->oldest_end_ns, now_ns}),
+                     SPACING_PROSE);
     }
 }
 

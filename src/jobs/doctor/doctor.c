@@ -1,35 +1,13 @@
 /* pcp jobs doctor: its options, and the order of its checks. */
-#include "jobs/cli/command.h"
+#include "jobs/cli/options.h"
 #include "jobs/doctor/checks.h"
-
-struct settings {
-    const char *host;
-    const char *config_path;
-    enum format format;
-};
-
-static const char *set_host(void *context, const char *value)
-{
-    return command_set_text(&((struct settings *)context)->host, value);
-}
-
-static const char *set_config(void *context, const char *value)
-{
-    return command_set_text(&((struct settings *)context)->config_path, value);
-}
-
-static const char *set_format(void *context, const char *value)
-{
-    struct settings *settings = context;
-    bool valid = command_parse_format(value, &settings->format) &&
-                 (settings->format == FORMAT_TEXT || settings->format == FORMAT_JSON);
-    return valid ? NULL : "is not text or json";
-}
+#include "jobs/output/file.h"
 
 static const struct command_option options[] = {
-    {"host", 'h', "HOST", set_host, "ask the pmcd on HOST", "PCP_HOST"},
-    {"config", 'c', "FILE", set_config, "read this configuration file, not the site's"},
-    {"format", '\0', "FORMAT", set_format, "text or json"},
+    OPTION_HOST("ask the pmcd on HOST"),
+    OPTION_FORMAT("text or json"),
+    OPTION_OUTPUT,
+    OPTION_CONFIG,
     {0},
 };
 
@@ -49,25 +27,35 @@ static void examine(struct checks *checks)
     check_losses(checks);
 }
 
-static int run(int argc, char **argv)
+static int diagnose(const struct options *given)
 {
-    struct settings settings = {.host = PMCD_LOCAL_HOST};
-    int status = EXIT_SUCCESS;
-    if (!command_parse(&doctor_command, argc, argv, &settings, &status))
-        return status;
-
+    const char *host = options_one_host(given, "doctor");
+    if (host == NULL)
+        return EXIT_USAGE;
     struct checks checks;
-    checks_begin(&checks, settings.host, settings.config_path);
+    checks_begin(&checks, host, given->config);
     examine(&checks);
     check_recording(&checks);
-    if (settings.format == FORMAT_JSON)
+    bool is_written = output_file_begin(given->output);
+    if (is_written && given->format == FORMAT_JSON)
         findings_print_json(&checks.findings, checks_string(&checks, PMCD_HOSTNAME));
-    else
+    else if (is_written)
         findings_print_text(&checks.findings);
-    status = findings_count(&checks.findings, VERDICT_PROBLEM) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    is_written = is_written && output_file_finish(given->output);
+    size_t problems = findings_count(&checks.findings, VERDICT_PROBLEM);
     checks_free(&checks);
+    return is_written && problems == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run(int argc, char **argv)
+{
+    struct options given = {FORMAT_BIT(FORMAT_JSON)};
+    int status = EXIT_SUCCESS;
+    if (command_parse(&doctor_command, argc, argv, &given, &status))
+        status = diagnose(&given);
+    options_free(&given);
     return status;
 }
 
-const struct command doctor_command = {
-    "doctor", "Say what a node has and lacks, and the setting that mends it", options, run};
+const struct command doctor_command = {"doctor", "Check a node, and say how to fix each problem",
+                                       options, run};

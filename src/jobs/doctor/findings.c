@@ -1,9 +1,9 @@
 #include "jobs/doctor/findings.h"
 
 #include "common/alloc.h"
+#include "jobs/model/json.h"
 #include "jobs/output/display.h"
 #include "jobs/output/terminal.h"
-#include "jobs/output/writer.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -96,9 +96,9 @@ void findings_print_text(const struct findings *findings)
     }
     size_t problems = findings_count(findings, VERDICT_PROBLEM);
     if (problems == 0)
-        puts("\nNothing needs mending.");
+        puts("\nNo problems found.");
     else
-        printf("\n%zu %s mending.\n", problems, problems == 1 ? "problem needs" : "problems need");
+        printf("\n%zu problem%s found.\n", problems, problems == 1 ? "" : "s");
 }
 
 void findings_print_json(const struct findings *findings, const char *host)
@@ -117,6 +117,6 @@ void findings_print_json(const struct findings *findings, const char *host)
     object_set_text(report, "host", host);
     object_set_integer(report, "problems", (int64_t)findings_count(findings, VERDICT_PROBLEM));
     json_object_set_new(report, "findings", list);
-    writer_json(report, stdout);
+    object_print(report, stdout);
     json_decref(report);
 }

@@ -3,8 +3,8 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/scan.h"
-#include "jobs/ledger/day_file.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/ledger/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,50 +26,26 @@ static char *index_of(int32_t day)
     return path;
 }
 
-static const char *const id_fields[] = {"job", "array"};
-
 static void add_id(struct text *index, const char *id)
 {
-    char *name = ledger_name(id);
-    text_append_format(index, " %s", name);
+    char *name = id != NULL ? ledger_name(id) : NULL;
+    if (name != NULL)
+        text_append_format(index, " %s", name);
     free(name);
 }
 
-/* Parsing is most of an index's cost. Without a backslash, every quote begins or ends a string. */
-static bool add_plain_ids(struct text *index, const struct ledger_line *line)
+static void add_ids(struct text *index, struct ledger_reader *reader, const char *root,
+                    const char *file)
 {
-    bool is_plain = ledger_line_is_job(line) && strchr(line->text, '\\') == NULL;
-    for (size_t i = 0; is_plain && i < COUNT_OF(id_fields); i++) {
-        char *key = alloc_format("\"%s\"", id_fields[i]);
-        /* Every one, as a key can be there twice, or in a nested object. */
-        for (const char *at = line->text; is_plain && (at = strstr(at, key)) != NULL;) {
-            at += strlen(key);
-            if (scan_literal(&at, ":\"")) {
-                char *id = alloc_format("%.*s", (int)strcspn(at, "\"\n"), at);
-                add_id(index, id);
-                free(id);
-            } else {
-                is_plain = *at == ',' || *at == '}';
-            }
-        }
-        free(key);
+    char *path = alloc_format("%s/%s", root, file);
+    struct run_list runs = {0};
+    ledger_read_file(reader, path, 0, &runs);
+    for (size_t i = 0; i < runs.count; i++) {
+        add_id(index, run_text(runs.items[i], FIELD_JOB));
+        add_id(index, run_text(runs.items[i], FIELD_ARRAY));
     }
-    return is_plain;
-}
-
-static bool add_ids(void *index, const struct ledger_line *line)
-{
-    if (ledger_line_is_step(line) || add_plain_ids(index, line))
-        return true;
-    json_t *record = ledger_line_parse(line);
-    const char *type = json_string_value(json_object_get(record, "type"));
-    for (size_t i = 0; i < COUNT_OF(id_fields) && type != NULL && strcmp(type, "job") == 0; i++) {
-        const char *id = json_string_value(json_object_get(record, id_fields[i]));
-        if (id != NULL)
-            add_id(index, id);
-    }
-    json_decref(record);
-    return true;
+    run_list_free(&runs);
+    free(path);
 }
 
 static int write_index(const struct directory *tree, int32_t day, int fd)
@@ -79,20 +55,24 @@ static int write_index(const struct directory *tree, int32_t day, int fd)
     struct text index = {0};
     text_append(&index, FIRST_LINE);
     int status = directory_list(tree, folder, "", LEDGER_SUFFIX, &day_files);
+    struct warnings warnings = {0};
+    struct ledger_reader *reader =
+        ledger_reader_new((struct record_filter){OF_JOB, .ids_only = true}, &warnings);
     for (size_t i = 0; i < day_files.count && status == 0; i++) {
         const char *name = strrchr(day_files.names[i], '/') + 1;
-        int64_t offset = 0;
         text_append(&index, name);
-        status = strpbrk(name, " \n") != NULL
-                     ? -EINVAL
-                     : day_file_read(tree, day_files.names[i], &offset, INT64_MAX, add_ids, &index);
+        add_ids(&index, reader, tree->root, day_files.names[i]);
         text_append(&index, "\n");
+        if (strpbrk(name, " \n") != NULL || warnings.counts[WARNING_UNREADABLE] > 0)
+            status = -EIO;
     }
+    ledger_reader_free(reader);
+    warnings_free(&warnings);
     text_append(&index, &LAST_LINE[1]);
     if (status == 0)
         status = file_write_all(fd, &index);
     text_free(&index);
-    directory_free_list(&day_files);
+    name_list_free(&day_files);
     free(folder);
     return status;
 }
@@ -126,10 +106,10 @@ int day_index_drop(const struct directory *tree, const char *day_file)
     return status == -ENOENT ? 0 : status;
 }
 
-static void add_day_files(const char *index, int32_t day, const char *name,
+static void add_day_files(const char *index, const char *folder, const char *id,
                           struct name_list *day_files)
 {
-    char *folder = ledger_day_folder(NULL, day);
+    char *name = ledger_name(id);
     char *word = alloc_format(" %s", name);
     for (const char *at = index; (at = strstr(at, word)) != NULL;) {
         at += strlen(word);
@@ -144,20 +124,21 @@ static void add_day_files(const char *index, int32_t day, const char *name,
         at = strchr(at, '\n');
     }
     free(word);
-    free(folder);
+    free(name);
 }
 
-bool day_index_find(const struct directory *tree, int32_t day, const char *name,
-                    struct name_list *day_files)
+bool day_index_find(const char *root, int32_t day, const char *id, struct name_list *day_files)
 {
-    char *path = index_of(day);
+    char *folder = ledger_day_folder(root, day);
+    char *path = alloc_format("%s/" NAME, folder);
     struct text index = {0};
-    bool whole = file_read_at(tree->fd, path, MAX_INDEX_BYTES, &index) == 0;
+    bool whole = file_read_at(AT_FDCWD, path, MAX_INDEX_BYTES, &index) == 0;
     const char *at = text_string(&index);
     whole = whole && scan_ends_with(at, LAST_LINE) && scan_literal(&at, FIRST_LINE);
     if (whole)
-        add_day_files(at - 1, day, name, day_files);
+        add_day_files(at - 1, folder, id, day_files);
     text_free(&index);
     free(path);
+    free(folder);
     return whole;
 }

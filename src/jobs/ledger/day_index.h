@@ -12,8 +12,7 @@
 void day_index_make(const struct directory *tree, int32_t day);
 int day_index_drop(const struct directory *tree, const char *day_file);
 
-/* Adds the day files that have the job, as ledger_name spells it. False if the day has no index. */
-bool day_index_find(const struct directory *tree, int32_t day, const char *name,
-                    struct name_list *day_files);
+/* Adds the paths of the day files that have the job. False if the day has no index. */
+bool day_index_find(const char *root, int32_t day, const char *id, struct name_list *day_files);
 
 #endif

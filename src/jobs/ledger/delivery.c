@@ -4,10 +4,10 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/scan.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/day_file.h"
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/message.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -214,7 +214,7 @@ bool archive_deliver(struct sweep *sweep, const json_t *record)
     bool done = list_files(sweep, &sweep->spool, archive, &files);
     for (size_t i = 0; i < files.count && done; i++)
         done = deliver_file(sweep, files.names[i]);
-    directory_free_list(&files);
+    name_list_free(&files);
     return done;
 }
 
@@ -230,7 +230,7 @@ bool archive_remove(struct sweep *sweep, const struct directory *directory, cons
             unlinkat(directory->fd, files.names[i], 0) == 0 || errno == ENOENT ? 0 : -errno;
         done = sweep_check(sweep, status, "remove", directory, files.names[i]);
     }
-    directory_free_list(&files);
+    name_list_free(&files);
     directory_remove_empty(directory, archive, OWN_FOLDERS);
     return done;
 }
@@ -271,9 +271,9 @@ void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,
                 day_file_read(&sweep->spool, day_file, &offset, size, deliver_archive_of, &run),
                 "read", &sweep->spool, day_file);
     if (run.outlived > 0)
-        command_message("%s: archives that are already older than keep_archives are not "
-                        "delivered: %zu",
-                        day_file, run.outlived);
+        message_print("%s: archives that are already older than keep_archives are not "
+                      "delivered: %zu",
+                      day_file, run.outlived);
 }
 
 struct record_run {

@@ -134,6 +134,6 @@ int backlog_count(const struct directory *spool, const char *central, struct bac
         if (status == -ENOENT)
             status = 0;
     }
-    directory_free_list(&day_files);
+    name_list_free(&day_files);
     return status;
 }

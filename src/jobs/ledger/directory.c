@@ -170,14 +170,6 @@ int directory_list(const struct directory *directory, const char *folder, const 
     return 0;
 }
 
-void directory_free_list(struct name_list *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        free(paths->names[i]);
-    free(paths->names);
-    *paths = (struct name_list){0};
-}
-
 void directory_remove_empty(const struct directory *directory, const char *path, size_t levels)
 {
     char *parent = parent_of(path);

@@ -39,7 +39,6 @@ bool directory_is_nearly_full(const struct directory *directory);
 /* The paths in a folder whose names start and end so, in order. No folder is no error. */
 int directory_list(const struct directory *directory, const char *folder, const char *prefix,
                    const char *suffix, struct name_list *paths);
-void directory_free_list(struct name_list *paths);
 /* Removes the folders above `path`, as far as they are empty. */
 void directory_remove_empty(const struct directory *directory, const char *path, size_t levels);
 

@@ -1,7 +1,9 @@
 #include "jobs/ledger/layout.h"
 
 #include "common/alloc.h"
+#include "common/scan.h"
 #include "common/text.h"
+#include "jobs/message.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -68,12 +70,6 @@ char *ledger_archive(const char *job, const char *host, int64_t start_ns)
     free(job_name);
     free(host_name);
     return path;
-}
-
-char *ledger_record_id(const char *host, const char *job, const char *step, int64_t start_ns)
-{
-    return alloc_format("%s/%s%s%s/%lld", host, job, step != NULL ? "." : "",
-                        step != NULL ? step : "", (long long)(start_ns / MILLISECOND));
 }
 
 /* -1 unless all are digits. */
@@ -195,9 +191,45 @@ int64_t ledger_record_until(const json_t *record)
     return ledger_record_time(record, json_object_get(record, "end") != NULL ? "end" : "time");
 }
 
-bool ledger_same_job(int64_t gap_ns, int64_t earlier_attempt, int64_t later_attempt)
+/* `771[12]` is also `771_12`, and PBS's users leave the server's name out of `9021.head`. */
+bool ledger_id_matches(const char *id, const char *typed)
 {
-    if (earlier_attempt <= 0 || later_attempt <= 0)
-        return gap_ns <= 7 * DAY;
-    return gap_ns <= (later_attempt > earlier_attempt ? LONGEST_REQUEUE_NS : DAY);
+    if (id == NULL)
+        return false;
+    char *name = ledger_name(id);
+    char *typed_name = ledger_name(typed);
+    const char *rest = name;
+    bool matches = scan_literal(&rest, typed_name) && (*rest == '\0' || *rest == '.');
+    free(name);
+    free(typed_name);
+    return matches;
+}
+
+int ledger_days_or_message(const char *root, int32_t **days)
+{
+    int count = ledger_days(root, days);
+    if (count < 0)
+        message_print("cannot read the ledger in %s: %s", root, strerror(-count));
+    return count;
+}
+
+json_t *ledger_make_record(struct run *run)
+{
+    run_set_number(run, FIELD_VERSION, LEDGER_VERSION);
+    run_borrow_text(run, FIELD_TYPE, run_type_name(run->type));
+    return run_to_json(run, fields_with_use(USE_LEDGER));
+}
+
+struct run ledger_mark(const char *cluster, const char *host, const char *kind,
+                       struct period period)
+{
+    struct run mark;
+    run_init(&mark, RUN_MARK);
+    run_borrow_text(&mark, FIELD_CLUSTER, cluster);
+    run_borrow_text(&mark, FIELD_HOST, host);
+    run_borrow_text(&mark, FIELD_MARK, kind);
+    run_set_number(&mark, FIELD_START, period.since_ns);
+    run_set_number(&mark, FIELD_END, period.until_ns);
+    run_ensure_record_id(&mark);
+    return mark;
 }

@@ -168,5 +168,5 @@ void retention_expire_central(struct sweep *sweep)
                 &sweep->spool, EXPIRED);
     for (size_t i = 0; i < paths.count; i++)
         expire_host(sweep, paths.names[i]);
-    directory_free_list(&paths);
+    name_list_free(&paths);
 }

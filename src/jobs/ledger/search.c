@@ -1,237 +1,161 @@
 #include "jobs/ledger/search.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
-#include "jobs/ledger/kin.h"
+#include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/ledger/sieve.h"
+#include "jobs/ledger/reader.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 
-struct trees {
-    struct directory *shelves;
-    size_t count;
-    int32_t first_day;
-    int32_t last_day;
+/* The first and last days that any root has. */
+struct day_range {
+    int32_t first;
+    int32_t last;
 };
 
-static struct trees open_trees(const char *const *roots)
+static struct day_range list_days(const struct search *search)
 {
-    struct trees trees = {.first_day = INT32_MAX, .last_day = -1};
-    for (; *roots != NULL; roots++) {
+    struct day_range range = {INT32_MAX, -1};
+    for (size_t i = 0; i < search->root_count; i++) {
         int32_t *days = NULL;
-        trees.shelves = alloc_resized(trees.shelves, trees.count + 1, sizeof *trees.shelves);
-        int status = ledger_days(*roots, &days);
-        if (status > 0) {
-            trees.first_day = MIN(trees.first_day, days[0]);
-            trees.last_day = MAX(trees.last_day, days[status - 1]);
-            status =
-                directory_open(&trees.shelves[trees.count], *roots, &(struct record_config){0});
-            trees.count += status == 0;
-        }
-        if (status < 0 && status != -ENOENT)
-            command_message("cannot read %s: %s", *roots, strerror(-status));
+        int count = ledger_days(search->roots[i].path, &days);
+        if (count > 0)
+            range = (struct day_range){MIN(range.first, days[0]), MAX(range.last, days[count - 1])};
+        if (count < 0 && count != -ENOENT)
+            warnings_add(search->warnings, WARNING_UNREADABLE, "cannot read %s: %s",
+                         search->roots[i].path, strerror(-count));
         free(days);
     }
-    return trees;
+    return range;
 }
 
-static void close_trees(struct trees *trees)
+struct job_search {
+    const struct search *search;
+    const char *id;
+    struct ledger_reader *reader;
+};
+
+static struct job_search begin_search(const struct search *search, const char *id)
 {
-    for (size_t i = 0; i < trees->count; i++)
-        directory_close(&trees->shelves[i]);
-    free(trees->shelves);
+    struct record_filter filter = {OF_JOB, id, .keeps_unknown = true};
+    return (struct job_search){search, id, ledger_reader_new(filter, search->warnings)};
 }
 
-static int64_t start_of(const json_t *record)
+/* Returns whether the day had any. */
+static bool read_day(const struct job_search *job, int32_t day, struct run_list *runs)
 {
-    return ledger_record_time(record, "start");
-}
-
-static int64_t end_of(const json_t *record)
-{
-    return ledger_record_time(record, "end");
-}
-
-static const char *text_of(const json_t *record, const char *field)
-{
-    const char *text = json_string_value(json_object_get(record, field));
-    return text != NULL ? text : "";
-}
-
-static bool is_of_type(const json_t *record, const char *type)
-{
-    return strcmp(text_of(record, "type"), type) == 0;
-}
-
-/* Appends the job's own records, and none of its steps'. */
-static void read_day(const struct trees *trees, int32_t day, const char *id, json_t *runs)
-{
-    size_t first = json_array_size(runs);
-    for (size_t i = 0; i < trees->count; i++)
-        sieve_jobs(&trees->shelves[i], day, id, runs);
-    for (size_t i = json_array_size(runs); i-- > first;) {
-        if (!is_of_type(json_array_get(runs, i), "job"))
-            json_array_remove(runs, i);
+    size_t before = runs->count;
+    for (size_t i = 0; i < job->search->root_count; i++) {
+        struct ledger_root root = job->search->roots[i];
+        struct name_list files = {0};
+        if (!day_index_find(root.path, day, job->id, &files))
+            ledger_read_day(job->reader, root.path, day, root.ledger, runs);
+        for (size_t file = 0; file < files.count; file++)
+            ledger_read_file(job->reader, files.names[file], root.ledger, runs);
+        name_list_free(&files);
     }
+    return runs->count > before;
 }
 
-/* The job record that ended last, of those in the period. */
-static json_t *find_newest(const struct trees *trees, const struct search *search)
+ptrdiff_t search_newest(struct run_list runs, const char *id, struct period period)
 {
-    json_t *newest = NULL;
-    int32_t first_day = MAX(trees->first_day, ledger_day_of(search->since_ns));
-    for (int32_t day = trees->last_day; day >= first_day && newest == NULL; day--) {
-        json_t *records = alloc_checked(json_array());
-        read_day(trees, day, search->id, records);
-        for (size_t i = 0; i < json_array_size(records); i++) {
-            json_t *record = json_array_get(records, i);
-            if (end_of(record) >= search->since_ns && start_of(record) < search->until_ns &&
-                (newest == NULL || end_of(record) > end_of(newest)))
-                newest = record;
-        }
-        json_incref(newest);
-        json_decref(records);
+    ptrdiff_t newest = -1;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct run *run = runs.items[i];
+        if ((newest < 0 || run_until(run) >= run_until(runs.items[newest])) &&
+            run_overlaps(run, period) && run_has_id(run, id))
+            newest = (ptrdiff_t)i;
     }
     return newest;
 }
 
-static void gather_runs(const struct trees *trees, struct kin *kin, bool may_have_later)
+/* The caller frees it. */
+static struct run *find_newest(const struct search *search, const char *id, struct period period,
+                               struct day_range days)
 {
-    const char *id = text_of(kin->identity, "job");
-    json_t *strangers = alloc_checked(json_array());
-    int32_t newest_day = ledger_day_of(end_of(kin->latest));
-    for (int32_t day = newest_day; day >= trees->first_day; day--) {
-        /* Ask as for a first attempt, which can lie furthest back. */
-        int64_t gap_ns = start_of(kin->earliest) - (day + 1) * DAY;
-        if (!ledger_same_job(gap_ns, 1,
-                             json_integer_value(json_object_get(kin->earliest, "attempt"))))
-            break;
-        read_day(trees, day, id, strangers);
-        kin_adopt(kin, strangers);
+    struct job_search job = begin_search(search, id);
+    struct run *newest = NULL;
+    int32_t first_day = MAX(days.first, ledger_day_of(period.since_ns));
+    for (int32_t day = days.last; day >= first_day && newest == NULL; day--) {
+        struct run_list runs = {0};
+        read_day(&job, day, &runs);
+        ptrdiff_t found = search_newest(runs, NULL, period);
+        if (found >= 0) {
+            newest = runs.items[found];
+            runs.items[found] = NULL;
+        }
+        run_list_free(&runs);
+    }
+    ledger_reader_free(job.reader);
+    return newest;
+}
+
+void search_job(const struct search *search, const char *id, struct period period,
+                struct run_list *runs)
+{
+    struct day_range days = list_days(search);
+    struct run *newest = find_newest(search, id, period, days);
+    if (newest == NULL)
+        return;
+    /* A node on which no task ran does not know the array's id, so this goes by the job's own. */
+    struct job_search job = begin_search(search, run_text(newest, FIELD_JOB));
+    struct run_list found = {0};
+    run_list_add(&found, newest);
+
+    int32_t newest_day = ledger_day_of(run_until(newest));
+    int64_t earliest_ns = job_earliest_end(newest);
+    for (int32_t day = newest_day; day >= days.first && (day + 1) * DAY > earliest_ns; day--) {
+        if (read_day(&job, day, &found))
+            earliest_ns = job_earliest_end(job_runs_with(found, newest).items[0]);
     }
     /* A later attempt is filed under its end, so it is given as long again to run. */
-    for (int32_t day = newest_day + 1; may_have_later && day <= trees->last_day &&
-                                       day * DAY - end_of(kin->latest) <= 2 * LONGEST_REQUEUE_NS;
-         day++) {
-        read_day(trees, day, id, strangers);
-        kin_adopt(kin, strangers);
+    bool may_have_later = period.until_ns != INT64_MAX || !run_text_is(newest, FIELD_JOB, id);
+    int64_t latest_ns = run_until(newest);
+    for (int32_t day = newest_day + 1;
+         may_have_later && day <= days.last && day * DAY - latest_ns <= 2 * MAX_REQUEUE_NS; day++) {
+        if (read_day(&job, day, &found))
+            latest_ns = run_list_extent(job_runs_with(found, newest)).until_ns;
     }
-    json_decref(strangers);
+    ledger_reader_free(job.reader);
+    run_list_move(runs, &found);
 }
 
-static bool is_better_copy(const json_t *record, const json_t *held)
-{
-    bool is_cut_short = json_is_false(json_object_get(record, "complete"));
-    if (is_cut_short != json_is_false(json_object_get(held, "complete")))
-        return !is_cut_short;
-    return end_of(record) >= end_of(held);
-}
-
-static void add_once(json_t *found, json_t *record)
-{
-    const char *step = json_string_value(json_object_get(record, "step"));
-    char *key =
-        ledger_record_id(text_of(record, "host"), text_of(record, "job"), step, start_of(record));
-    const char *id = json_string_value(json_object_get(record, "record_id"));
-    const json_t *held = json_object_get(found, id != NULL ? id : key);
-    if (held == NULL || is_better_copy(record, held))
-        json_object_set(found, id != NULL ? id : key, record);
-    free(key);
-}
-
-static void add_steps(const struct trees *trees, const json_t *run, json_t *found)
+static void read_steps(const struct search *search, struct ledger_reader *reader,
+                       const struct run *run, struct run_list *steps)
 {
     /* The agent may have seen a step's directory a moment before its job's, or after. */
-    int64_t from_ns = start_of(run) - SECOND;
-    int64_t until_ns = end_of(run) + SECOND;
-    json_t *records = alloc_checked(json_array());
+    struct period life = {run_start(run) - SECOND, run_until(run) + SECOND};
+    struct run_list found = {0};
     /* A job that left its cgroup behind can end a sample before its last step does. */
-    for (int32_t day = ledger_day_of(from_ns); day <= ledger_day_of(until_ns + 5 * MINUTE); day++) {
-        char *day_file = ledger_file(NULL, day, text_of(run, "host"));
-        for (size_t i = 0; i < trees->count; i++)
-            sieve_steps(&trees->shelves[i], day_file, text_of(run, "job"), records);
-        free(day_file);
-    }
-    struct kin kin = kin_of(run);
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        json_t *step = json_array_get(records, i);
-        if (is_of_type(step, "step") && kin_has_identity(&kin, step) && start_of(step) >= from_ns &&
-            start_of(step) <= until_ns)
-            add_once(found, step);
-    }
-    kin_free(&kin);
-    json_decref(records);
-}
-
-struct placed {
-    int64_t start_ns;
-    size_t position;
-    json_t *record;
-};
-
-static int compare_places(const void *left, const void *right)
-{
-    const struct placed *one = left;
-    const struct placed *other = right;
-    if (one->start_ns != other->start_ns)
-        return one->start_ns < other->start_ns ? -1 : 1;
-    return one->position < other->position ? -1 : 1;
-}
-
-static void append_in_order(json_t *records, json_t *found)
-{
-    struct placed *places = alloc_zeroed(json_object_size(found), sizeof *places);
-    size_t count = 0;
-    for (void *at = json_object_iter(found); at != NULL; at = json_object_iter_next(found, at)) {
-        json_t *record = json_object_iter_value(at);
-        places[count] = (struct placed){start_of(record), count, record};
-        count++;
-    }
-    qsort(places, count, sizeof *places, compare_places);
-    for (size_t i = 0; i < count; i++)
-        json_array_append(records, places[i].record);
-    free(places);
-}
-
-json_t *search_job(const struct search *search)
-{
-    json_t *records = alloc_checked(json_array());
-    struct trees trees = open_trees(search->roots);
-    json_t *newest = find_newest(&trees, search);
-    if (newest != NULL) {
-        struct kin kin = kin_of(newest);
-        json_array_append(kin.runs, newest);
-        gather_runs(&trees, &kin,
-                    search->until_ns != INT64_MAX ||
-                        !sieve_is_named(text_of(newest, "job"), search->id));
-        json_t *found = alloc_checked(json_object());
-        for (size_t i = 0; i < json_array_size(kin.runs); i++) {
-            size_t before = json_object_size(found);
-            add_once(found, json_array_get(kin.runs, i));
-            if (json_object_size(found) > before)
-                add_steps(&trees, json_array_get(kin.runs, i), found);
+    for (int32_t day = ledger_day_of(life.since_ns);
+         day <= ledger_day_of(life.until_ns + 5 * MINUTE); day++) {
+        for (size_t i = 0; i < search->root_count; i++) {
+            const char *host = run_text(run, FIELD_HOST);
+            char *path = ledger_file(search->roots[i].path, day, host != NULL ? host : "");
+            ledger_read_file(reader, path, search->roots[i].ledger, &found);
+            free(path);
         }
-        append_in_order(records, found);
-        json_decref(found);
-        kin_free(&kin);
-        json_decref(newest);
     }
-    close_trees(&trees);
-    return records;
+    for (size_t i = 0; i < found.count; i++) {
+        struct run *step = found.items[i];
+        if (run_start(step) >= life.since_ns && run_start(step) <= life.until_ns)
+            run_list_add(steps, step);
+        else
+            run_free(step);
+    }
+    free(found.items);
 }
 
-json_t *search_steps(const char *const *roots, const json_t *runs)
+void search_steps(const struct search *search, struct run_list runs, struct run_list *steps)
 {
-    struct trees trees = open_trees(roots);
-    json_t *found = alloc_checked(json_object());
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        add_steps(&trees, json_array_get(runs, i), found);
-    json_t *records = alloc_checked(json_array());
-    append_in_order(records, found);
-    json_decref(found);
-    close_trees(&trees);
-    return records;
+    if (runs.count == 0)
+        return;
+    struct record_filter filter = {OF_STEP, run_text(runs.items[0], FIELD_JOB)};
+    struct ledger_reader *reader = ledger_reader_new(filter, search->warnings);
+    for (size_t i = 0; i < runs.count; i++) {
+        if (run_start(runs.items[i]) != UNKNOWN)
+            read_steps(search, reader, runs.items[i], steps);
+    }
+    ledger_reader_free(reader);
 }

@@ -1,27 +1,32 @@
-/* Finds one job's records in ledger trees. */
+/* Finds one job's records in ledgers, without reading the other jobs'. */
 #ifndef JOBS_LEDGER_SEARCH_H
 #define JOBS_LEDGER_SEARCH_H
 
-#include <jansson.h>
-#include <stdint.h>
+#include "jobs/ledger/warnings.h"
+#include "jobs/model/job.h"
+
+/* A spool and the central folder that it delivers to are one ledger, and have one number. */
+struct ledger_root {
+    const char *path; /* one that does not exist is empty */
+    uint32_t ledger;
+};
 
 struct search {
-    const char *const *roots; /* ends with null; one that does not exist is passed over */
-    const char *id;           /* as `job` or `array` has it */
-    /* The job must have run at some time in this half-open period: 0 and INT64_MAX for any. */
-    int64_t since_ns;
-    int64_t until_ns;
+    struct ledger_root *roots;
+    size_t root_count;
+    struct warnings *warnings; /* of lines and files that may have been the job's; some twice */
 };
 
 /*
- * Returns an array with the job and step records of the newest such job, from all its hosts and
- * attempts, each once and in order of start. It is empty if there is none. Each damaged line or
- * unreadable file that may have held some gets a message.
+ * Appends the runs of the job with this id, its own or its array's, that ended last of those that
+ * ran in the period. Copies, and runs of other jobs with the id, may be among them.
  */
-json_t *search_job(const struct search *search);
+void search_job(const struct search *search, const char *id, struct period period,
+                struct run_list *runs);
+/* Appends the recorded steps of these runs, which need not have ended. */
+void search_steps(const struct search *search, struct run_list runs, struct run_list *steps);
 
-/* Likewise the steps of runs that have no record yet. Each gives `job`, `host`, `start` and `end`.
- */
-json_t *search_steps(const char *const *roots, const json_t *runs);
+/* The run with this id that ended last, of those in the period. Returns its position, or -1. */
+ptrdiff_t search_newest(struct run_list runs, const char *id, struct period period);
 
 #endif

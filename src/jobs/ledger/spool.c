@@ -1,13 +1,14 @@
 #include "jobs/ledger/spool.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/day_file.h"
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/directory.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/written_ids.h"
-#include "jobs/output/writer.h"
+#include "jobs/message.h"
+#include "jobs/model/json.h"
+#include "jobs/model/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,8 +52,8 @@ static bool read_line(void *context, const struct ledger_line *line)
         ledger_record_time(record, "start") >= 0 && ledger_record_time(record, "end") >= 0)
         reading->take(reading->context, record);
     else
-        command_message("%s/" RESERVE ":%zu is damaged, and is passed over", reading->spool->root,
-                        reading->number);
+        message_print("%s/" RESERVE ":%zu is damaged, and is passed over", reading->spool->root,
+                      reading->number);
     json_decref(record);
     return true;
 }
@@ -80,7 +81,7 @@ static void reserve_open(struct reserve *reserve, const struct directory *spool,
     int status = day_file_read(spool, RESERVE, &offset, INT64_MAX, read_line,
                                &(struct reading){spool, take, context, 0});
     if (status < 0 && status != -ENOENT) {
-        command_message("cannot read %s/" RESERVE ": %s", spool->root, strerror(-status));
+        message_print("cannot read %s/" RESERVE ": %s", spool->root, strerror(-status));
         return;
     }
     *reserve = (struct reserve){.spool = spool};
@@ -194,7 +195,7 @@ static char *line_of(const json_t *record)
     char *line = NULL;
     size_t length = 0;
     FILE *stream = alloc_checked(open_memstream(&line, &length));
-    writer_json(record, stream);
+    object_print(record, stream);
     fclose(stream);
     return alloc_checked(line);
 }
@@ -282,20 +283,13 @@ static void mark_losses(struct spool *spool)
 {
     struct losses losses = spool->losses;
     spool->losses = (struct losses){0};
-    char *id = ledger_record_id(spool->host, "dropped", NULL, losses.first_ns);
-    json_t *mark = object_new();
-    object_set_integer(mark, "version", LEDGER_VERSION);
-    object_set_text(mark, "record_id", id);
-    object_set_text(mark, "type", "mark");
-    object_set_text(mark, "mark", "dropped");
-    object_set_text(mark, "cluster", spool->cluster);
-    object_set_text(mark, "host", spool->host);
-    object_set_time(mark, "start", losses.first_ns);
-    object_set_time(mark, "end", losses.last_ns);
-    object_set_integer(mark, "count", losses.count);
-    spool_add(spool, mark);
-    json_decref(mark);
-    free(id);
+    struct run mark = ledger_mark(spool->cluster, spool->host, "dropped",
+                                  (struct period){losses.first_ns, losses.last_ns});
+    run_set_number(&mark, FIELD_MARK_COUNT, losses.count);
+    json_t *record = ledger_make_record(&mark);
+    spool_add(spool, record);
+    json_decref(record);
+    run_clear(&mark);
 }
 
 static int write_queue(struct spool *spool)

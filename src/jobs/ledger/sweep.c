@@ -2,13 +2,13 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/delivery.h"
 #include "jobs/ledger/delivery_state.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/retention.h"
 #include "jobs/ledger/written_ids.h"
+#include "jobs/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -121,7 +121,7 @@ static void sweep_spool(struct sweep *sweep)
         sweep_check(sweep, day_file_list(&sweep->spool, &day_files), "read", &sweep->spool, "");
     for (size_t i = 0; i < day_files.count; i++)
         sweep_day_file(sweep, day_files.names[i]);
-    directory_free_list(&day_files);
+    name_list_free(&day_files);
     if (cleanup_is_due(sweep))
         clean_up(sweep, has_central ? &sweep->central : &sweep->spool);
     directory_close(&sweep->central);
@@ -135,7 +135,7 @@ static bool conclude(const struct directory *spool, const char *error)
     if (error == NULL)
         delivery.succeeded_ns = delivery.ended_ns;
     else
-        command_message("%s", error);
+        message_print("%s", error);
     delivery_status_write(spool, &delivery);
     return error == NULL;
 }
@@ -144,7 +144,7 @@ static bool work(struct sweep *sweep)
 {
     int lock = directory_lock(&sweep->spool, SWEEP_LOCK, sweep_timeout_ns(sweep->config));
     if (lock == -EWOULDBLOCK) {
-        command_message("an earlier sweep of %s is still under way", sweep->spool.root);
+        message_print("an earlier sweep of %s is still under way", sweep->spool.root);
         return false;
     }
     if (sweep_check(sweep, lock, "lock", &sweep->spool, SWEEP_LOCK)) {
@@ -182,7 +182,7 @@ bool sweep_run(const struct record_config *config)
     struct sweep sweep = {config, .central.fd = -1};
     int status = directory_open(&sweep.spool, config->spool, config);
     if (status < 0) {
-        command_message("cannot open the spool %s: %s", config->spool, strerror(-status));
+        message_print("cannot open the spool %s: %s", config->spool, strerror(-status));
         return false;
     }
     pid_t parent = getpid();
@@ -250,7 +250,7 @@ static void become_sweep(const struct sweeper *sweeper, pid_t parent)
     unsetenv("PCP_INTERVAL");
     execl("/proc/self/exe", program_invocation_name, "record", "--sweep",
           sweeper->config_path != NULL ? "--config" : NULL, sweeper->config_path, NULL);
-    command_message("cannot start a sweep: %s", strerror(errno));
+    message_print("cannot start a sweep: %s", strerror(errno));
     _exit(EXIT_FAILURE);
 }
 
@@ -262,7 +262,7 @@ static void start(struct sweeper *sweeper)
     if (child == 0)
         become_sweep(sweeper, parent);
     if (child < 0) {
-        command_message("cannot start a sweep: %s", strerror(errno));
+        message_print("cannot start a sweep: %s", strerror(errno));
         close(sweeper->messages_fd);
     }
     sweeper->child = MAX(child, 0);
@@ -279,7 +279,7 @@ static void pass_on_messages(struct sweeper *sweeper, bool delivered)
     if (strcmp(messages, text_string(&sweeper->said)) != 0)
         fputs(messages, stderr);
     if (length == 0 && sweeper->said.length > 0)
-        command_message("sweeps succeed again");
+        message_print("sweeps succeed again");
     text_truncate(&sweeper->said, 0);
     if (!delivered)
         text_append(&sweeper->said, messages);

@@ -119,5 +119,5 @@ void written_ids_expire(const struct directory *spool)
             status.st_mtime < (clock_wall() - KEPT_FOR_NS) / SECOND)
             unlinkat(spool->fd, paths.names[i], 0);
     }
-    directory_free_list(&paths);
+    name_list_free(&paths);
 }

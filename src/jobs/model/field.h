@@ -20,6 +20,8 @@ enum field {
     FIRST_FIGURE = FIELD_CPUS_ALLOCATED,
     END_OF_FIGURES = FIELD_ENERGY_SOURCE,
     FIGURE_COUNT = END_OF_FIGURES - FIRST_FIGURE,
+    /* No field from here on is in a ledger record. */
+    END_OF_RECORD = FIELD_STATE,
 };
 
 enum run_type { RUN_JOB, RUN_STEP, RUN_GPU, RUN_MARK };

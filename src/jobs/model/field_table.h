@@ -84,7 +84,7 @@ FIELD(FS_READ, "fs_read_bytes", UNIT_BYTES, OF_JOB, "fs.read_bytes", HOSTS_SUM, 
 FIELD(FS_WRITE, "fs_write_bytes", UNIT_BYTES, OF_JOB, "fs.write_bytes", HOSTS_SUM, TIME_COUNTER,
       .help = "written by all write calls")
 FIELD(ENERGY, "energy_uj", UNIT_MICROJOULES, OF_JOB, "energy.total", HOSTS_SUM, TIME_COUNTER,
-      .help = "the job's share of the node's energy, its GPUs included")
+      "ENERGY", .help = "the job's share of the node's energy, its GPUs included")
 FIELD(ENERGY_MEASURED, "energy_measured_ns", UNIT_NS, OF_JOB, "energy.measured", HOSTS_SUM,
       TIME_COUNTER, .help = "the time that `energy_uj` covers")
 FIELD(GPU_ENERGY, "gpu_energy_uj", UNIT_MICROJOULES, OF_JOB | OF_GPU, "energy.gpu", HOSTS_SUM,
@@ -96,6 +96,9 @@ FIELD(GPU_MEASURED, "gpu_measured_ns", UNIT_NS, OF_JOB | OF_GPU, NULL, HOSTS_SUM
       .help = "how long they were measured; busy over measured is their utilisation")
 FIELD(GPU_MEMORY_PEAK, "gpu_memory_peak_bytes", UNIT_BYTES, OF_JOB | OF_GPU, NULL, HOSTS_MAXIMUM,
       TIME_PEAK, .gpu_metric = "gpu.memory.peak", .help = "the most memory used on any one GPU")
+FIELD(MEMORY_MAPPED_PEAK, "memory_mapped_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP,
+      "memory.mapped_peak", HOSTS_MAXIMUM, TIME_PEAK, "MAPPED", .column = true,
+      .help = "the most file memory that a job had mapped on one node")
 /* A new figure goes above this line, so that the columns of CSV keep their places. */
 
 FIELD(MEMORY_NEEDED, "memory_needed_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.needed", HOSTS_SUM,

@@ -98,6 +98,7 @@ struct candidate {
     const struct run *last; /* to end */
     const char *cluster;
     int64_t uid;
+    int64_t attempt; /* the highest that any has */
 };
 
 static bool belongs(const struct run *run, const struct candidate *job)
@@ -111,8 +112,7 @@ static bool belongs(const struct run *run, const struct candidate *job)
     if (uid == UNKNOWN || job->uid == UNKNOWN)
         return is_same_cluster && pause_ns <= DAY;
     return is_same_cluster && uid == job->uid &&
-           pause_ns <=
-               max_pause_ns(run_number(job->last, FIELD_ATTEMPT), run_number(run, FIELD_ATTEMPT));
+           pause_ns <= max_pause_ns(job->attempt, run_number(run, FIELD_ATTEMPT));
 }
 
 /* A run takes the owner of the next that starts during it, so a requeue is joined either way. */
@@ -168,6 +168,7 @@ void job_split(struct run_list runs)
         job->last = run_until(run) >= run_until(job->last) ? run : job->last;
         job->cluster = job->cluster != NULL ? job->cluster : run_text(run, FIELD_CLUSTER);
         job->uid = job->uid != UNKNOWN ? job->uid : run_number(run, FIELD_UID);
+        job->attempt = MAX(job->attempt, run_number(run, FIELD_ATTEMPT));
         run->job = after - 1;
     }
     free(jobs);
@@ -184,6 +185,15 @@ struct run_list job_runs_at(struct run_list runs, size_t position)
     while (end < runs.count && runs.items[end]->job == runs.items[position]->job)
         end++;
     return (struct run_list){runs.items + first, end - first};
+}
+
+struct run_list job_runs_with(struct run_list runs, const struct run *known)
+{
+    job_split(runs);
+    size_t position = 0;
+    while (runs.items[position] != known)
+        position++;
+    return job_runs_at(runs, position);
 }
 
 /* Attempts */
@@ -338,17 +348,9 @@ size_t attempt_host_count(struct run_list attempt)
     return count;
 }
 
-int64_t attempt_maximum(struct run_list attempt, enum field field)
-{
-    int64_t maximum = UNKNOWN;
-    for (size_t i = 0; i < attempt.count; i++)
-        maximum = MAX(maximum, run_number(attempt.items[i], field));
-    return maximum;
-}
-
 bool attempt_lacks_nodes(struct run_list attempt)
 {
-    return (int64_t)attempt_host_count(attempt) < attempt_maximum(attempt, FIELD_NODES);
+    return (int64_t)attempt_host_count(attempt) < run_list_maximum(attempt, FIELD_NODES);
 }
 
 /* What the runs tell each other */
@@ -394,6 +396,8 @@ static const struct run *batch_host(const struct job *job)
 
 const struct run *job_source_of(const struct job *job, enum field field)
 {
+    if (field == FIELD_ACCOUNT_SOURCE)
+        return source_of(job->runs, FIELD_ACCOUNT);
     const struct run *batch = field == FIELD_NAME ? batch_host(job) : NULL;
     return batch != NULL && run_has(batch, field) ? batch : source_of(job->runs, field);
 }

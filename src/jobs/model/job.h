@@ -11,6 +11,13 @@
 /* The longest that a requeued job is taken to wait for its next attempt. */
 #define MAX_REQUEUE_NS (30 * DAY)
 
+/* The fields that say which job it is, and whose. */
+#define JOB_IDENTITY                                                                               \
+    (FIELD_BIT(FIELD_CLUSTER) | FIELD_BIT(FIELD_SCHEDULER) | FIELD_BIT(FIELD_JOB) |                \
+     FIELD_BIT(FIELD_ARRAY) | FIELD_BIT(FIELD_NAME) | FIELD_BIT(FIELD_UID) |                       \
+     FIELD_BIT(FIELD_USER) | FIELD_BIT(FIELD_ACCOUNT) | FIELD_BIT(FIELD_ACCOUNT_SOURCE) |          \
+     FIELD_BIT(FIELD_PARTITION))
+
 /* Views of runs that someone else owns. */
 struct job {
     struct run_list runs;  /* by attempt, host and start; never empty */
@@ -27,6 +34,8 @@ void job_drop_copies(struct run_list *runs);
 void job_split(struct run_list runs);
 /* After job_split: the runs of the job that `runs.items[position]` is in. */
 struct run_list job_runs_at(struct run_list runs, size_t position);
+/* Both of these, for the job of a run that is among them. */
+struct run_list job_runs_with(struct run_list runs, const struct run *known);
 
 /* A run that ended before this time is not of the job whose first known run is `first`. */
 int64_t job_earliest_end(const struct run *first);
@@ -46,7 +55,7 @@ bool job_keep_attempt(struct job *job, int64_t attempt);
 
 /* The run that started first. */
 const struct run *job_first_run(const struct job *job);
-/* The run that speaks for the job in this field; it lacks the field only if all do. */
+/* The run that speaks for the job in this field. */
 const struct run *job_source_of(const struct job *job, enum field field);
 
 /* These take the runs of one attempt of a job or step. */
@@ -54,8 +63,6 @@ const struct run *job_source_of(const struct job *job, enum field field);
 /* A host has several runs if the cgroup went and came back. Its last has what it holds now. */
 bool attempt_is_hosts_last(struct run_list attempt, size_t position);
 size_t attempt_host_count(struct run_list attempt);
-/* The highest value of any run, or UNKNOWN. */
-int64_t attempt_maximum(struct run_list attempt, enum field field);
 /* Whether fewer hosts have a run than the job was given. */
 bool attempt_lacks_nodes(struct run_list attempt);
 

@@ -45,6 +45,15 @@ void run_free(struct run *run)
     free(run);
 }
 
+struct run run_view(const struct run *run)
+{
+    struct run view = *run;
+    view.owned = 0;
+    view.unknown = NULL;
+    view.gpus = (struct run_list){0};
+    return view;
+}
+
 void run_borrow_text(struct run *run, enum field field, const char *text)
 {
     if (run_text(run, field) == text)
@@ -90,6 +99,39 @@ void run_take_details(struct run *run, struct run *from)
         run_list_move(&run->gpus, &from->gpus);
 }
 
+double run_quotient(const struct run *run, enum field dividend, enum field divisor)
+{
+    return run_real(run, divisor) > 0 ? run_real(run, dividend) / run_real(run, divisor) : NAN;
+}
+
+double period_seconds(struct period period)
+{
+    bool is_known = period.since_ns != UNKNOWN && period.until_ns >= period.since_ns;
+    return is_known ? (double)(period.until_ns - period.since_ns) / SECOND : NAN;
+}
+
+double run_elapsed_s(const struct run *run)
+{
+    return period_seconds((struct period){run_start(run), run_until(run)});
+}
+
+double run_memory_efficiency(const struct run *run)
+{
+    return run_quotient(run, FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_LIMIT);
+}
+
+bool run_is_owned_by(const struct run *run, const struct name_list *users)
+{
+    for (size_t i = 0; i < users->count; i++) {
+        const char *end = users->names[i];
+        uint32_t uid = 0;
+        if (run_text_is(run, FIELD_USER, users->names[i]) ||
+            (scan_number32(&end, &uid) && *end == '\0' && uid == run_number(run, FIELD_UID)))
+            return true;
+    }
+    return users->count == 0;
+}
+
 bool run_overlaps(const struct run *run, struct period period)
 {
     return run_start(run) < period.until_ns &&
@@ -108,9 +150,26 @@ void run_ensure_record_id(struct run *run)
     if (run_text(run, FIELD_RECORD_ID) != NULL)
         return;
     run->values[FIELD_RECORD_ID].text = run_make_record_id(
-        run_text(run, FIELD_HOST), run_text(run, FIELD_JOB),
+        run_text(run, FIELD_HOST), run_text(run, run->type == RUN_MARK ? FIELD_MARK : FIELD_JOB),
         run->type == RUN_STEP ? run_text(run, FIELD_STEP) : NULL, run_start(run));
     run->owned |= FIELD_BIT(FIELD_RECORD_ID);
+}
+
+const char *run_type_name(enum run_type type)
+{
+    static const char *const names[] = {
+        [RUN_JOB] = "job", [RUN_STEP] = "step", [RUN_GPU] = "gpu", [RUN_MARK] = "mark"};
+    return names[type];
+}
+
+bool per_cpu_next(const char **cursor, uint32_t *cpu, uint64_t *used_ns)
+{
+    const char *at = *cursor;
+    if (!scan_number32(&at, cpu) || !scan_literal(&at, ":") || !scan_number(&at, used_ns))
+        return false;
+    scan_literal(&at, ",");
+    *cursor = at;
+    return true;
 }
 
 /* "0:706770162,3:1200" becomes an object, unless it is malformed. */
@@ -119,11 +178,10 @@ static void set_per_cpu(json_t *object, const char *name, const char *pairs)
     json_t *times = object_new();
     uint32_t cpu = 0;
     uint64_t ns = 0;
-    while (scan_number32(&pairs, &cpu) && scan_literal(&pairs, ":") && scan_number(&pairs, &ns)) {
+    while (per_cpu_next(&pairs, &cpu, &ns)) {
         char key[16];
         snprintf(key, sizeof key, "%u", cpu);
         object_set_integer(times, key, (int64_t)ns);
-        scan_literal(&pairs, ",");
     }
     if (*pairs == '\0')
         json_object_set(object, name, times);
@@ -204,6 +262,49 @@ struct run_list run_list_group(struct run_list list, size_t first,
     while (end < list.count && compare(list.items[first], list.items[end]) == 0)
         end++;
     return (struct run_list){list.items + first, end - first};
+}
+
+const struct run *run_list_highest(struct run_list list, enum field field)
+{
+    const struct run *highest = NULL;
+    for (size_t i = 0; i < list.count; i++) {
+        if (run_number(list.items[i], field) > (highest != NULL ? run_number(highest, field) : -1))
+            highest = list.items[i];
+    }
+    return highest;
+}
+
+int64_t run_list_maximum(struct run_list list, enum field field)
+{
+    const struct run *highest = run_list_highest(list, field);
+    return highest != NULL ? run_number(highest, field) : UNKNOWN;
+}
+
+const struct run *run_list_best(struct run_list list, double (*measure)(const struct run *),
+                                double sign)
+{
+    const struct run *best = NULL;
+    double record = -INFINITY;
+    for (size_t i = 0; i < list.count; i++) {
+        double value = sign * measure(list.items[i]);
+        if (value > record) {
+            record = value;
+            best = list.items[i];
+        }
+    }
+    return best;
+}
+
+const char *run_list_cpus_source(struct run_list list)
+{
+    static const char *const sources[] = {"node", "cpuset", "hook"};
+    for (size_t source = 0; source < COUNT_OF(sources); source++) {
+        for (size_t i = 0; i < list.count; i++) {
+            if (run_text_is(list.items[i], FIELD_CPUS_SOURCE, sources[source]))
+                return sources[source];
+        }
+    }
+    return NULL;
 }
 
 struct period run_list_extent(struct run_list list)

@@ -9,6 +9,7 @@
 #include "jobs/model/field.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 union field_value {
@@ -43,6 +44,8 @@ void run_free(struct run *run);
 /* The same two for a run that is part of something else. */
 void run_init(struct run *run, enum run_type type);
 void run_clear(struct run *run);
+/* A copy that borrows its texts, and has no GPUs and no unknown members. */
+struct run run_view(const struct run *run);
 
 static inline int64_t run_number(const struct run *run, enum field field)
 {
@@ -96,13 +99,35 @@ static inline bool run_is_running(const struct run *run)
     return run_text_is(run, FIELD_STATE, "running");
 }
 
+/* These are not a number if they are unknown, so that every comparison with them is false. */
+
+static inline double run_real(const struct run *run, enum field field)
+{
+    return run != NULL && run_number(run, field) != UNKNOWN ? (double)run_number(run, field) : NAN;
+}
+
+double run_quotient(const struct run *run, enum field dividend, enum field divisor);
+double period_seconds(struct period period);
+double run_elapsed_s(const struct run *run);
+/* The needed peak over the limit. */
+double run_memory_efficiency(const struct run *run);
+
+/* Whether the list is empty, or has the name of the run's owner or its uid. */
+bool run_is_owned_by(const struct run *run, const struct name_list *users);
+
 /* A run of no length is in the period that holds its instant. */
 bool run_overlaps(const struct run *run, struct period period);
 
 /* `step` is null for a job. For a mark, `job` is its kind. The caller frees it. */
 char *run_make_record_id(const char *host, const char *job, const char *step, int64_t start_ns);
-/* Gives a job or step that has no record id the one that the recorder would. */
+/* Gives a run that has no record id the one that the recorder would. */
 void run_ensure_record_id(struct run *run);
+
+/* Reads one pair of a text in UNIT_PER_CPU. False at its end, or where it is malformed. */
+bool per_cpu_next(const char **cursor, uint32_t *cpu, uint64_t *used_ns);
+
+/* "job", "step" or "mark". */
+const char *run_type_name(enum run_type type);
 
 /* Sets the field under its name in a JSON object, if it is known. */
 void run_set_member(json_t *object, const struct run *run, enum field field);
@@ -116,6 +141,14 @@ void run_list_sort(struct run_list list, int (*compare)(const struct run *, cons
 /* A view of the runs from `first` on that are equal to it. */
 struct run_list run_list_group(struct run_list list, size_t first,
                                int (*compare)(const struct run *, const struct run *));
+/* The first run with the highest value, or null if none has one; and that value, or UNKNOWN. */
+const struct run *run_list_highest(struct run_list list, enum field field);
+int64_t run_list_maximum(struct run_list list, enum field field);
+/* Likewise by any measure: the highest if `sign` is 1, and the lowest if it is -1. */
+const struct run *run_list_best(struct run_list list, double (*measure)(const struct run *),
+                                double sign);
+/* The least exact of their sources, or null. */
+const char *run_list_cpus_source(struct run_list list);
 /* From the first start to the last end. Either may be UNKNOWN. */
 struct period run_list_extent(struct run_list list);
 /* Frees the runs too. */

@@ -4,7 +4,6 @@
 #include "common/index.h"
 #include "common/text.h"
 #include "jobs/model/json.h"
-#include "jobs/model/sum.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -25,33 +24,9 @@ static void set_figure(json_t *object, const struct sum *sum, enum field figure)
         object_set_real(object, fields[figure].name, sum_real(sum, figure));
 }
 
-static double seconds_of(struct period period)
-{
-    bool is_known = period.since_ns != UNKNOWN && period.until_ns >= period.since_ns;
-    return is_known ? (double)(period.until_ns - period.since_ns) / SECOND : NAN;
-}
-
-static double elapsed_s(const struct run *run)
-{
-    return seconds_of((struct period){run_start(run), run_until(run)});
-}
-
-static double quotient(const struct run *run, enum field dividend, enum field divisor)
-{
-    return run_has(run, dividend) && run_number(run, divisor) > 0
-               ? (double)run_number(run, dividend) / (double)run_number(run, divisor)
-               : NAN;
-}
-
-static double memory_efficiency(const struct run *run)
-{
-    return quotient(run, FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_LIMIT);
-}
-
 static double mean_watts(const struct run *run)
 {
-    const double watts_per_uj_per_ns = 1000;
-    return watts_per_uj_per_ns * quotient(run, FIELD_ENERGY, FIELD_ENERGY_MEASURED);
+    return WATTS_PER_UJ_PER_NS * run_quotient(run, FIELD_ENERGY, FIELD_ENERGY_MEASURED);
 }
 
 static size_t count_running(struct run_list runs)
@@ -62,58 +37,44 @@ static size_t count_running(struct run_list runs)
     return count;
 }
 
-static void set_times(json_t *object, struct run_list runs, const struct sum *sum)
+static void set_times(json_t *object, struct run_list runs, double elapsed_s, bool is_complete)
 {
     struct period extent = run_list_extent(runs);
     bool is_running = count_running(runs) > 0;
     object_set_text(object, "state", is_running ? "running" : "ended");
     object_set_time(object, "start", extent.since_ns);
     object_set_time(object, is_running ? "time" : "end", extent.until_ns);
-    object_set_real(object, "elapsed_s", seconds_of(extent));
-    set_flag(object, FIELD_COMPLETE, sum->jobs[FLAG_INCOMPLETE] == 0);
+    object_set_real(object, "elapsed_s", elapsed_s);
+    set_flag(object, FIELD_COMPLETE, is_complete);
 }
 
 /* What is held, and not used up, is counted once for each host. */
-static void set_allocation(json_t *object, struct run_list attempt)
+static struct sum allocation_of(struct run_list attempt)
 {
     struct sum held = {0};
     for (size_t i = 0; i < attempt.count; i++) {
         if (attempt_is_hosts_last(attempt, i))
             sum_add_run(&held, attempt.items[i]);
     }
+    return held;
+}
+
+static void set_allocation(json_t *object, struct run_list attempt)
+{
+    struct sum held = allocation_of(attempt);
     object_set_integer(object, "nodes_reported", (int64_t)attempt_host_count(attempt));
     set_figure(object, &held, FIELD_CPUS_ALLOCATED);
     set_figure(object, &held, FIELD_GPUS_ALLOCATED);
 }
 
-/* The least exact of the sources. */
-static void set_cpus_source(json_t *object, struct run_list runs)
-{
-    static const char *const sources[] = {"hook", "cpuset", "node"};
-    for (size_t source = 0; source < COUNT_OF(sources); source++) {
-        for (size_t i = 0; i < runs.count; i++) {
-            if (run_text_is(runs.items[i], FIELD_CPUS_SOURCE, sources[source]))
-                object_set_text(object, fields[FIELD_CPUS_SOURCE].name, sources[source]);
-        }
-    }
-}
-
 /* The run that came nearest to its limit, or else that has the most of the first figure known. */
 static const struct run *find_fullest(struct run_list runs)
 {
-    const struct run *fullest = NULL;
-    for (size_t i = 0; i < runs.count; i++) {
-        if (memory_efficiency(runs.items[i]) > (fullest != NULL ? memory_efficiency(fullest) : -1))
-            fullest = runs.items[i];
-    }
     static const enum field order[] = {FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_PEAK,
                                        FIELD_MEMORY_LIMIT};
-    for (const enum field *field = order; fullest == NULL && field < order + COUNT_OF(order);
-         field++) {
-        int64_t highest = attempt_maximum(runs, *field);
-        for (size_t i = 0; highest != UNKNOWN && fullest == NULL && i < runs.count; i++)
-            fullest = run_number(runs.items[i], *field) == highest ? runs.items[i] : NULL;
-    }
+    const struct run *fullest = run_list_best(runs, run_memory_efficiency, 1);
+    for (size_t i = 0; fullest == NULL && i < COUNT_OF(order); i++)
+        fullest = run_list_highest(runs, order[i]);
     return fullest;
 }
 
@@ -125,7 +86,7 @@ static void set_energy(json_t *object, struct run_list runs, const struct sum *s
     double all_s = 0;
     for (size_t i = 0; i < runs.count; i++) {
         const struct run *run = runs.items[i];
-        all_s += elapsed_s(run);
+        all_s += run_elapsed_s(run);
         if (!run_has(run, FIELD_ENERGY))
             continue;
         int64_t measured_ns = run_number(run, FIELD_ENERGY_MEASURED);
@@ -149,14 +110,14 @@ static void set_efficiencies(json_t *object, const struct sum *sum, const struct
     set_figure(object, sum, FIELD_CPU_ALLOCATED_TIME);
     object_set_real(object, "cpu_efficiency", sum_ratio(sum, RATIO_CPU));
     object_set_real(object, "memory_efficiency",
-                    fullest != NULL ? memory_efficiency(fullest) : NAN);
+                    fullest != NULL ? run_memory_efficiency(fullest) : NAN);
     object_set_real(object, "gpu_utilization", sum_ratio(sum, RATIO_GPU));
 }
 
 static void set_figures(json_t *object, struct run_list runs, const struct sum *sum)
 {
     const struct run *fullest = find_fullest(runs);
-    set_cpus_source(object, runs);
+    object_set_text(object, fields[FIELD_CPUS_SOURCE].name, run_list_cpus_source(runs));
     object_set_text(object, "memory_host", fullest != NULL ? run_text(fullest, FIELD_HOST) : NULL);
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         const struct field_info *info = &fields[figure];
@@ -185,7 +146,7 @@ static json_t *describe_hosts(struct run_list runs)
         json_t *host = describe_run(run);
         object_set_integer(host, "attempt", run->attempt);
         object_set_text(host, "state", run_is_running(run) ? "running" : "ended");
-        object_set_real(host, "elapsed_s", elapsed_s(run));
+        object_set_real(host, "elapsed_s", run_elapsed_s(run));
         set_efficiencies(host, &sum, run);
         object_set_real(host, "power_mean_w", mean_watts(run));
         json_array_append_new(hosts, host);
@@ -206,7 +167,7 @@ static json_t *describe_gpus(struct run_list runs)
             object_set_integer(object, "attempt", run->attempt);
             json_object_update(object, own);
             object_set_real(object, "gpu_utilization",
-                            quotient(gpu, FIELD_GPU_BUSY, FIELD_GPU_MEASURED));
+                            run_quotient(gpu, FIELD_GPU_BUSY, FIELD_GPU_MEASURED));
             json_array_append_new(all, object);
             json_decref(own);
         }
@@ -250,7 +211,8 @@ static json_t *describe_steps(struct run_list runs)
         json_t *object = object_new();
         object_set_text(object, "step", run_text(step->runs.items[0], FIELD_STEP));
         object_set_integer(object, "attempt", step->runs.items[0]->attempt);
-        set_times(object, step->runs, &sum);
+        set_times(object, step->runs, period_seconds(run_list_extent(step->runs)),
+                  sum.jobs[FLAG_INCOMPLETE] == 0);
         set_allocation(object, step->runs);
         set_figures(object, step->runs, &sum);
         json_array_append_new(all, object);
@@ -259,16 +221,12 @@ static json_t *describe_steps(struct run_list runs)
     return all;
 }
 
-static void set_identity(json_t *summary, const struct job *job)
+static void set_identity(json_t *object, const struct job *job)
 {
-    static const enum field identity[] = {FIELD_CLUSTER, FIELD_SCHEDULER, FIELD_JOB,
-                                          FIELD_ARRAY,   FIELD_NAME,      FIELD_UID,
-                                          FIELD_USER,    FIELD_PARTITION, FIELD_ACCOUNT};
-    for (size_t i = 0; i < COUNT_OF(identity); i++)
-        run_set_member(summary, job_source_of(job, identity[i]), identity[i]);
-    const struct run *payer = job_source_of(job, FIELD_ACCOUNT);
-    if (run_has(payer, FIELD_ACCOUNT))
-        run_set_member(summary, payer, FIELD_ACCOUNT_SOURCE);
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
+            run_set_member(object, job_source_of(job, field), field);
+    }
 }
 
 /* The sum of each host's mean. */
@@ -283,56 +241,63 @@ static double attempt_watts(struct run_list attempt)
     return total;
 }
 
-/* The time between attempts is no part of the job's. */
-static void set_attempts(json_t *summary, const struct job *job)
+/* That of the last attempt that has one. */
+static void set_power(json_t *object, const struct job *job)
 {
-    double total_s = 0;
-    int64_t count = 0;
-    for (size_t first = 0; first < job->runs.count; count++) {
+    for (size_t first = 0; first < job->runs.count;) {
         struct run_list attempt = job_attempt_at(job, first);
-        total_s += seconds_of(run_list_extent(attempt));
-        if (attempt_lacks_nodes(attempt))
-            set_flag(summary, FIELD_COMPLETE, false);
-        object_set_real(summary, "power_mean_w", attempt_watts(attempt));
+        object_set_real(object, "power_mean_w", attempt_watts(attempt));
         first += attempt.count;
     }
-    json_object_del(summary, "elapsed_s");
-    object_set_real(summary, "elapsed_s", total_s);
-    object_set_integer(summary, "attempts", count);
 }
 
-static void set_last_attempt(json_t *summary, struct run_list last)
+static void set_last_attempt(json_t *object, struct run_list last)
 {
-    object_set_integer(summary, "attempt", last.items[0]->attempt);
-    object_set_integer(summary, "nodes", attempt_maximum(last, FIELD_NODES));
-    set_allocation(summary, last);
-    object_set_integer(summary, "nodes_running", (int64_t)count_running(last));
+    object_set_integer(object, "attempt", last.items[0]->attempt);
+    object_set_integer(object, "nodes", run_list_maximum(last, FIELD_NODES));
+    set_allocation(object, last);
+    object_set_integer(object, "nodes_running", (int64_t)count_running(last));
     if (count_running(last) > 0)
         return;
-    object_set_integer(summary, "exit_code", attempt_maximum(last, FIELD_EXIT_CODE));
-    object_set_integer(summary, "exit_signal", attempt_maximum(last, FIELD_EXIT_SIGNAL));
+    object_set_integer(object, "exit_code", run_list_maximum(last, FIELD_EXIT_CODE));
+    object_set_integer(object, "exit_signal", run_list_maximum(last, FIELD_EXIT_SIGNAL));
 }
 
-json_t *summary_of_job(const struct job *job, json_t *problems)
+struct summary summary_of(const struct job *job, bool lacks_sources)
 {
-    struct sum sum = sum_of_runs(job->runs);
     struct run_list last = job_last_attempt(job);
-    json_t *summary = object_new();
-    object_set_integer(summary, "version", SUMMARY_VERSION);
-    set_identity(summary, job);
-    set_times(summary, job->runs, &sum);
-    set_attempts(summary, job);
-    set_last_attempt(summary, last);
-    set_figures(summary, job->runs, &sum);
-    if (json_array_size(problems) > 0) {
-        json_object_set(summary, "problems", problems);
-        /* A host that did not answer may be one of the job's. */
-        if (count_running(job->runs) > 0 && attempt_maximum(last, FIELD_NODES) == UNKNOWN)
-            set_flag(summary, FIELD_COMPLETE, false);
+    struct summary summary = {job, last, sum_of_runs(job->runs), allocation_of(last),
+                              find_fullest(job->runs)};
+    summary.is_running = count_running(job->runs) > 0;
+    /* A host that did not answer may be one of the job's. */
+    bool may_lack_nodes =
+        lacks_sources && summary.is_running && run_list_maximum(last, FIELD_NODES) == UNKNOWN;
+    summary.is_complete = summary.sum.jobs[FLAG_INCOMPLETE] == 0 && !may_lack_nodes;
+    for (size_t first = 0; first < job->runs.count; summary.attempts++) {
+        struct run_list attempt = job_attempt_at(job, first);
+        summary.elapsed_s += period_seconds(run_list_extent(attempt));
+        summary.is_complete &= !attempt_lacks_nodes(attempt);
+        first += attempt.count;
     }
-    json_object_set_new(summary, "advice", array_new());
-    json_object_set_new(summary, "gpus", describe_gpus(job->runs));
-    json_object_set_new(summary, "hosts", describe_hosts(job->runs));
-    json_object_set_new(summary, "steps", describe_steps(job->steps));
     return summary;
+}
+
+json_t *summary_to_json(const struct summary *summary, json_t *problems)
+{
+    const struct job *job = summary->job;
+    json_t *object = object_new();
+    object_set_integer(object, "version", SUMMARY_VERSION);
+    set_identity(object, job);
+    set_times(object, job->runs, summary->elapsed_s, summary->is_complete);
+    set_power(object, job);
+    object_set_integer(object, "attempts", summary->attempts);
+    set_last_attempt(object, summary->last);
+    set_figures(object, job->runs, &summary->sum);
+    if (json_array_size(problems) > 0)
+        json_object_set(object, "problems", problems);
+    json_object_set_new(object, "advice", array_new());
+    json_object_set_new(object, "gpus", describe_gpus(job->runs));
+    json_object_set_new(object, "hosts", describe_hosts(job->runs));
+    json_object_set_new(object, "steps", describe_steps(job->steps));
+    return object;
 }

@@ -49,33 +49,12 @@ void display_text(struct text *text, const char *string)
     text_free(&printable);
 }
 
-void display_integer(struct text *text, int64_t number)
-{
-    if (number < 0)
-        text_append(text, "-");
-    else
-        text_append_number(text, (uint64_t)number);
-}
-
 void display_real(struct text *text, double number, int decimals)
 {
     if (isfinite(number))
         text_append_format(text, "%.*f", decimals, number);
     else
         text_append(text, "-");
-}
-
-void display_bytes(struct text *text, int64_t bytes)
-{
-    if (bytes < 1000) {
-        display_integer(text, bytes);
-        return;
-    }
-    const char *unit = "KMGTPE";
-    double amount = (double)bytes / 1024;
-    for (; amount >= 999.5; unit++)
-        amount /= 1024;
-    text_append_format(text, "%.*f%c", amount < 99.95 ? 1 : 0, amount, *unit);
 }
 
 void display_duration(struct text *text, int64_t length_ns)

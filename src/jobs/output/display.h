@@ -12,10 +12,7 @@ bool display_is_layout_control(uint32_t code);
 
 /* Whatever the locale cannot show, or could move or reorder other text, becomes %XX. */
 void display_text(struct text *text, const char *string);
-void display_integer(struct text *text, int64_t number);
 void display_real(struct text *text, double number, int decimals);
-/* In powers of 1024, as schedulers count: 512K, 1.5G. */
-void display_bytes(struct text *text, int64_t bytes);
 /* As squeue writes it: 5:07, 1:05:07, 2-01:05:07. */
 void display_duration(struct text *text, int64_t length_ns);
 /* The local time of day. */

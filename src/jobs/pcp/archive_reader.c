@@ -142,6 +142,7 @@ void archive_want(struct archive_reader *reader, const struct wanted *wanted, si
         metric->next = *bucket;
         *bucket = metric;
         reader->fetched.series[i].type = metric->description.type;
+        reader->fetched.series[i].units = metric->description.units;
         if (wanted[i].with_instance_names)
             name_instances(metric->description.indom, &reader->fetched.series[i]);
     }

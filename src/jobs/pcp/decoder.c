@@ -157,6 +157,12 @@ void decoder_copy_node(struct run *job, const struct run *node)
     }
 }
 
+int64_t decoder_node_cpus(const struct run *run)
+{
+    return run_number(run, run_number(run, FIELD_CPUS_IN_ROOT) > 0 ? FIELD_CPUS_IN_ROOT
+                                                                   : FIELD_CPUS_IN_HOST);
+}
+
 static void set_cpus(struct run *run, int64_t cpus, const char *source)
 {
     run_set_number(run, FIELD_CPUS_ALLOCATED, cpus);
@@ -166,10 +172,10 @@ static void set_cpus(struct run *run, int64_t cpus, const char *source)
 void decoder_finish_job(struct run *job)
 {
     run_set_text(job, FIELD_JOB, job_id(job));
+    run_borrow_text(job, FIELD_TYPE, run_type_name(RUN_JOB));
 
     int64_t in_set = run_number(job, FIELD_CPUS_IN_SET);
-    int64_t in_root = run_number(job, FIELD_CPUS_IN_ROOT);
-    int64_t in_node = in_root > 0 ? in_root : run_number(job, FIELD_CPUS_IN_HOST);
+    int64_t in_node = decoder_node_cpus(job);
     if (run_number(job, FIELD_CPUS_GIVEN) > 0)
         set_cpus(job, run_number(job, FIELD_CPUS_GIVEN), "hook");
     else if (in_set > 0 && in_set != in_node)
@@ -190,6 +196,7 @@ void decoder_finish_step(struct run *step, const struct run *job)
 {
     if (run_has(step, FIELD_ID))
         run_set_text(step, FIELD_STEP, decoder_step_id(job, step));
+    run_borrow_text(step, FIELD_TYPE, run_type_name(RUN_STEP));
     run_fill_in(step, job, JOBS_ALONE);
     /* On cgroup v2 the agent may know a step's owner before its job's. */
     run_copy_field(step, job, FIELD_UID);
@@ -253,24 +260,22 @@ static int compare_instances(const void *left, const void *right)
 struct input {
     const struct fetch_result *result;
     enum owner owner;
-    size_t naming_metric;      /* in a result from a pmcd */
-    const pmDesc *description; /* in an archive */
-    size_t next;               /* values mostly come in the order in which their runs were made */
+    size_t naming_metric; /* in a result from a pmcd */
+    const struct archive_reader *archive;
+    size_t metric;
+    size_t next; /* values mostly come in the order in which their runs were made */
 };
 
 static void set_instance_name(struct run *run, const struct input *input)
 {
-    if (input->description == NULL) {
+    if (input->archive == NULL) {
         run_set_text(
             run, FIELD_INSTANCE,
             fetch_result_instance_name(input->result, input->naming_metric, run->instance));
         return;
     }
-    char *name = NULL;
-    pmInDom indom = input->description->indom;
-    if (pmNameInDom(indom, run->instance, &name) >= 0 ||
-        pmNameInDomArchive(indom, run->instance, &name) >= 0)
-        run_set_text(run, FIELD_INSTANCE, name);
+    char *name = archive_instance_name(input->archive, input->metric, run->instance);
+    run_set_text(run, FIELD_INSTANCE, name);
     free(name);
 }
 
@@ -343,10 +348,10 @@ static void add_values(struct decoder *decoder, struct input *input, size_t metr
 }
 
 void decoder_add(struct decoder *decoder, const struct fetch_result *result,
-                 const pmDesc *descriptions)
+                 const struct archive_reader *archive)
 {
     const struct field_metrics *metrics = decoder->metrics;
-    struct input input = {result, OWNER_NODE};
+    struct input input = {result, OWNER_NODE, .archive = archive};
     for (size_t metric = 1; metric < metrics->count; metric++) {
         if (fetch_result_count(result, metric) == 0)
             continue;
@@ -355,7 +360,7 @@ void decoder_add(struct decoder *decoder, const struct fetch_result *result,
             input.naming_metric =
                 field_metrics_position(metrics, input.owner, naming_field(input.owner));
         }
-        input.description = descriptions != NULL ? &descriptions[metric] : NULL;
+        input.metric = metric;
         input.next = 0;
         add_values(decoder, &input, metric);
     }
@@ -540,7 +545,7 @@ void decode_result(const struct field_metrics *metrics, const struct fetch_resul
     decoder_finish(decoder, runs);
 }
 
-void decoder_end_lost_runs(struct run_list runs, int64_t newest_ns)
+void decoder_finish_for_report(struct run_list runs, int64_t newest_ns)
 {
     bool job_is_running = true;
     for (size_t i = 0; i < runs.count; i++) {
@@ -554,6 +559,10 @@ void decoder_end_lost_runs(struct run_list runs, int64_t newest_ns)
             run_set_number(run, FIELD_END, run_until(run));
             run_set_number(run, FIELD_TIME, UNKNOWN);
             run_set_number(run, FIELD_COMPLETE, 0);
+        }
+        for (enum field field = 0; field < FIELD_COUNT; field++) {
+            if (fields[field].unit == UNIT_TIME && run_has(run, field))
+                run_set_number(run, field, run_number(run, field) / MILLISECOND * MILLISECOND);
         }
         run_borrow_text(run, FIELD_STATE, run_has(run, FIELD_END) ? "ended" : "running");
         if (run->type == RUN_JOB)

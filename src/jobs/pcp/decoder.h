@@ -3,7 +3,7 @@
 #define JOBS_PCP_DECODER_H
 
 #include "jobs/model/run.h"
-#include "jobs/pcp/pmcd_client.h"
+#include "jobs/pcp/archive_reader.h"
 
 /* Whose values a metric has. The first three are types of run. */
 enum owner { OWNER_JOB = RUN_JOB, OWNER_STEP = RUN_STEP, OWNER_GPU = RUN_GPU, OWNER_NODE };
@@ -36,11 +36,10 @@ struct decoder *decoder_new(const struct field_metrics *metrics);
 /* Comes before the results of a pmcd, or of each archive. pmcd.hostname wins over `host`. */
 void decoder_begin(struct decoder *decoder, const char *host);
 /*
- * Takes results the newest first. Those of an archive lack the names of instances, and need the
- * metrics' `descriptions`, by which the names are looked up in the current context.
+ * Takes results the newest first. `archive` is the one that they come from, or null for a pmcd.
  */
 void decoder_add(struct decoder *decoder, const struct fetch_result *result,
-                 const pmDesc *descriptions);
+                 const struct archive_reader *archive);
 /* A view of the jobs so far, the newest first, with only the fields that are read as they are. */
 struct run_list decoder_jobs(const struct decoder *decoder);
 /* The fields that are the host's. */
@@ -58,9 +57,10 @@ void decode_result(const struct field_metrics *metrics, const struct fetch_resul
 /*
  * For a report, makes each state of decoder_finish's runs "running" or "ended". A run that is over
  * but whose end was not seen ends, incomplete, at the time of its figures. `newest_ns` is the time
- * of the host's last result, or 0 if there was just one.
+ * of the host's last result, or 0 if there was just one. Times are cut to the millisecond, as in
+ * the ledger, so that a report is the same from either.
  */
-void decoder_end_lost_runs(struct run_list runs, int64_t newest_ns);
+void decoder_finish_for_report(struct run_list runs, int64_t newest_ns);
 
 /* The decoder's rules one by one, for the recorder, which keeps its runs from sample to sample. */
 
@@ -85,6 +85,8 @@ size_t decoder_owner_length(const char *name, size_t length, const char *separat
 const char *decoder_step_id(const struct run *job, const struct run *step);
 /* Gives the job those of the host's fields that a job has. */
 void decoder_copy_node(struct run *job, const struct run *node);
+/* The CPUs that jobs can use, by a run that has the host's fields. */
+int64_t decoder_node_cpus(const struct run *run);
 /* These work out the fields that no metric gives as they are. `job` must be finished first. */
 void decoder_finish_job(struct run *job);
 void decoder_finish_step(struct run *step, const struct run *job);

@@ -2,13 +2,12 @@
 #ifndef JOBS_PCP_FETCH_RESULT_H
 #define JOBS_PCP_FETCH_RESULT_H
 
+#include "jobs/model/field.h"
 #include "jobs/pcp/compat.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* No figure is negative. */
-#define UNKNOWN INT64_C(-1)
 /* The instance of a metric that has just one value. */
 #define SINGULAR ((int)PM_IN_NULL)
 

@@ -525,3 +525,87 @@ void poller_hurry(struct host_poller *poller, int64_t tick_ns)
         pool_set_origin(pool, tick_ns);
     pthread_mutex_unlock(&pool->lock);
 }
+
+/* One fetch from each host */
+
+enum { HOSTS_PER_BATCH = 500 };
+
+static void *open_client(const char *address, void *context)
+{
+    const struct pmcd_client *model = context;
+    struct pmcd_client *client = alloc_zeroed(1, sizeof *client);
+    pmcd_client_init(client, address, model->wanted, model->wanted_count);
+    client->among_many = true;
+    return client;
+}
+
+static void *fetch_once(void *state, char **failure)
+{
+    struct pmcd_client *client = state;
+    struct fetch_result *fetched = alloc_zeroed(1, sizeof *fetched);
+    if (pmcd_client_fetch(client, client->wanted_count, fetched))
+        return fetched;
+    free(fetched);
+    *failure = pmcd_client_error(client);
+    return NULL;
+}
+
+static void discard_result(void *fetched)
+{
+    fetch_result_free(fetched);
+    free(fetched);
+}
+
+static void close_client(void *client)
+{
+    pmcd_client_free(client);
+    free(client);
+}
+
+static void fetch_batch(struct poller_plan *plan, struct host_answer *answers)
+{
+    char *error = NULL;
+    struct host_poller *poller = poller_start(plan, &error);
+    struct round *round = poller != NULL ? poller_await(poller) : NULL;
+    for (size_t i = 0; i < plan->host_count; i++) {
+        struct reply *reply = round != NULL ? &round->replies[i] : NULL;
+        if (reply == NULL) {
+            answers[i].failure = alloc_format("%s was not asked: %s", plan->hosts[i].name, error);
+        } else if (reply->sample == NULL) {
+            answers[i].failure = alloc_string(reply->failure);
+        } else {
+            answers[i].fetched = *(struct fetch_result *)reply->sample;
+            *(struct fetch_result *)reply->sample = (struct fetch_result){0};
+        }
+    }
+    if (poller != NULL)
+        poller_stop(poller);
+    free(error);
+}
+
+struct host_answer *hosts_fetch(const struct hosts *hosts, const struct wanted *wanted,
+                                size_t wanted_count, int64_t timeout_ns)
+{
+    static const struct probe probe = {open_client, fetch_once, discard_result, close_client};
+    struct pmcd_client model = {.wanted = wanted, .wanted_count = wanted_count};
+    struct host_answer *answers = alloc_zeroed(hosts->count, sizeof *answers);
+    for (size_t done = 0; done < hosts->count; done += HOSTS_PER_BATCH) {
+        struct poller_plan plan = {.hosts = hosts->items + done,
+                                   .host_count = MIN(hosts->count - done, HOSTS_PER_BATCH),
+                                   .probe = &probe,
+                                   .context = &model,
+                                   .interval_ns = POLLER_ONCE,
+                                   .timeout_ns = timeout_ns};
+        fetch_batch(&plan, answers + done);
+    }
+    return answers;
+}
+
+void hosts_free_answers(struct host_answer *answers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        fetch_result_free(&answers[i].fetched);
+        free(answers[i].failure);
+    }
+    free(answers);
+}

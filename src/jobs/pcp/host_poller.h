@@ -6,6 +6,8 @@
 #define JOBS_PCP_HOST_POLLER_H
 
 #include "common/clock.h"
+#include "common/text.h"
+#include "jobs/pcp/pmcd_client.h"
 
 #include <stddef.h>
 
@@ -19,6 +21,15 @@ enum { POLLER_MAX_HOSTS = 1000 };
 struct host {
     char *address; /* for libpcp: it may hold a password */
     char *name;    /* for people and records */
+};
+
+/* All zeros is the empty list. */
+struct hosts {
+    struct host *items; /* in the order given, each once */
+    size_t count;
+    size_t capacity;
+    void *index;
+    struct text error;
 };
 
 /* `take` and `close` run on the host's thread, perhaps after poller_stop. */
@@ -72,5 +83,19 @@ struct round *poller_await(struct host_poller *poller);
 
 /* Moves the ticks so that the next is at this time, if that is sooner. */
 void poller_hurry(struct host_poller *poller, int64_t tick_ns);
+
+struct host_answer {
+    struct fetch_result fetched; /* empty on failure */
+    char *failure;               /* a sentence that names the host; null if it answered */
+};
+
+/*
+ * Fetches from all hosts at the same time, and gives up on the rest once no host has answered for
+ * `timeout_ns`. Returns an answer for each, in order. `wanted` is as for pmcd_client_init, and must
+ * be static: a thread that waits for its host is left behind.
+ */
+struct host_answer *hosts_fetch(const struct hosts *hosts, const struct wanted *wanted,
+                                size_t wanted_count, int64_t timeout_ns);
+void hosts_free_answers(struct host_answer *answers, size_t count);
 
 #endif

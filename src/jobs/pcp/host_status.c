@@ -1,7 +1,7 @@
 #include "jobs/pcp/host_status.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
+#include "jobs/message.h"
 #include "jobs/output/display.h"
 
 #define SETTLED_NS MINUTE
@@ -46,9 +46,9 @@ static void announce_absence(struct host_state *state, const char *failure, int6
     if (tick_ns - state->back_ns > SETTLED_NS)
         state->absences = 0;
     if (++state->absences < MAX_ABSENCES)
-        command_message("%s", failure);
+        message_print("%s", failure);
     else if (state->absences == MAX_ABSENCES)
-        command_message("%s; it comes and goes, so from now on only the rows will say so", failure);
+        message_print("%s; it comes and goes, so from now on only the rows will say so", failure);
 }
 
 static void announce(struct host_state *state, const struct reply *reply, const char *name,
@@ -62,9 +62,9 @@ static void announce(struct host_state *state, const struct reply *reply, const 
     }
     bool known = state->connection != 0;
     if (state->absent && state->absences < MAX_ABSENCES)
-        command_message("%s answers %s", name, known ? "again" : "now");
+        message_print("%s answers %s", name, known ? "again" : "now");
     else if (!state->absent && known && state->connection != sample->connection)
-        command_message("pmcd or an agent on %s has restarted", name);
+        message_print("pmcd or an agent on %s has restarted", name);
     if (state->absent)
         state->back_ns = tick_ns;
     state->absent = false;
@@ -79,8 +79,7 @@ static void announce_lag(struct host_state *state, const struct reply *reply, co
         return;
     state->late = reply->took_ns > interval_ns ? state->late + 1 : 0;
     if (state->late == LATE_SAMPLES)
-        command_message("%s takes longer than the interval to answer, and misses some samples",
-                        name);
+        message_print("%s takes longer than the interval to answer, and misses some samples", name);
 }
 
 void host_status_announce(struct host_status *host_status)
@@ -92,7 +91,7 @@ void host_status_announce(struct host_status *host_status)
         announce_lag(&host_status->states[i], &round->replies[i], name, round->interval_ns);
     }
     if (host_status->round->dropped && !host_status->drop_told)
-        command_message("the output is not keeping up, so some samples are left out");
+        message_print("the output is not keeping up, so some samples are left out");
     host_status->drop_told = host_status->round->dropped;
 }
 

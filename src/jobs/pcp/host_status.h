@@ -2,7 +2,7 @@
 #ifndef JOBS_PCP_HOST_STATUS_H
 #define JOBS_PCP_HOST_STATUS_H
 
-#include "jobs/cli/hosts.h"
+#include "jobs/pcp/host_poller.h"
 
 /* The first member of every sample. */
 struct sample_head {

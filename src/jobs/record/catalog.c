@@ -4,7 +4,86 @@
 #include "common/scan.h"
 #include "jobs/pcp/archive_writer.h"
 #include "jobs/pcp/pmcd_client.h"
-#include "jobs/record/metric_choice.h"
+
+enum { PROC_DOMAIN = 3, DERIVED_DOMAIN = 511 };
+
+struct subtree {
+    const char *name;
+    enum scope scope; /* SCOPE_JOB and SCOPE_STEP take in their parts */
+};
+
+/* What every job archive has. */
+static const struct subtree usual_subtrees[] = {
+    {AGENT_METRIC("job"), SCOPE_JOB},
+    {AGENT_METRIC("step"), SCOPE_STEP},
+    {AGENT_METRIC("group.cpu.count"), SCOPE_UNARCHIVED},
+    {AGENT_METRIC("agent.config.linger"), SCOPE_UNARCHIVED},
+    {AGENT_METRIC("node.power"), SCOPE_NODE},
+    {AGENT_METRIC("node.energy"), SCOPE_NODE},
+    {"hinv.cpu.clock", SCOPE_CPU},
+    {"kernel.percpu.cpu.user", SCOPE_CPU},
+    {"kernel.percpu.cpu.sys", SCOPE_CPU},
+    {"kernel.percpu.cpu.idle", SCOPE_CPU},
+    {"hinv.ncpu", SCOPE_NODE},
+    {"kernel.all.uptime", SCOPE_NODE},
+    {"kernel.all.load", SCOPE_NODE},
+    {"kernel.all.cpu.user", SCOPE_NODE},
+    {"kernel.all.cpu.nice", SCOPE_NODE},
+    {"kernel.all.cpu.sys", SCOPE_NODE},
+    {"kernel.all.cpu.intr", SCOPE_NODE},
+    {"kernel.all.cpu.wait.total", SCOPE_NODE},
+    {"kernel.all.cpu.steal", SCOPE_NODE},
+    {"kernel.all.cpu.idle", SCOPE_NODE},
+    {"mem.physmem", SCOPE_NODE},
+    {"mem.util.used", SCOPE_NODE},
+    {"mem.util.available", SCOPE_NODE},
+    {"mem.util.cached", SCOPE_NODE},
+    {"swap.used", SCOPE_NODE},
+    {"disk.all.read_bytes", SCOPE_NODE},
+    {"disk.all.write_bytes", SCOPE_NODE},
+    {"network.all.in.bytes", SCOPE_NODE},
+    {"network.all.out.bytes", SCOPE_NODE},
+    {0},
+};
+
+/* Their instances or values are processes, cgroups, jobs, containers or sockets: anyone's. */
+static const char *const revealing[] = {
+    "linux_cgroups.proc.",
+    "linux_cgroups.group.",
+    "bcc.",
+    "bpf.",
+    "containers.",
+    "docker.",
+    "podman.",
+    "kubernetes.",
+    "slurm.",
+    "nvidia.proc.",
+    "pmcd.client.",
+    "network.persocket.",
+};
+
+/* Why a metric that the site asks for must be left out, or null. */
+static const char *metric_choice_error(const char *name, const pmDesc *description,
+                                       pmID agent_metric)
+{
+    static const char of_others[] = "would show other users' processes or jobs";
+    uint32_t domain = pmID_domain(description->pmid);
+    if (domain == DERIVED_DOMAIN)
+        return "is derived: list the metrics that it is made from";
+    if (!format_takes_type(description->type))
+        return "has a type that cannot be recorded";
+    for (size_t i = 0; i < COUNT_OF(revealing); i++) {
+        if (scan_literal(&name, revealing[i]))
+            return of_others;
+    }
+    if (description->indom == PM_INDOM_NULL)
+        return NULL;
+    /* By number, since a namespace can give any metric a second name. */
+    if (domain == PROC_DOMAIN ||
+        (domain == pmID_domain(agent_metric) && !scan_literal(&name, AGENT_METRIC("node."))))
+        return of_others;
+    return NULL;
+}
 
 struct reader {
     struct catalog *catalog;
@@ -29,19 +108,19 @@ struct metric *catalog_find(const struct catalog *catalog, pmID id)
                    sizeof *catalog->metrics, compare_metrics);
 }
 
-const struct metric *catalog_find_fact(const struct catalog *catalog, enum scope scope,
-                                       enum fact fact)
+const struct metric *catalog_find_field(const struct catalog *catalog, enum scope scope,
+                                        enum field field)
 {
     for (size_t i = 0; i < catalog->count; i++) {
-        if (catalog->metrics[i].scope == scope && catalog->metrics[i].fact == fact)
+        if (catalog->metrics[i].scope == scope && catalog->metrics[i].field == field)
             return &catalog->metrics[i];
     }
     return NULL;
 }
 
-struct domain *catalog_units(const struct catalog *catalog, enum scope scope)
+struct domain *catalog_run_domain(const struct catalog *catalog, enum scope scope)
 {
-    const struct metric *id = catalog_find_fact(catalog, scope, FACT_ID);
+    const struct metric *id = catalog_find_field(catalog, scope, FIELD_ID);
     return id != NULL ? id->domain : NULL;
 }
 
@@ -56,9 +135,33 @@ static bool succeeds(struct reader *reader, int status)
 
 static void add_name(const char *name, void *context)
 {
-    struct name_list *list = context;
-    list->names = alloc_resized(list->names, list->count + 1, sizeof *list->names);
-    list->names[list->count++] = alloc_string(name);
+    name_list_add(context, name, strlen(name));
+}
+
+bool catalog_keeps(enum field field)
+{
+    const struct field_info *info = &fields[field];
+    bool is_read = info->metric != NULL || info->gpu_metric != NULL || info->node_metric != NULL;
+    return field == FIELD_STATE || field == FIELD_GPUS_LISTED ||
+           (is_read && field != FIELD_HOST && (info->use == USE_LEDGER || info->use == USE_INPUT));
+}
+
+/* The field that the recorder keeps of a metric, or FIELD_COUNT. */
+static enum field field_of(const char *name)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        bool is_kept = catalog_keeps(field) || field == FIELD_GPU_UUID;
+        for (enum owner owner = 0; is_kept && owner <= OWNER_NODE; owner++) {
+            char *own = decoder_metric_name(owner, field);
+            bool is_its = own != NULL && strcmp(own, name) == 0;
+            free(own);
+            if (is_its && field == FIELD_GPU_UUID)
+                return FIELD_GPUS_LISTED;
+            if (is_its && (owner != OWNER_GPU || decoder_combines_gpus(field)))
+                return field;
+        }
+    }
+    return FIELD_COUNT;
 }
 
 static void add_metric(struct reader *reader, const char *name, const pmDesc *description)
@@ -80,11 +183,10 @@ static void add_metric(struct reader *reader, const char *name, const pmDesc *de
         return;
     }
     enum scope scope = reader->subtree.scope;
-    const char *leaf = scope <= SCOPE_STEP ? name + strlen(reader->subtree.name) + 1 : name;
     catalog->metrics = alloc_room(catalog->metrics, &reader->capacity, catalog->count + 1,
                                   sizeof *catalog->metrics);
     catalog->metrics[catalog->count++] =
-        (struct metric){alloc_string(name), *description, scope, facts_find(leaf)};
+        (struct metric){alloc_string(name), *description, scope, field_of(name)};
 }
 
 /* Returns how many metrics it has. */
@@ -105,9 +207,8 @@ static size_t add_subtree(struct reader *reader, const struct subtree *subtree)
             add_metric(reader, name, &description);
             described++;
         }
-        free(found.names[i]);
     }
-    free(found.names);
+    name_list_free(&found);
     return described;
 }
 
@@ -197,7 +298,7 @@ static void complete(struct reader *reader, struct metric *metric)
     pmID id = metric->description.pmid;
     pmID before = metric->position > 0 ? metric[-1].description.pmid : PM_ID_NULL;
     if (metric->scope <= SCOPE_STEP) {
-        const struct metric *whole = catalog_find_fact(reader->catalog, metric->scope, FACT_ID);
+        const struct metric *whole = catalog_find_field(reader->catalog, metric->scope, FIELD_ID);
         if (whole == NULL || whole->description.indom != metric->description.indom)
             metric->scope = metric->scope == SCOPE_JOB ? SCOPE_JOB_PART : SCOPE_STEP_PART;
     }

@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/config.h"
-#include "jobs/record/facts.h"
+#include "jobs/pcp/decoder.h"
 #include "jobs/record/instances.h"
 
 /* Whose a metric's values are. In this order, since each of the first three names the next. */
@@ -15,7 +15,7 @@ enum scope {
     SCOPE_STEP_PART,
     SCOPE_CPU, /* of the node, but only the job's own CPUs go into its archive */
     SCOPE_NODE,
-    SCOPE_UNARCHIVED, /* only a fact: of cgroups, that of the root */
+    SCOPE_UNARCHIVED, /* only read for a field; of cgroups, only the root's value */
 };
 
 struct domain {
@@ -28,7 +28,7 @@ struct metric {
     char *name;
     pmDesc description;
     enum scope scope;
-    enum fact fact;
+    enum field field;          /* FIELD_COUNT if the recorder keeps none of it */
     size_t position;           /* in the catalog */
     struct domain *domain;     /* null if it has one value */
     struct text help;          /* encoded */
@@ -59,12 +59,15 @@ struct catalog {
 int catalog_read(struct catalog *catalog, const struct name_list *extras);
 void catalog_free(struct catalog *catalog);
 
+/* Whether the recorder keeps this field from one sample to the next, and in its checkpoint. */
+bool catalog_keeps(enum field field);
+
 struct metric *catalog_find(const struct catalog *catalog, pmID id);
 /* Null if the source lacks it. */
-const struct metric *catalog_find_fact(const struct catalog *catalog, enum scope scope,
-                                       enum fact fact);
+const struct metric *catalog_find_field(const struct catalog *catalog, enum scope scope,
+                                        enum field field);
 /* The domain of jobs, or that of steps; null likewise. */
-struct domain *catalog_units(const struct catalog *catalog, enum scope scope);
+struct domain *catalog_run_domain(const struct catalog *catalog, enum scope scope);
 
 /* Notes a result, and names its instances. Call it before the context is used again. */
 void catalog_learn(struct catalog *catalog, const pmResult *result);
@@ -73,6 +76,18 @@ void catalog_learn(struct catalog *catalog, const pmResult *result);
 static inline bool metric_is_fresh(const struct metric *metric)
 {
     return metric->fetched_ns != metric->fetched_before_ns;
+}
+
+/* Whether the ledger's records have it among their figures. */
+static inline bool metric_is_figure(const struct metric *metric)
+{
+    return field_is_figure(metric->field) && metric->field != FIELD_GPUS_ALLOCATED;
+}
+
+/* The kernel keeps it from the cgroup's start, and keeps it for steps too. */
+static inline bool metric_is_cgroup_figure(const struct metric *metric)
+{
+    return metric_is_figure(metric) && (fields[metric->field].scope & OF_STEP) != 0;
 }
 
 static inline int64_t result_time(const pmResult *result)

@@ -3,8 +3,8 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
-#include "jobs/cli/command.h"
-#include "jobs/output/writer.h"
+#include "jobs/message.h"
+#include "jobs/model/json.h"
 
 enum { CHECKPOINT_VERSION = 1 };
 
@@ -27,32 +27,62 @@ static int64_t time_of(const json_t *line, const char *field)
     return number_of(line, field) < LATEST_NS ? number_of(line, field) : 0;
 }
 
+/* Unlike a ledger record, it has times in ns and flags as numbers. */
+static const char *member_name(enum field field)
+{
+    if (field == FIELD_START || field == FIELD_END)
+        return field == FIELD_START ? "start_ns" : "end_ns";
+    return fields[field].name;
+}
+
+static void save_fields(const struct run *run, json_t *line)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (field_is_text(field))
+            object_set_text(line, member_name(field), run_text(run, field));
+        else
+            object_set_integer(line, member_name(field), run_number(run, field));
+    }
+}
+
+static void load_fields(struct run *run, const json_t *line)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (!catalog_keeps(field))
+            continue;
+        if (field_is_text(field))
+            run_set_text(run, field, member_text(line, member_name(field)));
+        else
+            run_set_number(run, field, member_integer(line, member_name(field)));
+    }
+}
+
 /* `job` is that of the lines before, and null after damage: its steps are then of no use. */
-static bool load_unit(const json_t *line, struct units *jobs, struct unit **job)
+static bool load_run(const json_t *line, struct tracked_runs *jobs, struct tracked_run **job)
 {
     bool is_step = json_is_true(json_object_get(line, "is_step"));
     if (is_step && *job == NULL)
         return false;
-    struct unit *unit = unit_append(jobs, is_step ? *job : NULL);
-    facts_load(&unit->facts, line);
-    if (unit->facts.numbers[FACT_END] >= LATEST_NS)
-        unit->facts.numbers[FACT_END] = UNKNOWN;
-    unit->record_id = copy_text(line, "record_id");
-    unit->seen_ns = time_of(line, "seen_ns");
-    unit->end_seen_ns = unit->facts.numbers[FACT_END] != UNKNOWN ? time_of(line, "end_seen_ns") : 0;
-    unit->occupied_ns = time_of(line, "occupied_ns");
-    unit->stale_ns = time_of(line, "stale_ns");
-    unit->figures_are_final = json_is_true(json_object_get(line, "final"));
-    unit->is_redated = json_is_true(json_object_get(line, "redated"));
-    if (unit->record_id == NULL || unit->facts.texts[FACT_ID] == NULL ||
-        unit->facts.numbers[FACT_START] == UNKNOWN ||
-        unit->facts.numbers[FACT_START] >= LATEST_NS) {
-        unit_free(jobs, unit);
+    struct tracked_run *tracked = tracked_append(jobs, is_step ? *job : NULL);
+    load_fields(&tracked->run, line);
+    if (run_number(&tracked->run, FIELD_END) >= LATEST_NS)
+        run_set_number(&tracked->run, FIELD_END, UNKNOWN);
+    tracked->record_id = copy_text(line, "record_id");
+    tracked->seen_ns = time_of(line, "seen_ns");
+    tracked->end_seen_ns =
+        run_number(&tracked->run, FIELD_END) != UNKNOWN ? time_of(line, "end_seen_ns") : 0;
+    tracked->occupied_ns = time_of(line, "occupied_ns");
+    tracked->stale_ns = time_of(line, "stale_ns");
+    tracked->figures_are_final = json_is_true(json_object_get(line, "final"));
+    tracked->is_redated = json_is_true(json_object_get(line, "redated"));
+    if (tracked->record_id == NULL || run_text(&tracked->run, FIELD_ID) == NULL ||
+        run_start(&tracked->run) == UNKNOWN || run_start(&tracked->run) >= LATEST_NS) {
+        tracked_free(jobs, tracked);
         *job = NULL;
         return false;
     }
     if (!is_step)
-        *job = unit;
+        *job = tracked;
     return true;
 }
 
@@ -64,11 +94,11 @@ static bool load_heading(const json_t *line, struct checkpoint *checkpoint)
 }
 
 int checkpoint_load(const struct directory *spool, const char *path, struct checkpoint *checkpoint,
-                    struct units *jobs)
+                    struct tracked_runs *jobs)
 {
     struct text content = {0};
     int status = file_read_at(spool->fd, path, INT32_MAX, &content);
-    struct unit *job = NULL;
+    struct tracked_run *job = NULL;
     size_t number = 1;
     /* Not as a string: a damaged disk leaves NULs, and the jobs after them still count. */
     for (size_t at = 0, length = 0; status == 0 && at < content.length;
@@ -78,8 +108,8 @@ int checkpoint_load(const struct directory *spool, const char *path, struct chec
         json_t *line = json_loadb(content.data + at, length, 0, NULL);
         if (number == 1 && number_of(line, "version") > CHECKPOINT_VERSION)
             status = -EPROTONOSUPPORT;
-        else if (number == 1 ? !load_heading(line, checkpoint) : !load_unit(line, jobs, &job))
-            command_message("%s/%s:%zu is damaged, and is passed over", spool->root, path, number);
+        else if (number == 1 ? !load_heading(line, checkpoint) : !load_run(line, jobs, &job))
+            message_print("%s/%s:%zu is damaged, and is passed over", spool->root, path, number);
         json_decref(line);
     }
     text_free(&content);
@@ -99,28 +129,28 @@ static void append_line(struct text *content, json_t *line)
     json_decref(line);
 }
 
-static void append_unit(struct text *content, const struct unit *unit)
+static void append_run(struct text *content, const struct tracked_run *tracked)
 {
     json_t *line = object_new();
-    object_set_text(line, "record_id", unit->record_id);
-    json_object_set_new(line, "is_step", json_boolean(unit->job != NULL));
-    object_set_integer(line, "seen_ns", unit->seen_ns);
-    if (unit->occupied_ns != 0)
-        object_set_integer(line, "occupied_ns", unit->occupied_ns);
-    if (unit->stale_ns != 0)
-        object_set_integer(line, "stale_ns", unit->stale_ns);
-    if (unit->is_redated)
+    object_set_text(line, "record_id", tracked->record_id);
+    json_object_set_new(line, "is_step", json_boolean(tracked->job != NULL));
+    object_set_integer(line, "seen_ns", tracked->seen_ns);
+    if (tracked->occupied_ns != 0)
+        object_set_integer(line, "occupied_ns", tracked->occupied_ns);
+    if (tracked->stale_ns != 0)
+        object_set_integer(line, "stale_ns", tracked->stale_ns);
+    if (tracked->is_redated)
         json_object_set_new(line, "redated", json_true());
-    if (unit_has_ended(unit)) {
-        object_set_integer(line, "end_seen_ns", unit->end_seen_ns);
-        json_object_set_new(line, "final", json_boolean(unit->figures_are_final));
+    if (tracked_has_ended(tracked)) {
+        object_set_integer(line, "end_seen_ns", tracked->end_seen_ns);
+        json_object_set_new(line, "final", json_boolean(tracked->figures_are_final));
     }
-    facts_save(&unit->facts, line);
+    save_fields(&tracked->run, line);
     append_line(content, line);
 }
 
 int checkpoint_save(const struct directory *spool, const char *path,
-                    const struct checkpoint *checkpoint, const struct units *jobs)
+                    const struct checkpoint *checkpoint, const struct tracked_runs *jobs)
 {
     struct text content = {0};
     json_t *heading = object_new();
@@ -131,12 +161,12 @@ int checkpoint_save(const struct directory *spool, const char *path,
     object_set_integer(heading, "time_ns", checkpoint->time_ns);
     append_line(&content, heading);
 
-    const struct unit *job = NULL;
+    const struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, jobs, link) {
-        for (const struct unit *unit = job; unit != NULL && unit_is_kept(job);
-             unit = unit_next(unit)) {
-            if (unit_is_kept(unit))
-                append_unit(&content, unit);
+        for (const struct tracked_run *tracked = job; tracked != NULL && tracked_is_kept(job);
+             tracked = tracked_next(tracked)) {
+            if (tracked_is_kept(tracked))
+                append_run(&content, tracked);
         }
     }
     int status = directory_replace(spool, path, &content);

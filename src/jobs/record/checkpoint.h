@@ -3,7 +3,7 @@
 #define JOBS_RECORD_CHECKPOINT_H
 
 #include "jobs/ledger/directory.h"
-#include "jobs/record/unit.h"
+#include "jobs/record/tracked_run.h"
 
 /* Each string may be null. */
 struct checkpoint {
@@ -15,9 +15,9 @@ struct checkpoint {
 
 /* Errors are negative errno values. No file is no error; a damaged line gets a message. */
 int checkpoint_load(const struct directory *spool, const char *path, struct checkpoint *checkpoint,
-                    struct units *jobs);
+                    struct tracked_runs *jobs);
 int checkpoint_save(const struct directory *spool, const char *path,
-                    const struct checkpoint *checkpoint, const struct units *jobs);
+                    const struct checkpoint *checkpoint, const struct tracked_runs *jobs);
 void checkpoint_free(struct checkpoint *checkpoint);
 
 #endif

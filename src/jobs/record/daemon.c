@@ -3,9 +3,9 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/stop.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/delivery_state.h"
 #include "jobs/ledger/sweep.h"
+#include "jobs/message.h"
 #include "jobs/pcp/pmcd_client.h"
 
 #include <poll.h>
@@ -54,13 +54,14 @@ static int choose_metrics(struct feed *feed)
 {
     struct catalog *catalog = &feed->catalog;
     int status = catalog_read(catalog, &feed->recorder->config->metrics);
-    if (status < 0 || catalog_units(catalog, SCOPE_JOB) == NULL)
+    if (status < 0 || catalog_run_domain(catalog, SCOPE_JOB) == NULL)
         return status < 0 ? status : PM_ERR_NOAGENT;
     feed->ids = alloc_zeroed(catalog->count, sizeof *feed->ids);
     for (size_t i = 0; i < catalog->count; i++)
         feed->ids[i] = catalog->metrics[i].description.pmid;
 
-    const struct metric *cgroups = catalog_find_fact(catalog, SCOPE_UNARCHIVED, FACT_CPUS_IN_ROOT);
+    const struct metric *cgroups =
+        catalog_find_field(catalog, SCOPE_UNARCHIVED, FIELD_CPUS_IN_ROOT);
     if (cgroups != NULL) {
         pmInDom indom = cgroups->description.indom;
         catalog->root_cgroup = pmLookupInDom(indom, "/");
@@ -106,7 +107,7 @@ static int fetch(struct feed *feed, pmResult **result)
         return status;
     }
     pmValueSet *const *sets = (*result)->vset;
-    size_t position = catalog_find_fact(&feed->catalog, SCOPE_JOB, FACT_ID)->position;
+    size_t position = catalog_find_field(&feed->catalog, SCOPE_JOB, FIELD_ID)->position;
     if ((size_t)(*result)->numpmid != feed->catalog.count)
         status = PM_ERR_IPC;
     else if (sets[position]->numval < 0)
@@ -199,7 +200,7 @@ static void check_pace(struct daemon *daemon, int64_t asked_ns, int64_t time_ns)
     if (stride_ns <= 0 || stride_ns < asked_ns - daemon->answered_ns - CLOCK_STEP_NS ||
         stride_ns > answered_ns - daemon->asked_ns + CLOCK_STEP_NS)
         recorder_interrupt(recorder, "clock");
-    else if (stride_ns > recorder->longest_stride_ns)
+    else if (stride_ns > recorder->max_interval_ns)
         recorder_interrupt(recorder, "recorder");
     daemon->asked_ns = asked_ns;
     daemon->answered_ns = answered_ns;
@@ -208,7 +209,7 @@ static void check_pace(struct daemon *daemon, int64_t asked_ns, int64_t time_ns)
 static void check_interval(struct recorder *recorder)
 {
     int64_t interval_ns = recorder->config->interval_ns;
-    int64_t linger_ns = recorder->table.node.numbers[FACT_LINGER];
+    int64_t linger_ns = recorder->table.node.values[FIELD_LINGER].number;
     char *problem = NULL;
     if (linger_ns != UNKNOWN && interval_ns >= linger_ns)
         problem = alloc_format("the interval (%g s) is not shorter than [agent] linger (%g s), "
@@ -262,8 +263,8 @@ static void publish_problems(struct recorder *recorder)
 {
     int status = problems_publish(recorder->problems, recorder->directory, RECORDER_PROBLEMS);
     if (status < 0)
-        command_message("cannot write %s/" RECORDER_PROBLEMS ": %s", recorder->directory->root,
-                        strerror(-status));
+        message_print("cannot write %s/" RECORDER_PROBLEMS ": %s", recorder->directory->root,
+                      strerror(-status));
 }
 
 bool daemon_run(struct recorder *recorder, const struct config *config, const char *config_path,
@@ -272,13 +273,12 @@ bool daemon_run(struct recorder *recorder, const struct config *config, const ch
     sigset_t waiting = stop_catch_signals();
     int lock = directory_lock(recorder->directory, RECORDER_LOCK, LOCK_TIMEOUT_NS);
     if (lock < 0) {
-        command_message("cannot record in %s: %s", recorder->directory->root,
-                        lock == -EWOULDBLOCK ? "another recorder is running there"
-                                             : strerror(-lock));
+        message_print("cannot record in %s: %s", recorder->directory->root,
+                      lock == -EWOULDBLOCK ? "another recorder is running there" : strerror(-lock));
         return false;
     }
     publish_problems(recorder);
-    recorder->longest_stride_ns = 2 * config->record.interval_ns + DELAY_NS;
+    recorder->max_interval_ns = 2 * config->record.interval_ns + DELAY_NS;
     bool fine = recorder_open(recorder, DAEMON_CHECKPOINT, false);
     if (fine) {
         struct daemon daemon = {recorder, .started_ns = clock_wall()};

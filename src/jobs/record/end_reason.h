@@ -2,26 +2,22 @@
 #ifndef JOBS_RECORD_END_REASON_H
 #define JOBS_RECORD_END_REASON_H
 
-#include "jobs/record/unit.h"
+#include "jobs/record/tracked_run.h"
 
 /* Schedulers leave empty cgroups behind, for weeks. That time is neither archived nor billed. */
 
-/* Call it when the fact has been read. `cpu_before_ns` is the unit's CPU time until then. */
-void stale_note(struct unit *unit, enum fact fact, int64_t time_ns, int64_t cpu_before_ns);
+/* Call it when the field has been read. `cpu_before_ns` is the run's CPU time until then. */
+void stale_note(struct tracked_run *tracked, enum field field, int64_t time_ns,
+                int64_t cpu_before_ns);
 
-/* For a job that is listed afresh, before it takes over its predecessor's facts. */
-void stale_inherit(struct unit *job, const struct unit *old);
+/* For a job that is listed afresh, before it takes over its predecessor's fields. */
+void stale_inherit(struct tracked_run *job, const struct tracked_run *old);
 
 /* Whether the job is stale, and has been for minutes. */
-bool stale_is_abandoned(const struct unit *job, int64_t now_ns);
-
-struct ending {
-    int64_t time_ns;
-    const char *reason;
-};
+bool stale_is_abandoned(const struct tracked_run *job, int64_t now_ns);
 
 /* Of a job or step, for its record. */
-struct ending stale_true_ending(const struct unit *unit);
+struct ending stale_true_ending(const struct tracked_run *tracked);
 
 struct end_context {
     const struct catalog *catalog; /* null if there is no sample */
@@ -32,6 +28,6 @@ struct end_context {
 };
 
 /* Sets `end_reason` in the job and those of its steps that are ready. */
-void end_reason_decide(struct unit *job, const struct end_context *context);
+void end_reason_decide(struct tracked_run *job, const struct end_context *context);
 
 #endif

@@ -6,14 +6,14 @@
 
 #include <stdbool.h>
 
-struct unit;
+struct tracked_run;
 
 struct instance {
     int id;
     char *name;
     bool has_value; /* in the sample being taken */
     bool is_marked; /* for a moment, by whoever collects a set */
-    struct unit *unit;
+    struct tracked_run *tracked;
 };
 
 /* All zeros but `indom` is an empty set. */

@@ -4,9 +4,8 @@
 #include "common/index.h"
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
-#include "jobs/output/writer.h"
+#include "jobs/model/json.h"
 #include "jobs/record/end_reason.h"
-#include "jobs/record/entry.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +40,7 @@ void archive_lock_drop(int fd, const char *name)
 
 /* Both fill in a set that is all zeros, and that labels_free must free. */
 
-enum { LONGEST_VALUE = 1024 };
+enum { MAX_VALUE = 1024 };
 
 static int compare_names(const void *left, const void *right)
 {
@@ -62,7 +61,7 @@ static void fill(pmLabelSet *set, json_t *object, uint8_t level)
     for (size_t i = 0; i < count; i++) {
         char *value = alloc_checked(
             json_dumps(json_object_get(object, names[i]), JSON_COMPACT | JSON_ENCODE_ANY));
-        if (strlen(value) <= LONGEST_VALUE && strlen(names[i]) <= UINT8_MAX &&
+        if (strlen(value) <= MAX_VALUE && strlen(names[i]) <= UINT8_MAX &&
             json.length < INT16_MAX && set->nlabels < PM_MAXLABELS) {
             pmLabel *label = &set->labels[set->nlabels++];
             text_append(&json, json.length == 0 ? "{\"" : ",\"");
@@ -83,26 +82,26 @@ static void fill(pmLabelSet *set, json_t *object, uint8_t level)
     json_decref(object);
 }
 
-static void add_job(json_t *object, const struct unit *job)
+static void add_job(json_t *object, const struct tracked_run *job)
 {
-    object_set_text(object, "jobid", job->facts.texts[FACT_ID]);
-    object_set_text(object, "user", job->facts.texts[FACT_USER]);
+    object_set_text(object, "jobid", run_text(&job->run, FIELD_ID));
+    object_set_text(object, "user", run_text(&job->run, FIELD_USER));
 }
 
 /* The agent's own: pmlogger 6.0.3 does not keep them, and asking costs a request. */
-static void labels_of_instance(pmLabelSet *set, int instance, const struct unit *unit)
+static void labels_of_instance(pmLabelSet *set, int instance, const struct tracked_run *tracked)
 {
     json_t *object = object_new();
-    add_job(object, unit->job != NULL ? unit->job : unit);
-    if (unit->job != NULL)
-        object_set_text(object, "stepid", entry_step_id(&unit->job->facts, &unit->facts));
+    add_job(object, tracked->job != NULL ? tracked->job : tracked);
+    if (tracked->job != NULL)
+        object_set_text(object, "stepid", decoder_step_id(&tracked->job->run, &tracked->run));
     set->inst = (uint32_t)instance;
     fill(set, object, PM_LABEL_INSTANCES);
 }
 
 /* `source` has the context labels of pmcd, if any. */
 static void labels_of_archive(pmLabelSet *set, const pmLabelSet *source, const char *host,
-                              const char *cluster, const struct unit *job)
+                              const char *cluster, const struct tracked_run *job)
 {
     json_t *object = source != NULL ? json_loadb(source->json, source->jsonlen, 0, NULL) : NULL;
     if (!json_is_object(object)) {
@@ -132,14 +131,14 @@ struct timeline_rules {
     int64_t now_ns;
     /* Whether `after_ns` is the time of the sample before, with nothing missed in between. */
     bool is_continuous;
-    /* If not 0, the clock has been set back: the units' values are wanted, all at this time. */
+    /* If not 0, the clock has been set back: the runs' values are wanted, all at this time. */
     int64_t all_at_ns;
 };
 
 /* pmcd stamps a fetch once all its agents have answered, so a step can start unseen before that. */
-#define LONGEST_FETCH_NS (100 * MILLISECOND)
+#define MAX_FETCH_NS (100 * MILLISECOND)
 /* How long a scheduler may take to make a job's or a step's cgroups in all the v1 hierarchies. */
-#define LONGEST_BIRTH_NS (5 * SECOND)
+#define MAX_BIRTH_NS (5 * SECOND)
 
 static int64_t in_microseconds(int64_t time_ns)
 {
@@ -174,14 +173,14 @@ static bool is_latest(const struct reading *reading)
 }
 
 /* A cgroup is made with its counters at 0. */
-static void put_start(struct readings *line, const struct unit *unit, int64_t time_ns)
+static void put_start(struct readings *line, const struct tracked_run *tracked, int64_t time_ns)
 {
-    for (size_t i = 0; i < unit->readings.count; i++) {
-        struct reading reading = unit->readings.items[i];
+    for (size_t i = 0; i < tracked->readings.count; i++) {
+        struct reading reading = tracked->readings.items[i];
         const struct metric *metric = reading.metric;
         if (metric->description.sem == PM_SEM_COUNTER && metric->description.type < PM_TYPE_STRING)
             reading.value = NULL;
-        else if (metric->fact != FACT_ID && metric->fact != FACT_START)
+        else if (metric->field != FIELD_ID && metric->field != FIELD_START)
             continue;
         if (is_latest(&reading))
             put(line, reading, time_ns);
@@ -189,21 +188,20 @@ static void put_start(struct readings *line, const struct unit *unit, int64_t ti
 }
 
 /* The sample before came between the making of one v1 cgroup and the next, which began at 0. */
-static void put_late_starts(struct readings *line, const struct unit *unit,
+static void put_late_starts(struct readings *line, const struct tracked_run *tracked,
                             const struct timeline_rules *rules)
 {
     int64_t time_ns = rules->after_ns + MICROSECOND;
-    if (!unit->in_archive || !rules->is_continuous ||
-        time_ns - unit->facts.numbers[FACT_START] > LONGEST_BIRTH_NS ||
-        unit_is_final_at(unit, time_ns + MICROSECOND))
+    if (!tracked->in_archive || !rules->is_continuous ||
+        time_ns - run_start(&tracked->run) > MAX_BIRTH_NS ||
+        tracked_is_final_at(tracked, time_ns + MICROSECOND))
         return;
-    for (size_t i = 0; i < unit->readings.count; i++) {
-        struct reading reading = unit->readings.items[i];
+    for (size_t i = 0; i < tracked->readings.count; i++) {
+        struct reading reading = tracked->readings.items[i];
         const struct metric *metric = reading.metric;
         reading.value = NULL;
-        if (metric->description.sem == PM_SEM_COUNTER && metric->fact >= FIRST_FIGURE &&
-            metric->fact <= LAST_CGROUP_FIGURE &&
-            (unit->facts_new & UINT64_C(1) << metric->fact) != 0 && reading.time_ns > time_ns)
+        if (metric->description.sem == PM_SEM_COUNTER && metric_is_cgroup_figure(metric) &&
+            (tracked->fields_new & FIELD_BIT(metric->field)) != 0 && reading.time_ns > time_ns)
             put(line, reading, time_ns);
     }
 }
@@ -213,16 +211,16 @@ struct span {
     int64_t end_ns;   /* likewise */
 };
 
-static struct span find_span(const struct unit *unit, const struct timeline_rules *rules)
+static struct span find_span(const struct tracked_run *tracked, const struct timeline_rules *rules)
 {
-    int64_t start_ns = in_microseconds(unit->facts.numbers[FACT_START]);
-    int64_t end_ns = in_microseconds(unit->facts.numbers[FACT_END]);
-    bool ends = unit_has_ended(unit) && !unit->end_in_archive && end_ns > start_ns;
+    int64_t start_ns = in_microseconds(run_start(&tracked->run));
+    int64_t end_ns = in_microseconds(run_number(&tracked->run, FIELD_END));
+    bool ends = tracked_has_ended(tracked) && !tracked->end_in_archive && end_ns > start_ns;
     bool starts =
-        !unit->in_archive && (ends || (!unit_has_ended(unit) && start_ns < rules->now_ns));
+        !tracked->in_archive && (ends || (!tracked_has_ended(tracked) && start_ns < rules->now_ns));
     /* Both are moved, so that the rate between them stays true. */
     int64_t late_ns = rules->after_ns + MICROSECOND - start_ns;
-    if (starts && late_ns > 0 && late_ns <= LONGEST_FETCH_NS && rules->is_continuous &&
+    if (starts && late_ns > 0 && late_ns <= MAX_FETCH_NS && rules->is_continuous &&
         (ends ? end_ns : start_ns) + late_ns < rules->now_ns) {
         start_ns += late_ns;
         end_ns += late_ns;
@@ -231,41 +229,42 @@ static struct span find_span(const struct unit *unit, const struct timeline_rule
                          ends && end_ns > rules->after_ns ? end_ns : 0};
 }
 
-static void put_unit(struct readings *line, struct unit *unit, const struct timeline_rules *rules)
+static void put_run(struct readings *line, struct tracked_run *tracked,
+                    const struct timeline_rules *rules)
 {
     /* In a replay, an earlier process has written that. */
-    if (unit->readings.items->time_ns <= rules->after_ns)
-        unit->in_archive = true;
-    struct span span = find_span(unit, rules);
+    if (tracked->readings.items->time_ns <= rules->after_ns)
+        tracked->in_archive = true;
+    struct span span = find_span(tracked, rules);
     size_t count_before = line->count;
     if (span.start_ns != 0)
-        put_start(line, unit, span.start_ns);
-    put_late_starts(line, unit, rules);
-    for (size_t i = 0; i < unit->readings.count; i++) {
-        const struct reading *reading = &unit->readings.items[i];
-        bool is_final = unit_is_final_at(unit, reading->time_ns);
-        bool is_new =
-            !unit->end_in_archive || !unit_is_final_at(unit, reading->metric->fetched_before_ns);
+        put_start(line, tracked, span.start_ns);
+    put_late_starts(line, tracked, rules);
+    for (size_t i = 0; i < tracked->readings.count; i++) {
+        const struct reading *reading = &tracked->readings.items[i];
+        bool is_final = tracked_is_final_at(tracked, reading->time_ns);
+        bool is_new = !tracked->end_in_archive ||
+                      !tracked_is_final_at(tracked, reading->metric->fetched_before_ns);
         if (is_final && span.end_ns != 0 && is_latest(reading))
             put(line, *reading, span.end_ns);
         /* A job goes on to its closing sample, which has the exit code. A step is written once. */
-        bool at_own_time = unit->job == NULL ? !is_final || reading->time_ns > span.end_ns
-                                             : !is_final || (span.end_ns == 0 && is_new);
+        bool at_own_time = tracked->job == NULL ? !is_final || reading->time_ns > span.end_ns
+                                                : !is_final || (span.end_ns == 0 && is_new);
         if (at_own_time && reading->time_ns > MAX(rules->after_ns, span.start_ns) &&
-            (unit->in_archive || unit_has_ended(unit) ||
-             reading->time_ns > unit->facts.numbers[FACT_START]))
+            (tracked->in_archive || tracked_has_ended(tracked) ||
+             reading->time_ns > run_start(&tracked->run)))
             readings_add(line, *reading);
     }
-    unit->in_archive = unit->in_archive || line->count > count_before;
-    unit->end_in_archive = unit_has_ended(unit);
+    tracked->in_archive = tracked->in_archive || line->count > count_before;
+    tracked->end_in_archive = tracked_has_ended(tracked);
 }
 
-static void put_all_at(struct readings *line, struct unit *unit, int64_t time_ns)
+static void put_all_at(struct readings *line, struct tracked_run *tracked, int64_t time_ns)
 {
-    for (size_t i = 0; i < unit->readings.count; i++)
-        put(line, unit->readings.items[i], time_ns);
-    unit->in_archive = true;
-    unit->end_in_archive = unit_has_ended(unit);
+    for (size_t i = 0; i < tracked->readings.count; i++)
+        put(line, tracked->readings.items[i], time_ns);
+    tracked->in_archive = true;
+    tracked->end_in_archive = tracked_has_ended(tracked);
 }
 
 static bool is_in_list(const char *list, int cpu)
@@ -292,24 +291,24 @@ static void put_context(struct readings *line, const struct readings *context, c
 
 /*
  * Returns the readings of the job, its steps and the node, in order of time, metric and instance.
- * Notes in each unit what has now been placed.
+ * Notes in each run what has now been placed.
  */
-static struct readings timeline_make(struct unit *job, const struct readings *context,
+static struct readings timeline_make(struct tracked_run *job, const struct readings *context,
                                      const struct timeline_rules *rules)
 {
     struct readings line = {0};
-    for (struct unit *unit = job; unit != NULL; unit = unit_next(unit)) {
-        if (!unit_is_open(unit) || unit->readings.count == 0)
+    for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked)) {
+        if (!tracked_is_open(tracked) || tracked->readings.count == 0)
             continue;
         if (rules->all_at_ns != 0)
-            put_all_at(&line, unit, rules->all_at_ns);
+            put_all_at(&line, tracked, rules->all_at_ns);
         else
-            put_unit(&line, unit, rules);
+            put_run(&line, tracked, rules);
     }
     if (line.count == 0)
         return line;
-    put_context(&line, context, job->facts.texts[FACT_CPU_LIST],
-                MAX(rules->after_ns, job->facts.numbers[FACT_START]));
+    put_context(&line, context, run_text(&job->run, FIELD_CPU_LIST),
+                MAX(rules->after_ns, run_start(&job->run)));
     qsort(line.items, line.count, sizeof *line.items, compare_readings);
 
     /* An archive of pmlogger's can have a metric twice in one instant. */
@@ -324,7 +323,7 @@ static struct readings timeline_make(struct unit *job, const struct readings *co
 
 enum metric_state { UNDESCRIBED, DESCRIBED, EXPLAINED, CONTRADICTED };
 
-/* From the length of a description to the end of its units. */
+/* From the length of a description to the end of its runs. */
 enum { DESCRIPTION_BYTES = 7 * WORD_BYTES };
 
 struct domain_state {
@@ -416,11 +415,11 @@ static uint64_t hash_of(const char *text)
     return text != NULL ? text_hash(text) : 0;
 }
 
-static void label_archive(struct metadata *metadata, const struct unit *job, const char *cluster,
-                          struct addition *addition)
+static void label_archive(struct metadata *metadata, const struct tracked_run *job,
+                          const char *cluster, struct addition *addition)
 {
     const struct catalog *catalog = metadata->catalog;
-    uint64_t hash = 1 + 31 * hash_of(cluster) + hash_of(job->facts.texts[FACT_USER]);
+    uint64_t hash = 1 + 31 * hash_of(cluster) + hash_of(run_text(&job->run, FIELD_USER));
     if (hash == metadata->context_hash)
         return;
     metadata->context_hash = hash;
@@ -440,8 +439,9 @@ static int compare_members(const void *left, const void *right)
 /* "4711#2.0" is "4711.0" here: the archive has but one attempt. The caller frees it. */
 static char *name_in_archive(const struct instance *instance)
 {
-    const struct unit *unit = instance->unit;
-    const struct unit *job = unit != NULL && unit->job != NULL ? unit->job : unit;
+    const struct tracked_run *tracked = instance->tracked;
+    const struct tracked_run *job =
+        tracked != NULL && tracked->job != NULL ? tracked->job : tracked;
     const char *rest = instance->name;
     if (job == NULL || job->instance == NULL || !scan_literal(&rest, job->instance->name))
         return alloc_string(instance->name);
@@ -459,7 +459,7 @@ static void write_members(const struct domain *domain, struct instance **members
     for (size_t i = 0; i < count; i++) {
         named[i] = (struct named_instance){members[i]->id, name_in_archive(members[i])};
         if (labelled)
-            labels_of_instance(&sets[i], members[i]->id, members[i]->unit);
+            labels_of_instance(&sets[i], members[i]->id, members[i]->tracked);
     }
     format_instances(&addition->meta, addition->first_ns, domain->instances.indom, named, count);
     if (labelled)
@@ -474,7 +474,7 @@ static void write_members(const struct domain *domain, struct instance **members
 }
 
 /* One record for the whole sample, with only those in it: so the archive stays linear. */
-static void list_members(struct metadata *metadata, size_t position, const struct unit *job,
+static void list_members(struct metadata *metadata, size_t position, const struct tracked_run *job,
                          const struct readings *readings, struct addition *addition)
 {
     const struct domain *domain = metadata->catalog->domains[position];
@@ -482,7 +482,7 @@ static void list_members(struct metadata *metadata, size_t position, const struc
     struct instance **members = NULL;
     size_t count = 0;
     size_t capacity = 0;
-    uint64_t hash = hash_of(job->facts.texts[FACT_USER]);
+    uint64_t hash = hash_of(run_text(&job->run, FIELD_USER));
     for (size_t i = 0; i < readings->count; i++) {
         struct instance *instance = readings->items[i].instance;
         if (readings->items[i].metric->domain != domain || instance->is_marked)
@@ -504,7 +504,7 @@ static void list_members(struct metadata *metadata, size_t position, const struc
     free(members);
 }
 
-void metadata_add(struct metadata *metadata, const struct unit *job, const char *cluster,
+void metadata_add(struct metadata *metadata, const struct tracked_run *job, const char *cluster,
                   const struct readings *readings, struct addition *addition)
 {
     if (!metadata->is_described)
@@ -534,11 +534,11 @@ struct job_archive {
 };
 
 struct job_archive *job_archive_new(const struct directory *spool, const char *host,
-                                    const struct unit *job)
+                                    const struct tracked_run *job)
 {
     struct job_archive *job_archive = alloc_zeroed(1, sizeof *job_archive);
     job_archive->archive = (struct archive){
-        spool, ledger_archive(job->facts.texts[FACT_ID], host, job->facts.numbers[FACT_START])};
+        spool, ledger_archive(run_text(&job->run, FIELD_ID), host, run_start(&job->run))};
     return job_archive;
 }
 
@@ -565,11 +565,11 @@ static int resume(struct job_archive *job_archive, const struct catalog *catalog
     return status;
 }
 
-static uint64_t hash_settings(const struct unit *unit)
+static uint64_t hash_settings(const struct tracked_run *tracked)
 {
     uint64_t hash = 1;
-    for (size_t i = 0; i < unit->readings.count; i++) {
-        const struct reading *reading = &unit->readings.items[i];
+    for (size_t i = 0; i < tracked->readings.count; i++) {
+        const struct reading *reading = &tracked->readings.items[i];
         if (reading->metric->description.sem != PM_SEM_DISCRETE)
             continue;
         const pmValueBlock *block = reading->in_block ? reading->value->value.pval : NULL;
@@ -582,12 +582,12 @@ static uint64_t hash_settings(const struct unit *unit)
 }
 
 /* PCP carries a discrete value forward, as far as a mark. */
-static void choose_settings(struct unit *job, bool all)
+static void choose_settings(struct tracked_run *job, bool all)
 {
-    for (struct unit *unit = job; unit != NULL; unit = unit_next(unit)) {
-        uint64_t hash = hash_settings(unit);
-        unit->settings_due = all || unit_has_ended(unit) || hash != unit->settings_hash;
-        unit->settings_hash = unit->in_archive ? hash : 0;
+    for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked)) {
+        uint64_t hash = hash_settings(tracked);
+        tracked->settings_due = all || tracked_has_ended(tracked) || hash != tracked->settings_hash;
+        tracked->settings_hash = tracked->in_archive ? hash : 0;
     }
 }
 
@@ -596,7 +596,7 @@ static bool is_due(const struct job_archive *job_archive, const struct reading *
     const struct metric *metric = reading->metric;
     return metadata_takes(&job_archive->metadata, metric) &&
            (metric->scope >= SCOPE_CPU || metric->description.sem != PM_SEM_DISCRETE ||
-            reading->instance->unit->settings_due);
+            reading->instance->tracked->settings_due);
 }
 
 /* `mark_ns` is where one belongs among the readings, or 0. */
@@ -622,31 +622,32 @@ static void encode(const struct job_archive *job_archive, const struct readings 
     free(values);
 }
 
-static bool has_new_end(const struct unit *job)
+static bool has_new_end(const struct tracked_run *job)
 {
-    for (const struct unit *unit = job; unit != NULL; unit = unit_next(unit)) {
-        if (!unit->done && unit_has_ended(unit) && !unit->end_in_archive)
+    for (const struct tracked_run *tracked = job; tracked != NULL;
+         tracked = tracked_next(tracked)) {
+        if (!tracked->done && tracked_has_ended(tracked) && !tracked->end_in_archive)
             return true;
     }
     return job->end_reason != NULL;
 }
 
 /* A job that was long under way when it was first seen did not run evenly from 0 to there. */
-static int64_t mark_after_start(const struct unit *job, const struct readings *line,
+static int64_t mark_after_start(const struct tracked_run *job, const struct readings *line,
                                 const struct sample_info *info)
 {
     int64_t start_ns = line->items->time_ns;
-    if (unit_has_ended(job) || info->now_ns - start_ns <= info->longest_stride_ns)
+    if (tracked_has_ended(job) || info->now_ns - start_ns <= info->max_interval_ns)
         return 0;
     int64_t unseen_ns = start_ns;
     for (size_t i = 0; i < line->count && unseen_ns == start_ns; i++) {
-        if (line->items[i].metric->fact == FACT_CPU && line->items[i].metric->scope == SCOPE_JOB)
+        if (line->items[i].metric->field == FIELD_CPU && line->items[i].metric->scope == SCOPE_JOB)
             unseen_ns = line->items[i].time_ns;
     }
-    return unseen_ns - start_ns > info->longest_stride_ns ? unseen_ns - MICROSECOND : 0;
+    return unseen_ns - start_ns > info->max_interval_ns ? unseen_ns - MICROSECOND : 0;
 }
 
-static int write_line(struct unit *job, const struct readings *line, int64_t mark_ns,
+static int write_line(struct tracked_run *job, const struct readings *line, int64_t mark_ns,
                       const struct sample_info *info)
 {
     struct job_archive *job_archive = job->job_archive;
@@ -666,7 +667,8 @@ static int write_line(struct unit *job, const struct readings *line, int64_t mar
     if (addition.data.length > 0) {
         const char *cluster = info->cluster;
         metadata_add(&job_archive->metadata, job,
-                     cluster != NULL ? cluster : job->facts.texts[FACT_CLUSTER], line, &addition);
+                     cluster != NULL ? cluster : run_text(&job->run, FIELD_CLUSTER), line,
+                     &addition);
         status = archive_append(&job_archive->archive, &addition);
     }
     text_free(&addition.meta);
@@ -674,7 +676,7 @@ static int write_line(struct unit *job, const struct readings *line, int64_t mar
     return status;
 }
 
-static int add_sample(struct unit *job, const struct sample_info *info)
+static int add_sample(struct tracked_run *job, const struct sample_info *info)
 {
     struct job_archive *job_archive = job->job_archive;
     int64_t last_ns = job_archive->archive.end.time_ns;
@@ -701,7 +703,7 @@ static int add_sample(struct unit *job, const struct sample_info *info)
     return status;
 }
 
-int job_archive_add(struct unit *job, const struct sample_info *info)
+int job_archive_add(struct tracked_run *job, const struct sample_info *info)
 {
     struct job_archive *job_archive = job->job_archive;
     int status = job_archive->metadata.catalog == NULL ? resume(job_archive, info->catalog) : 0;
@@ -710,8 +712,8 @@ int job_archive_add(struct unit *job, const struct sample_info *info)
     if (status < 0) {
         metadata_free(&job_archive->metadata);
         job_archive->covered_ns = 0;
-        for (struct unit *unit = job; unit != NULL; unit = unit_next(unit))
-            unit->in_archive = unit->end_in_archive = false;
+        for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked))
+            tracked->in_archive = tracked->end_in_archive = false;
     }
     return status;
 }

@@ -4,7 +4,7 @@
 
 #include "jobs/ledger/directory.h"
 #include "jobs/pcp/archive_writer.h"
-#include "jobs/record/unit.h"
+#include "jobs/record/tracked_run.h"
 
 /*
  * Says which process may write a job's archive: the daemon, or a "record -a" beside it. Each claim
@@ -37,28 +37,28 @@ void metadata_free(struct metadata *metadata);
 bool metadata_takes(const struct metadata *metadata, const struct metric *metric);
 
 /* Appends to `addition->meta`. The readings are in order. `cluster` may be null. */
-void metadata_add(struct metadata *metadata, const struct unit *job, const char *cluster,
+void metadata_add(struct metadata *metadata, const struct tracked_run *job, const char *cluster,
                   const struct readings *readings, struct addition *addition);
 
 struct sample_info {
     const struct catalog *catalog;
     const struct readings *context;
-    const char *cluster;       /* null for the job's own */
-    int64_t first_ns;          /* of the sample's first result */
-    int64_t now_ns;            /* of its last */
-    int64_t previous_ns;       /* of the sample before; 0 after a gap */
-    int64_t longest_stride_ns; /* a longer time without a sample is a gap */
+    const char *cluster;     /* null for the job's own */
+    int64_t first_ns;        /* of the sample's first result */
+    int64_t now_ns;          /* of its last */
+    int64_t previous_ns;     /* of the sample before; 0 after a gap */
+    int64_t max_interval_ns; /* a longer time without a sample is a gap */
     bool is_replay;
 };
 
 struct job_archive *job_archive_new(const struct directory *spool, const char *host,
-                                    const struct unit *job);
+                                    const struct tracked_run *job);
 void job_archive_free(struct job_archive *job_archive);
 /* Before the catalog is freed. */
 void job_archive_forget_catalog(struct job_archive *job_archive);
 
 /* Errors are negative errno values. After one, the archive gets a mark and goes on. */
-int job_archive_add(struct unit *job, const struct sample_info *info);
+int job_archive_add(struct tracked_run *job, const struct sample_info *info);
 /* Mends and syncs it. `name` is its base name in the spool, or null if there is nothing to keep. */
 int job_archive_finish(struct job_archive *job_archive, const char **name);
 void job_archive_discard(struct job_archive *job_archive);

@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/scan.h"
-#include "jobs/cli/command.h"
+#include "jobs/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,7 +71,7 @@ void problems_set(struct problems *problems, enum problem_kind kind, char *lines
     if (!changed)
         return;
     if (lines == NULL && endings[kind] != NULL)
-        command_message("%s", endings[kind]);
+        message_print("%s", endings[kind]);
     for (const char *at = lines; at != NULL && *at != '\0'; at = scan_next_line(at))
-        command_message("%.*s", (int)strcspn(at, "\n"), at);
+        message_print("%.*s", (int)strcspn(at, "\n"), at);
 }

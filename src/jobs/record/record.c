@@ -1,9 +1,10 @@
 /* pcp jobs record: its options, and the choice between the daemon, a replay and a sweep. */
 #include "common/alloc.h"
 #include "common/interval.h"
-#include "jobs/cli/command.h"
+#include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
 #include "jobs/ledger/sweep.h"
+#include "jobs/message.h"
 #include "jobs/pcp/pmcd_client.h"
 #include "jobs/record/daemon.h"
 #include "jobs/record/job_archive.h"
@@ -16,27 +17,10 @@
 #include <sys/stat.h>
 
 struct settings {
-    const char *host;
-    const char *archives;
-    const char *config_path;
+    struct options options;
     int64_t interval_ns;
     bool sweep_only;
 };
-
-static const char *set_host(void *settings, const char *value)
-{
-    return command_set_text(&((struct settings *)settings)->host, value);
-}
-
-static const char *set_archives(void *settings, const char *value)
-{
-    return command_set_text(&((struct settings *)settings)->archives, value);
-}
-
-static const char *set_config(void *settings, const char *value)
-{
-    return command_set_text(&((struct settings *)settings)->config_path, value);
-}
 
 static const char *set_interval(void *settings, const char *value)
 {
@@ -54,25 +38,25 @@ static const char *set_sweep(void *settings, const char *value)
 }
 
 static const struct command_option options[] = {
-    {"host", 'h', "HOST", set_host, "record from the pmcd on HOST", "PCP_HOST"},
-    {"archive", 'a', "ARCHIVE", set_archives,
-     "record from pmlogger's archive, or a folder of them, and exit", "PCP_ARCHIVE"},
+    OPTION_HOST("record from the pmcd on HOST"),
+    OPTION_ARCHIVE("record from pmlogger's archive, or a folder of them, and exit"),
     {"interval", 't', "TIME", set_interval, "time between samples (default: [record] interval)",
      "PCP_INTERVAL"},
-    {"config", 'c', "FILE", set_config, "read FILE in place of linux_cgroups.conf"},
+    OPTION_CONFIG,
     {"sweep", '\0', NULL, set_sweep, "deliver what the spool holds, and exit"},
     {0},
 };
 
 static bool agree(const struct settings *settings)
 {
-    const char *chosen[] = {
-        settings->sweep_only ? "--sweep" : NULL, settings->archives != NULL ? "--archive" : NULL,
-        settings->host != NULL ? "--host" : NULL, settings->interval_ns != 0 ? "--interval" : NULL};
+    const char *chosen[] = {settings->sweep_only ? "--sweep" : NULL,
+                            settings->options.archive != NULL ? "--archive" : NULL,
+                            settings->options.hosts.count > 0 ? "--host" : NULL,
+                            settings->interval_ns != 0 ? "--interval" : NULL};
     for (size_t mode = 0; mode < 2; mode++) {
         for (size_t i = mode + 1; i < COUNT_OF(chosen) && chosen[mode] != NULL; i++) {
             if (chosen[i] != NULL) {
-                command_message("%s does not go with %s", chosen[i], chosen[mode]);
+                message_print("%s does not go with %s", chosen[i], chosen[mode]);
                 return false;
             }
         }
@@ -97,11 +81,11 @@ static bool become_owner(const char *spool)
     if ((owner != NULL ? initgroups(owner->pw_name, group) : setgroups(0, NULL)) == 0 &&
         setgid(group) == 0 && setuid(folder.st_uid) == 0)
         return true;
-    command_message("cannot become the owner of %s: %s", spool, strerror(errno));
+    message_print("cannot become the owner of %s: %s", spool, strerror(errno));
     return false;
 }
 
-/* Returns the descriptor of the claims, or an error. */
+/* Returns the descriptor of the archives' lock file, or an error. */
 static int open_spool(struct directory *spool, const struct record_config *config)
 {
     int status = directory_make_folder(
@@ -119,16 +103,16 @@ static bool record(const struct settings *settings, const struct config *config)
                                 open_spool(&spool, &config->record)};
     bool fine = recorder.archive_lock_fd >= 0;
     if (!fine) {
-        command_message("cannot record in %s: %s", config->record.spool,
-                        strerror(-recorder.archive_lock_fd));
-    } else if (settings->archives != NULL) {
-        fine = replay_run(&recorder, config, settings->archives);
+        message_print("cannot record in %s: %s", config->record.spool,
+                      strerror(-recorder.archive_lock_fd));
+    } else if (settings->options.archive != NULL) {
+        fine = replay_run(&recorder, config, settings->options.archive);
         /* The sweep ends with a fatal signal if the server hangs. */
         fflush(stdout);
         fine = sweep_run(&config->record) && fine;
     } else {
-        fine = daemon_run(&recorder, config, settings->config_path,
-                          settings->host != NULL ? settings->host : PMCD_LOCAL_HOST);
+        fine = daemon_run(&recorder, config, settings->options.config,
+                          options_one_host(&settings->options, "record"));
     }
     if (recorder.archive_lock_fd >= 0)
         close(recorder.archive_lock_fd);
@@ -137,23 +121,28 @@ static bool record(const struct settings *settings, const struct config *config)
     return fine;
 }
 
+static int start(const struct settings *settings)
+{
+    if (!agree(settings) || options_one_host(&settings->options, "record") == NULL)
+        return EXIT_USAGE;
+    struct config config;
+    bool fine = site_load(settings->options.config, &config) && become_owner(config.record.spool);
+    if (settings->interval_ns != 0)
+        config.record.interval_ns = settings->interval_ns;
+    if (fine)
+        fine = settings->sweep_only ? sweep_run(&config.record) : record(settings, &config);
+    config_free(&config);
+    return fine ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int run(int argc, char **argv)
 {
     struct settings settings = {0};
     int status = EXIT_SUCCESS;
-    if (!command_parse(&record_command, argc, argv, &settings, &status))
-        return status;
-    if (!agree(&settings))
-        return EXIT_USAGE;
-
-    struct config config;
-    bool fine = site_load(settings.config_path, &config) && become_owner(config.record.spool);
-    if (settings.interval_ns != 0)
-        config.record.interval_ns = settings.interval_ns;
-    if (fine)
-        fine = settings.sweep_only ? sweep_run(&config.record) : record(&settings, &config);
-    config_free(&config);
-    return fine ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (command_parse(&record_command, argc, argv, &settings, &status))
+        status = start(&settings);
+    options_free(&settings.options);
+    return status;
 }
 
 const struct command record_command = {"record", "Keep an archive of each job, and the ledger",

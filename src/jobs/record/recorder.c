@@ -5,10 +5,9 @@
 #include "jobs/record/recorder.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
-#include "jobs/output/writer.h"
+#include "jobs/message.h"
+#include "jobs/model/json.h"
 #include "jobs/record/end_reason.h"
-#include "jobs/record/entry.h"
 #include "jobs/record/job_archive.h"
 
 /* On an idle node a checkpoint only dates a later gap, and is not worth waking a disk for. */
@@ -54,25 +53,24 @@ bool recorder_set_host(struct recorder *recorder, const char *host)
 bool recorder_open(struct recorder *recorder, const char *checkpoint_path, bool is_replay)
 {
     recorder->checkpoint_path = alloc_string(checkpoint_path);
-    table_init(&recorder->table, is_replay);
+    run_table_init(&recorder->table, is_replay);
     int status = checkpoint_load(recorder->directory, checkpoint_path, &recorder->state,
                                  &recorder->table.jobs);
     if (status < 0) {
-        command_message("cannot read %s/%s: %s", recorder->directory->root, checkpoint_path,
-                        status == -EPROTONOSUPPORT ? "a later version wrote it"
-                                                   : strerror(-status));
+        message_print("cannot read %s/%s: %s", recorder->directory->root, checkpoint_path,
+                      status == -EPROTONOSUPPORT ? "a later version wrote it" : strerror(-status));
         return false;
     }
     recorder->previous_ns = recorder->state.time_ns;
     return recorder->state.host == NULL || recorder_set_host(recorder, recorder->state.host);
 }
 
-static json_t *new_mark(const struct recorder *recorder, const char *kind, int64_t start_ns,
-                        int64_t end_ns)
+static struct run new_mark(const struct recorder *recorder, const char *kind, int64_t start_ns,
+                           int64_t end_ns)
 {
     const char *cluster = recorder->config->cluster;
-    return entry_of_mark(cluster != NULL ? cluster : recorder->state.cluster, recorder->state.host,
-                         kind, start_ns, end_ns);
+    return ledger_mark(cluster != NULL ? cluster : recorder->state.cluster, recorder->state.host,
+                       kind, (struct period){start_ns, end_ns});
 }
 
 static void add(struct recorder *recorder, json_t *record)
@@ -81,10 +79,16 @@ static void add(struct recorder *recorder, json_t *record)
     json_decref(record);
 }
 
+static void add_mark(struct recorder *recorder, struct run mark)
+{
+    add(recorder, ledger_make_record(&mark));
+    run_clear(&mark);
+}
+
 void recorder_mark(struct recorder *recorder, const char *kind, int64_t time_ns)
 {
     if (recorder->spool != NULL)
-        add(recorder, new_mark(recorder, kind, time_ns, time_ns));
+        add_mark(recorder, new_mark(recorder, kind, time_ns, time_ns));
 }
 
 /* Those that ran at midnight are still to be billed for the day before. */
@@ -92,53 +96,52 @@ static void mark_midnight(struct recorder *recorder, int64_t midnight_ns)
 {
     int64_t count = 0;
     int64_t oldest_ns = midnight_ns;
-    const struct unit *job = NULL;
+    const struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        const int64_t *numbers = job->facts.numbers;
-        if (job->record_id == NULL || numbers[FACT_START] >= midnight_ns ||
-            (unit_has_ended(job) && numbers[FACT_END] < midnight_ns))
+        if (job->record_id == NULL || run_number(&job->run, FIELD_START) >= midnight_ns ||
+            (tracked_has_ended(job) && run_number(&job->run, FIELD_END) < midnight_ns))
             continue;
         count++;
-        oldest_ns = MIN(oldest_ns, numbers[FACT_START]);
+        oldest_ns = MIN(oldest_ns, run_number(&job->run, FIELD_START));
     }
-    json_t *mark = new_mark(recorder, "midnight", midnight_ns, midnight_ns);
+    struct run mark = new_mark(recorder, "midnight", midnight_ns, midnight_ns);
     if (count > 0) {
-        object_set_integer(mark, "count", count);
-        object_set_time(mark, "oldest_start", oldest_ns);
+        run_set_number(&mark, FIELD_MARK_COUNT, count);
+        run_set_number(&mark, FIELD_OLDEST_START, oldest_ns);
     }
-    add(recorder, mark);
+    add_mark(recorder, mark);
 }
 
 static void mark_gap(struct recorder *recorder, int64_t from_ns, int64_t until_ns,
                      const char *reason)
 {
-    json_t *mark = new_mark(recorder, "gap", from_ns, until_ns);
-    object_set_text(mark, "reason", reason);
+    struct run mark = new_mark(recorder, "gap", from_ns, until_ns);
+    run_borrow_text(&mark, FIELD_MARK_REASON, reason);
     /* Without a new checkpoint, as on a full disk, the next start finds a longer gap from then. */
-    const char *id = json_string_value(json_object_get(mark, "record_id"));
+    const char *id = run_text(&mark, FIELD_RECORD_ID);
     if (!recorder->table.is_replay && spool_holds(recorder->spool, id, from_ns)) {
         char *longer = alloc_format("%s-%lld", id, (long long)(until_ns / MILLISECOND));
-        object_set_text(mark, "record_id", longer);
+        run_set_text(&mark, FIELD_RECORD_ID, longer);
         free(longer);
     }
-    add(recorder, mark);
+    add_mark(recorder, mark);
 }
 
 /* For the time from the sample before to the end of this one, which began at `first_ns`. */
-static void mark_passage(struct recorder *recorder, int64_t first_ns, int64_t now_ns,
-                         int64_t boot_ns)
+static void mark_gap_and_midnight(struct recorder *recorder, int64_t first_ns, int64_t now_ns,
+                                  int64_t boot_ns)
 {
     int64_t then_ns = recorder->previous_ns;
     if (then_ns == 0 || (recorder->table.is_replay && first_ns <= then_ns))
         return;
     int64_t length_ns = llabs(first_ns - then_ns);
     bool rebooted = recorder->gap_reason != NULL && then_ns < boot_ns;
-    if (recorder->gap_reason != NULL && recorder->shortest_gap_ns != INT64_MAX &&
-        (rebooted || length_ns >= recorder->shortest_gap_ns))
+    if (recorder->gap_reason != NULL && recorder->min_gap_ns != INT64_MAX &&
+        (rebooted || length_ns >= recorder->min_gap_ns))
         mark_gap(recorder, MIN(then_ns, first_ns), MAX(then_ns, first_ns),
                  rebooted ? "reboot" : recorder->gap_reason);
     int64_t midnight_ns = now_ns - now_ns % DAY;
-    if (then_ns < midnight_ns && length_ns <= recorder->longest_stride_ns && !rebooted)
+    if (then_ns < midnight_ns && length_ns <= recorder->max_interval_ns && !rebooted)
         mark_midnight(recorder, midnight_ns);
 }
 
@@ -163,7 +166,7 @@ static void save_checkpoint(struct recorder *recorder, bool always)
     recorder->checkpointed_ns = status == 0 && is_empty ? clock_monotonic() : 0;
 }
 
-static void let_go(struct recorder *recorder, struct unit *job)
+static void unlock_archive(struct recorder *recorder, struct tracked_run *job)
 {
     if (job->job_archive == NULL)
         return;
@@ -173,9 +176,9 @@ static void let_go(struct recorder *recorder, struct unit *job)
 }
 
 /* The daemon waits for a job that is another's, and a replay leaves it alone. */
-static void claim(struct recorder *recorder, struct unit *job)
+static void lock_archive(struct recorder *recorder, struct tracked_run *job)
 {
-    if (!unit_is_open(job) || job->job_archive != NULL)
+    if (!tracked_is_open(job) || job->job_archive != NULL)
         return;
     job->is_foreign = !archive_lock_take(recorder->archive_lock_fd, job->record_id);
     if (job->is_foreign) {
@@ -183,49 +186,46 @@ static void claim(struct recorder *recorder, struct unit *job)
         return;
     }
     job->job_archive = job_archive_new(recorder->directory, recorder->state.host, job);
-    job->done = spool_holds(recorder->spool, job->record_id, job->facts.numbers[FACT_START]);
+    job->done = spool_holds(recorder->spool, job->record_id, run_start(&job->run));
     if (job->done)
-        let_go(recorder, job);
+        unlock_archive(recorder, job);
 }
 
-static bool is_too_short(const struct recorder *recorder, const struct unit *job)
+static bool is_too_short(const struct recorder *recorder, const struct tracked_run *job)
 {
-    return (unit_has_ended(job) || job->end_reason != NULL) &&
-           MAX(stale_true_ending(job).time_ns - job->facts.numbers[FACT_START], 0) <
+    return (tracked_has_ended(job) || job->end_reason != NULL) &&
+           MAX(stale_true_ending(job).time_ns - run_start(&job->run), 0) <
                recorder->config->archive_min_duration_ns;
 }
 
-static void record_unit(struct recorder *recorder, struct unit *unit, const char *archive)
+static void record_run(struct recorder *recorder, struct tracked_run *tracked, const char *archive)
 {
-    const struct unit *job = unit->job != NULL ? unit->job : unit;
-    unit->done = true;
+    const struct tracked_run *job = tracked->job != NULL ? tracked->job : tracked;
+    tracked->done = true;
     /* Whoever has the job may know how its step ended. */
-    if ((job->is_foreign && !unit_has_ended(unit)) ||
-        spool_holds(recorder->spool, unit->record_id, unit->facts.numbers[FACT_START]))
+    if ((job->is_foreign && !tracked_has_ended(tracked)) ||
+        spool_holds(recorder->spool, tracked->record_id, run_start(&tracked->run)))
         return;
-    struct ending ending = stale_true_ending(unit);
-    json_t *record = entry_of_unit(&(struct entry_input){
-        recorder->config->cluster, recorder->state.host, &job->facts,
-        unit != job ? &unit->facts : NULL, ending.time_ns, ending.reason, archive});
-    object_set_text(record, "record_id", unit->record_id);
-    add(recorder, record);
-    *(unit == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
+    add(recorder, tracked_make_record(tracked, recorder->config->cluster, recorder->state.host,
+                                      stale_true_ending(tracked), archive));
+    *(tracked == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
 }
 
 /* Returns what went wrong with the archive, or 0. */
-static int settle(struct recorder *recorder, struct unit *job, const struct sample_info *info)
+static int record_job(struct recorder *recorder, struct tracked_run *job,
+                      const struct sample_info *info)
 {
     int status = 0;
     const char *archive = NULL;
     bool wants_archive = job->job_archive != NULL && !is_too_short(recorder, job);
     if (wants_archive && info != NULL && job->instance != NULL)
         status = job_archive_add(job, info);
-    struct unit *step = NULL;
+    struct tracked_run *step = NULL;
     TAILQ_FOREACH (step, &job->steps, link) {
-        if (unit_is_open(step) && step->end_reason != NULL)
-            record_unit(recorder, step, NULL);
+        if (tracked_is_open(step) && step->end_reason != NULL)
+            record_run(recorder, step, NULL);
     }
-    if (!unit_is_open(job) || job->end_reason == NULL)
+    if (!tracked_is_open(job) || job->end_reason == NULL)
         return status;
     if (wants_archive) {
         int outcome = job_archive_finish(job->job_archive, &archive);
@@ -233,23 +233,23 @@ static int settle(struct recorder *recorder, struct unit *job, const struct samp
     } else {
         job_archive_discard(job->job_archive);
     }
-    record_unit(recorder, job, archive);
+    record_run(recorder, job, archive);
     return status;
 }
 
-static void settle_all(struct recorder *recorder, const struct end_context *context,
+static void record_all(struct recorder *recorder, const struct end_context *context,
                        const struct sample_info *info)
 {
-    struct unit *job = NULL;
+    struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        claim(recorder, job);
+        lock_archive(recorder, job);
         end_reason_decide(job, context);
     }
     if (info != NULL && !info->is_replay)
         save_checkpoint(recorder, false);
     int status = 0;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        int outcome = settle(recorder, job, info);
+        int outcome = record_job(recorder, job, info);
         status = status < 0 ? status : outcome;
     }
     if (info != NULL || status < 0)
@@ -257,20 +257,20 @@ static void settle_all(struct recorder *recorder, const struct end_context *cont
     recorder_flush(recorder);
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
         if (job->done)
-            let_go(recorder, job);
+            unlock_archive(recorder, job);
     }
 }
 
 static void learn_cluster(struct recorder *recorder)
 {
     const char *cluster = NULL;
-    const struct unit *job;
+    const struct tracked_run *job;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
         /* A user can put any name in a job's environment. */
-        bool is_trusted = job->facts.numbers[FACT_CPUS_GIVEN] != UNKNOWN;
+        bool is_trusted = run_number(&job->run, FIELD_CPUS_GIVEN) != UNKNOWN;
         bool is_first = cluster == NULL && recorder->state.cluster == NULL;
-        if (job->facts.texts[FACT_CLUSTER] != NULL && (is_trusted || is_first))
-            cluster = job->facts.texts[FACT_CLUSTER];
+        if (run_text(&job->run, FIELD_CLUSTER) != NULL && (is_trusted || is_first))
+            cluster = run_text(&job->run, FIELD_CLUSTER);
     }
     if (cluster == NULL)
         return;
@@ -280,8 +280,8 @@ static void learn_cluster(struct recorder *recorder)
 
 static int64_t find_boot(const struct recorder *recorder, const struct catalog *catalog)
 {
-    const struct metric *uptime = catalog_find_fact(catalog, SCOPE_NODE, FACT_UPTIME);
-    int64_t uptime_ns = recorder->table.node.numbers[FACT_UPTIME];
+    const struct metric *uptime = catalog_find_field(catalog, SCOPE_NODE, FIELD_UPTIME);
+    int64_t uptime_ns = recorder->table.node.values[FIELD_UPTIME].number;
     if (!recorder->trusts_uptime || uptime == NULL || uptime_ns == UNKNOWN)
         return 0;
     return MAX(uptime->fetched_ns - uptime_ns, 0);
@@ -289,9 +289,9 @@ static int64_t find_boot(const struct recorder *recorder, const struct catalog *
 
 void recorder_take(struct recorder *recorder, const struct sample *sample)
 {
-    struct table *table = &recorder->table;
+    struct run_table *table = &recorder->table;
     int64_t now_ns = result_time(sample->results[sample->count - 1]);
-    table_route(table, sample, recorder->spool, recorder->state.host);
+    run_table_route(table, sample, recorder->spool, recorder->state.host);
     learn_cluster(recorder);
     struct end_context context = {
         sample->catalog, now_ns, find_boot(recorder, sample->catalog), table->is_replay,
@@ -302,49 +302,49 @@ void recorder_take(struct recorder *recorder, const struct sample *sample)
                                result_time(sample->results[0]),
                                now_ns,
                                recorder->gap_reason == NULL ? recorder->previous_ns : 0,
-                               recorder->longest_stride_ns,
+                               recorder->max_interval_ns,
                                table->is_replay};
-    mark_passage(recorder, info.first_ns, now_ns, context.boot_ns);
+    mark_gap_and_midnight(recorder, info.first_ns, now_ns, context.boot_ns);
     recorder->state.time_ns = table->is_replay ? MAX(now_ns, recorder->state.time_ns) : now_ns;
-    settle_all(recorder, &context, &info);
-    table_tidy(table, sample->catalog, now_ns);
+    record_all(recorder, &context, &info);
+    run_table_tidy(table, sample->catalog, now_ns);
     recorder->previous_ns = now_ns;
     recorder->gap_reason = NULL;
 }
 
 void recorder_release(struct recorder *recorder, struct catalog *catalog)
 {
-    struct unit *job = NULL;
+    struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
         if (job->job_archive != NULL)
             job_archive_forget_catalog(job->job_archive);
     }
-    table_release(&recorder->table, catalog);
+    run_table_release(&recorder->table, catalog);
 }
 
 void recorder_close_interrupted(struct recorder *recorder)
 {
     if (recorder->spool != NULL)
-        settle_all(recorder, &(struct end_context){.boot_ns = INT64_MAX}, NULL);
+        record_all(recorder, &(struct end_context){.boot_ns = INT64_MAX}, NULL);
 }
 
 void recorder_pause(struct recorder *recorder)
 {
     if (recorder->spool == NULL)
         return;
-    settle_all(recorder, &(struct end_context){.cannot_wait = true}, NULL);
+    record_all(recorder, &(struct end_context){.cannot_wait = true}, NULL);
     save_checkpoint(recorder, true);
 }
 
 size_t recorder_close(struct recorder *recorder)
 {
     size_t open = 0;
-    struct unit *job = NULL;
+    struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        open += unit_is_open(job);
-        let_go(recorder, job);
+        open += tracked_is_open(job);
+        unlock_archive(recorder, job);
     }
-    table_free(&recorder->table);
+    run_table_free(&recorder->table);
     spool_close(recorder->spool);
     checkpoint_free(&recorder->state);
     free(recorder->checkpoint_path);

@@ -2,25 +2,24 @@
 #ifndef JOBS_RECORD_RECORDER_H
 #define JOBS_RECORD_RECORDER_H
 
+#include "jobs/ledger/layout.h"
 #include "jobs/record/checkpoint.h"
 #include "jobs/record/problems.h"
-#include "jobs/record/table.h"
-
-#define DAEMON_CHECKPOINT "state/recorder/checkpoint.jsonl"
+#include "jobs/record/run_table.h"
 
 struct recorder {
     const struct record_config *config;
     const struct directory *directory;
     struct problems *problems;
     int archive_lock_fd;
-    int64_t longest_stride_ns; /* a longer time between samples is a gap */
-    int64_t shortest_gap_ns;   /* that the ledger is told of */
-    bool trusts_uptime;        /* there is no boot id to go by */
+    int64_t max_interval_ns; /* a longer time between samples is a gap */
+    int64_t min_gap_ns;      /* that the ledger is told of */
+    bool trusts_uptime;      /* there is no boot id to go by */
 
     char *checkpoint_path;
     struct checkpoint state;
     struct spool *spool; /* null until the host is known */
-    struct table table;
+    struct run_table table;
     int64_t previous_ns;     /* of the last sample, from which a gap counts */
     const char *gap_reason;  /* null unless samples have been missed since */
     int64_t checkpointed_ns; /* on the monotonic clock; 0 if the checkpoint is not empty */

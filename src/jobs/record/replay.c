@@ -1,18 +1,18 @@
 #include "jobs/record/replay.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/message.h"
 #include "jobs/record/job_archive.h"
-#include "jobs/record/logs.h"
 
 /* pmlogger may split the metrics that are due together over several records. */
 #define TOGETHER_NS (250 * MILLISECOND)
-#define LONGEST_SAMPLE_NS (5 * MINUTE)
+#define MAX_SAMPLE_NS (5 * MINUTE)
 #define DEFAULT_LINGER_NS (150 * SECOND)
 
 struct reader {
     struct recorder *recorder;
+    struct archive_reader *archive;
     struct catalog catalog;
     const struct metric *starts;
     pmResult **results;
@@ -56,11 +56,11 @@ static bool is_whole(const struct reader *reader, const pmResult *next)
 {
     if (reader->count == 0)
         return false;
-    if (result_time(next) - result_time(reader->results[0]) > LONGEST_SAMPLE_NS)
+    if (result_time(next) - result_time(reader->results[0]) > MAX_SAMPLE_NS)
         return true;
     if (!metric_is_fresh(reader->starts))
         return false;
-    const struct metric *cpu = catalog_find_fact(&reader->catalog, SCOPE_JOB, FACT_CPU);
+    const struct metric *cpu = catalog_find_field(&reader->catalog, SCOPE_JOB, FIELD_CPU);
     if (!metric_is_fresh(cpu) || cpu->fetched_ns < reader->starts->fetched_ns - TOGETHER_NS)
         return false;
     int64_t last_ns = result_time(reader->results[reader->count - 1]);
@@ -78,7 +78,7 @@ static void read_result(struct reader *reader, pmResult *result)
     }
     int64_t last_ns =
         reader->count > 0 ? result_time(reader->results[reader->count - 1]) : recorder->previous_ns;
-    bool is_late = result_time(result) - last_ns > recorder->longest_stride_ns;
+    bool is_late = result_time(result) - last_ns > recorder->max_interval_ns;
     if (is_break || is_late || is_whole(reader, result))
         hand_over(reader);
     if (is_break || is_late)
@@ -96,10 +96,11 @@ static void read_result(struct reader *reader, pmResult *result)
 /* The first that a record cannot do without, and that the archive lacks. */
 static const char *find_lack(const struct catalog *catalog, enum scope scope)
 {
-    static const enum fact essentials[] = {FACT_ID, FACT_START, FACT_END, FACT_COMPLETE, FACT_CPU};
+    static const enum field essentials[] = {FIELD_ID, FIELD_START, FIELD_END, FIELD_COMPLETE,
+                                            FIELD_CPU};
     for (size_t i = 0; i < COUNT_OF(essentials); i++) {
-        if (catalog_find_fact(catalog, scope, essentials[i]) == NULL)
-            return facts_leaf(essentials[i]);
+        if (catalog_find_field(catalog, scope, essentials[i]) == NULL)
+            return fields[essentials[i]].metric;
     }
     return NULL;
 }
@@ -108,38 +109,50 @@ static bool is_usable(const struct catalog *catalog, const char *path)
 {
     const char *lack = find_lack(catalog, SCOPE_JOB);
     const char *kind = "job";
-    if (lack == NULL && catalog_units(catalog, SCOPE_STEP) != NULL) {
+    if (lack == NULL && catalog_run_domain(catalog, SCOPE_STEP) != NULL) {
         lack = find_lack(catalog, SCOPE_STEP);
         kind = "step";
     }
     if (lack != NULL)
-        command_message("%s is passed over: pmlogger has not logged linux_cgroups.%s.%s", path,
-                        kind, lack);
+        message_print("%s is passed over: pmlogger has not logged linux_cgroups.%s.%s", path, kind,
+                      lack);
     return lack == NULL;
 }
 
 static int read_results(struct reader *reader)
 {
     const struct metric *cgroups =
-        catalog_find_fact(&reader->catalog, SCOPE_UNARCHIVED, FACT_CPUS_IN_ROOT);
+        catalog_find_field(&reader->catalog, SCOPE_UNARCHIVED, FIELD_CPUS_IN_ROOT);
     if (cgroups != NULL)
         reader->catalog.root_cgroup = pmLookupInDomArchive(cgroups->description.indom, "/");
-    reader->starts = catalog_find_fact(&reader->catalog, SCOPE_JOB, FACT_START);
+    reader->starts = catalog_find_field(&reader->catalog, SCOPE_JOB, FIELD_START);
     recorder_interrupt(reader->recorder, "pmlogger");
     pmResult *result = NULL;
     int status = 0;
-    while (!reader->recorder->problems->has_failed && (status = pmFetchArchive(&result)) >= 0)
+    while (!reader->recorder->problems->has_failed &&
+           (status = archive_next(reader->archive, &result)) > 0)
         read_result(reader, result);
     hand_over(reader);
-    return status == PM_ERR_EOL ? 0 : MIN(status, 0);
+    return MIN(status, 0);
+}
+
+static void explain_error(const char *path, int error)
+{
+    char cause[PM_MAXERRMSGLEN];
+    if (error == ERROR_NO_ARCHIVE)
+        message_print("there is no archive in %s", path);
+    else
+        message_print("cannot open the archive %s: %s", path, archive_error(error, cause));
 }
 
 static bool replay_log(struct recorder *recorder, const char *path)
 {
-    int context = logs_open(path);
-    if (context < 0)
-        return false;
     struct reader reader = {recorder};
+    int error = archive_open(path, &reader.archive);
+    if (error < 0) {
+        explain_error(path, error);
+        return false;
+    }
     int status = catalog_read(&reader.catalog, &recorder->config->metrics);
     bool usable = status == 0 && is_usable(&reader.catalog, path);
     if (usable && reader.catalog.errors.length > 0)
@@ -148,11 +161,11 @@ static bool replay_log(struct recorder *recorder, const char *path)
         status = read_results(&reader);
     char cause[PM_MAXERRMSGLEN];
     if (status < 0)
-        command_message("cannot read all of %s: %s", path, pmErrStr_r(status, cause, sizeof cause));
+        message_print("cannot read all of %s: %s", path, pmErrStr_r(status, cause, sizeof cause));
     recorder_release(recorder, &reader.catalog);
     catalog_free(&reader.catalog);
     free(reader.results);
-    pmDestroyContext(context);
+    archive_close(reader.archive);
     return usable && status == 0;
 }
 
@@ -171,13 +184,13 @@ static void print_summary(const char *host, const struct recorder *recorder, siz
     putchar('\n');
 }
 
-static bool replay_host(struct recorder recorder, const struct log *logs, size_t count)
+static bool replay_host(struct recorder recorder, const struct found_archive *logs, size_t count)
 {
     char *host = ledger_name(logs->host);
     char *checkpoint = alloc_format("state/recorder/replay-%s.jsonl", host);
     bool fine = archive_lock_take(recorder.archive_lock_fd, checkpoint);
     if (!fine) {
-        command_message("another \"record -a\" is at work on %s", logs->host);
+        message_print("another \"record -a\" is at work on %s", logs->host);
     } else {
         bool is_open =
             recorder_open(&recorder, checkpoint, true) && recorder_set_host(&recorder, logs->host);
@@ -189,8 +202,8 @@ static bool replay_host(struct recorder recorder, const struct log *logs, size_t
         size_t nameless = recorder.table.nameless;
         size_t open = recorder_close(&recorder);
         if (nameless > 0)
-            command_message("%zu job%s left out: log info.id and info.start more often", nameless,
-                            plural(nameless));
+            message_print("%zu job%s left out: log info.id and info.start more often", nameless,
+                          plural(nameless));
         if (is_open && !recorder.problems->has_failed)
             print_summary(host, &recorder, open);
         archive_lock_drop(recorder.archive_lock_fd, checkpoint);
@@ -204,18 +217,21 @@ bool replay_run(const struct recorder *model, const struct config *config, const
 {
     struct recorder recorder = *model;
     recorder.trusts_uptime = true;
-    recorder.longest_stride_ns = MAX(config->linger_ns, DEFAULT_LINGER_NS);
+    recorder.max_interval_ns = MAX(config->linger_ns, DEFAULT_LINGER_NS);
     /* Where a daemon has been at work, pmlogger's gaps need not be the ledger's. */
     bool has_daemon = directory_size(model->directory, DAEMON_CHECKPOINT) >= 0;
-    recorder.shortest_gap_ns = has_daemon ? INT64_MAX : config->linger_ns;
+    recorder.min_gap_ns = has_daemon ? INT64_MAX : config->linger_ns;
 
-    struct logs logs = {0};
-    bool fine = logs_find(&logs, archives);
+    struct archive_list logs = archive_list_find(archives);
+    archive_list_sort(&logs);
+    bool fine = true;
     for (size_t first = 0, end = 0; first < logs.count; first = end) {
-        while (end < logs.count && strcmp(logs.items[end].host, logs.items[first].host) == 0)
-            end++;
-        fine = replay_host(recorder, &logs.items[first], end - first) && fine;
+        const struct found_archive *log = &logs.items[first];
+        end = log->error < 0 ? first + 1 : archive_list_host_end(&logs, first);
+        if (log->error < 0)
+            explain_error(log->path, log->error);
+        fine = log->error == 0 && replay_host(recorder, log, end - first) && fine;
     }
-    logs_free(&logs);
+    archive_list_free(&logs);
     return fine;
 }

@@ -4,7 +4,7 @@
 
 #include "jobs/record/recorder.h"
 
-/* `model` has the configuration, spool, problems and claims. False after a message. */
+/* `model` has the configuration, spool, problems and the lock file. False after a message. */
 bool replay_run(const struct recorder *model, const struct config *config, const char *archives);
 
 #endif

@@ -1,30 +1,37 @@
-/* Finds a job's runs: in an archive that is named, or on running nodes and in the ledger. */
+/* Finds a job: in an archive that is named, or on running nodes and in the ledger. */
 #ifndef JOBS_REPORT_FIND_H
 #define JOBS_REPORT_FIND_H
 
 #include "common/config.h"
-#include "jobs/cli/hosts.h"
-#include "jobs/report/runs.h"
+#include "jobs/ledger/warnings.h"
+#include "jobs/model/job.h"
+#include "jobs/pcp/host_poller.h"
 
-struct quest {
+struct job_query {
     const char *id; /* null only with an archive */
     struct period period;
     const char *archive;
-    const char *ledger; /* in place of the site's folders, and of this node */
+    struct name_list ledgers; /* in place of the site's folders, and of this node */
     const struct hosts *hosts;
     const struct record_config *config;
 };
 
-/*
- * Adds the runs of the newest such job, with their attempts numbered, and to `problems` a string
- * for each host or archive that failed. False, after a message, if there is no such job.
- */
-bool find_job(const struct quest *quest, struct runs *runs, json_t *problems);
+/* All zeros but `problems` is nothing found. */
+struct found_job {
+    json_t *problems; /* a string for each host or archive that failed */
+    struct job job;
+    struct run_list runs; /* the job's, and others with its id */
+    struct run_list steps;
+    struct warnings warnings; /* of the ledger's lines and files that may have been the job's */
+};
 
+/* The newest such job. False, after a message, if there is none. Either way it must be freed. */
+bool find_job(const struct job_query *query, struct found_job *found);
 /* Reads what only the runs' archives hold. */
-void find_details(const struct quest *quest, struct runs *runs, json_t *problems);
+void find_details(const struct job_query *query, struct found_job *found);
+void found_job_free(struct found_job *found);
 
 /* Whether the ledger has the job's end from each of its nodes. */
-bool find_is_delivered(const struct quest *quest);
+bool find_is_delivered(const struct job_query *query);
 
 #endif

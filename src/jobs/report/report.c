@@ -1,114 +1,86 @@
-/* pcp jobs report: its options, and the way from them to the facts. */
+/* pcp jobs report: its options, and the way from them to the report. */
 #include "common/interval.h"
 #include "common/scan.h"
+#include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
-#include "jobs/report/advice.h"
-#include "jobs/report/facts.h"
-#include "jobs/report/fields.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/message.h"
+#include "jobs/model/advice.h"
+#include "jobs/model/json.h"
+#include "jobs/output/file.h"
+#include "jobs/output/page/page.h"
+#include "jobs/output/terminal.h"
 #include "jobs/report/find.h"
-#include "jobs/report/output.h"
+#include "jobs/report/text.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #define FIRST_PAUSE_NS (100 * MILLISECOND)
-#define LONGEST_PAUSE_NS (15 * SECOND)
+#define MAX_PAUSE_NS (15 * SECOND)
 
-enum { MAX_PROBLEMS_SHOWN = 10 };
+enum { MAX_PROBLEMS_SHOWN = 10, MIN_LINES = 23, MAX_LINES = 40 };
 
 struct settings {
-    struct quest quest;
-    struct hosts hosts;
-    const char *since;
-    const char *until;
-    const char *config;
-    const char *output;
+    struct options options;
+    const char *id;
     uint32_t attempt; /* 0 for all */
     int64_t wait_ns;
-    enum format format;
 };
 
-#define TEXT_SETTER(name, member)                                                                  \
-    static const char *name(void *settings, const char *value)                                     \
-    {                                                                                              \
-        return command_set_text(&((struct settings *)settings)->member, value);                    \
-    }
-
-TEXT_SETTER(set_job, quest.id)
-TEXT_SETTER(set_archive, quest.archive)
-TEXT_SETTER(set_since, since)
-TEXT_SETTER(set_until, until)
-TEXT_SETTER(set_config, config)
-TEXT_SETTER(set_output, output)
-
-static const char *set_ledger(void *context, const char *value)
+static const char *set_job(void *settings, const char *value)
 {
-    struct stat status;
-    ((struct settings *)context)->quest.ledger = value;
-    return stat(value, &status) == 0 && S_ISDIR(status.st_mode) ? NULL : "is not a folder";
+    return command_set_text(&((struct settings *)settings)->id, value);
 }
 
-static const char *set_hosts(void *context, const char *value)
+static const char *set_attempt(void *settings, const char *value)
 {
-    return hosts_add(&((struct settings *)context)->hosts, value);
-}
-
-static const char *set_attempt(void *context, const char *value)
-{
-    uint32_t *attempt = &((struct settings *)context)->attempt;
+    uint32_t *attempt = &((struct settings *)settings)->attempt;
     bool valid = scan_number32(&value, attempt) && *value == '\0' && *attempt > 0;
     return valid ? NULL : "is not a whole number above 0";
 }
 
-static const char *set_wait(void *context, const char *value)
+static const char *set_wait(void *settings, const char *value)
 {
-    bool valid = interval_parse(value, &((struct settings *)context)->wait_ns);
+    bool valid = interval_parse(value, &((struct settings *)settings)->wait_ns);
     return valid ? NULL : "is not a time such as 90 or 15min";
 }
 
-static const char *set_format(void *context, const char *value)
-{
-    enum format *format = &((struct settings *)context)->format;
-    bool valid = command_parse_format(value, format) && *format != FORMAT_CSV;
-    return valid ? NULL : "is not text, json or html";
-}
-
 static const struct command_option options[] = {
-    {"hosts", 'h', "LIST", set_hosts, "ask these nodes about a running job", "PCP_HOST"},
-    {"archive", 'a', "ARCHIVE", set_archive, "read this; if it holds one job, JOB may be left out",
-     "PCP_ARCHIVE"},
+    OPTION_HOST("ask the pmcd on HOST about a running job"),
+    OPTION_HOSTS("ask all of these, as in 'node[01-04,07]' or @FILE"),
+    OPTION_ARCHIVE("read this; if it holds one job, JOB may be left out"),
     {"attempt", '\0', "N", set_attempt, "only this attempt of a requeued job, from 1"},
-    {"since", '\0', "TIME", set_since, "the job ran at or after this time"},
-    {"until", '\0', "TIME", set_until, "the job began before this time"},
-    {"format", '\0', "FORMAT", set_format, "text, json or html"},
-    {"output", 'o', "FILE", set_output, "write to FILE"},
+    OPTIONS_PERIOD,
+    OPTION_TIMEZONE,
+    OPTION_FORMAT("text, json or html"),
+    OPTION_OUTPUT,
     {"wait", '\0', "TIME", set_wait, "wait up to TIME for every node's record"},
-    {"ledger", '\0', "DIR", set_ledger, "read this ledger, and not the site's"},
-    {"config", 'c', "FILE", set_config, "read this configuration file"},
+    OPTION_LEDGER,
+    OPTION_CONFIG,
     {0},
 };
 
 static bool fit_together(const struct settings *settings)
 {
-    const struct quest *quest = &settings->quest;
+    const struct options *given = &settings->options;
     const char *error = NULL;
-    if (quest->archive == NULL && quest->id == NULL)
+    if (given->archive == NULL && settings->id == NULL)
         error = "report needs a JOB, or an --archive";
-    else if (quest->archive != NULL &&
-             (settings->hosts.count > 0 || quest->ledger != NULL || settings->wait_ns > 0))
+    else if (given->archive != NULL &&
+             (given->hosts.count > 0 || given->ledgers.count > 0 || settings->wait_ns > 0))
         error = "--archive cannot go with --hosts, --ledger or --wait";
     if (error != NULL) {
-        command_message("%s", error);
+        message_print("%s", error);
         fputs("Try \"pcp jobs report --help\".\n", stderr);
     }
     return error == NULL;
 }
 
-static void await_delivery(const struct quest *quest, int64_t wait_ns)
+static void await_delivery(const struct job_query *query, int64_t wait_ns)
 {
     int64_t began_ns = clock_monotonic();
-    for (int64_t pause_ns = FIRST_PAUSE_NS; wait_ns > 0 && !find_is_delivered(quest);
-         pause_ns = MIN(pause_ns + pause_ns / 2, LONGEST_PAUSE_NS)) {
+    for (int64_t pause_ns = FIRST_PAUSE_NS; wait_ns > 0 && !find_is_delivered(query);
+         pause_ns = MIN(pause_ns + pause_ns / 2, MAX_PAUSE_NS)) {
         int64_t sleep_ns = MIN(pause_ns, wait_ns - (clock_monotonic() - began_ns));
         if (sleep_ns <= 0)
             break;
@@ -116,70 +88,119 @@ static void await_delivery(const struct quest *quest, int64_t wait_ns)
     }
 }
 
-static bool choose_attempt(struct runs *runs, uint32_t attempt)
+static bool choose_attempt(struct job *job, uint32_t attempt)
 {
-    long long first = member_integer(array_lowest(runs->hosts, "attempt"), "attempt");
-    long long last = member_integer(array_highest(runs->hosts, "attempt"), "attempt");
-    runs_keep_attempt(runs, attempt);
-    if (json_array_size(runs->hosts) > 0)
+    if (attempt == 0 || job_keep_attempt(job, attempt))
         return true;
+    long long first = job->runs.items[0]->attempt;
+    long long last = job_last_attempt(job).items[0]->attempt;
     if (first == last)
-        command_message("no attempt %u was found, only attempt %lld", attempt, first);
+        message_print("no attempt %u was found, only attempt %lld", attempt, first);
     else
-        command_message("no attempt %u was found; the first is %lld, and the last %lld", attempt,
-                        first, last);
+        message_print("no attempt %u was found; the first is %lld, and the last %lld", attempt,
+                      first, last);
     return false;
 }
 
-static void tell_problems(const json_t *problems, bool in_full)
+/* A file that cannot be read matters only if it may hold what is missing. */
+static void add_ledger_problems(struct found_job *found, bool lacks_records)
+{
+    struct warnings *warnings = &found->warnings;
+    warnings_finish(warnings);
+    for (size_t i = 0; i < warnings->count; i++) {
+        const struct warning *warning = &warnings->items[i];
+        if ((lacks_records || warning->kind == WARNING_DAMAGED) &&
+            (i == 0 || strcmp(warning->text, warning[-1].text) != 0))
+            array_add_text(found->problems, "%s", warning->text);
+    }
+}
+
+static void print_problems(const json_t *problems, bool in_full)
 {
     size_t count = json_array_size(problems);
     size_t shown = in_full || count <= MAX_PROBLEMS_SHOWN ? count : MAX_PROBLEMS_SHOWN - 1;
     for (size_t i = 0; i < shown; i++)
-        command_message("%s", json_string_value(json_array_get(problems, i)));
+        message_print("%s", json_string_value(json_array_get(problems, i)));
     if (shown < count)
-        command_message("and %zu more problems, which --format json lists", count - shown);
+        message_print("and %zu more problems, which --format json lists", count - shown);
 }
 
-static bool report(const struct settings *settings)
+/* main() reports a standard output that cannot be written. */
+static bool write_report(const json_t *facts, const struct options *given)
 {
-    struct runs runs = runs_new();
-    json_t *problems = array_new();
-    await_delivery(&settings->quest, settings->wait_ns);
-    bool done = find_job(&settings->quest, &runs, problems) &&
-                (settings->attempt == 0 || choose_attempt(&runs, settings->attempt));
-    if (done)
-        find_details(&settings->quest, &runs, problems);
-    tell_problems(problems, !done);
-    if (done) {
-        json_t *facts = facts_build(runs.hosts, runs.steps, problems);
-        advice_give(facts);
-        done = output_write(facts, settings->format, settings->output);
-        json_decref(facts);
+    if (!output_file_begin(given->output))
+        return false;
+    if (given->format == FORMAT_HTML) {
+        page_write_report(facts, stdout);
+    } else if (given->format == FORMAT_JSON) {
+        object_print(facts, stdout);
+    } else {
+        /* One line is left for the prompt. */
+        size_t lines = terminal_is_capable() ? terminal_size().lines - 1 : MAX_LINES;
+        struct text screen = {0};
+        report_text_write(facts, MIN(MAX(lines, MIN_LINES), MAX_LINES), &screen);
+        fputs(screen.data, stdout);
+        text_free(&screen);
     }
-    json_decref(problems);
-    runs_free(&runs);
-    return done;
+    return output_file_finish(given->output);
+}
+
+static bool report(const struct job_query *query, const struct settings *settings)
+{
+    struct found_job found = {array_new()};
+    await_delivery(query, settings->wait_ns);
+    bool succeeded = find_job(query, &found) && choose_attempt(&found.job, settings->attempt);
+    if (succeeded) {
+        find_details(query, &found);
+        struct summary summary = summary_of(&found.job, json_array_size(found.problems) > 0);
+        add_ledger_problems(&found, !summary.is_complete);
+        print_problems(found.problems, false);
+        json_t *facts = summary_to_json(&summary, found.problems);
+        advice_give(&summary, facts);
+        succeeded = write_report(facts, &settings->options);
+        json_decref(facts);
+    } else {
+        add_ledger_problems(&found, true);
+        print_problems(found.problems, true);
+    }
+    found_job_free(&found);
+    return succeeded;
+}
+
+static bool can_list_ledgers(const struct name_list *ledgers)
+{
+    for (size_t i = 0; i < ledgers->count; i++) {
+        int32_t *days = NULL;
+        int count = ledger_days_or_message(ledgers->names[i], &days);
+        free(days);
+        if (count < 0)
+            return false;
+    }
+    return true;
+}
+
+static int answer(const struct settings *settings)
+{
+    const struct options *given = &settings->options;
+    struct config config = {0};
+    struct job_query query = {settings->id, .archive = given->archive, given->ledgers,
+                              &given->hosts, &config.record};
+    if (!fit_together(settings) || !options_read_period(given, &query.period))
+        return EXIT_USAGE;
+    /* A wrong line of the site's is no reason to refuse a user their report. */
+    bool succeeded = (site_load(given->config, &config) || given->config == NULL) &&
+                     can_list_ledgers(&given->ledgers) && report(&query, settings);
+    config_free(&config);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {0};
-    struct config config = {0};
-    settings.quest = (struct quest){.hosts = &settings.hosts, .config = &config.record};
+    struct settings settings = {{FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_HTML)}};
     int status = EXIT_SUCCESS;
-    if (command_parse(&report_command, argc, argv, &settings, &status)) {
-        if (!fit_together(&settings) ||
-            !dates_read_options(NULL, settings.since, settings.until, &settings.quest.period))
-            status = EXIT_USAGE;
-        /* A wrong line of the site's is no reason to refuse a user their report. */
-        else if (!site_load(settings.config, &config) && settings.config != NULL)
-            status = EXIT_FAILURE;
-        else
-            status = report(&settings) ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
-    config_free(&config);
-    hosts_free(&settings.hosts);
+    if (command_parse(&report_command, argc, argv, &settings, &status))
+        status = answer(&settings);
+    options_free(&settings.options);
     return status;
 }
 

@@ -1,33 +1,18 @@
-/* The columns of the table, on the screen and in plain rows. */
+/* Top's tables. Their rows are of struct row. */
 #ifndef JOBS_TOP_COLUMNS_H
 #define JOBS_TOP_COLUMNS_H
 
-#include "common/text.h"
+#include "jobs/output/table.h"
 #include "jobs/top/view.h"
 
-enum { COLUMN_COUNT = 25 };
-
-struct column {
-    const char *title;
-    void (*write)(struct text *cell, const struct row *row);
-    size_t plain_width; /* 0 for a column that only the screen has */
-    /* A narrow screen gives up the highest first. */
-    int expendability;
-    bool is_text; /* set to the left, and cut if need be */
-    bool is_key;  /* not cut, since its end may be all that tells rows apart */
-    bool of_job_only;
-    bool optional;    /* on the screen only if some row has more to say than "-" or 0 */
-    unsigned feature; /* without which there is no such column */
-    bool (*is_alarming)(const struct row *row);
-};
-
-extern const struct column columns[COLUMN_COUNT];
+/* Fitted to the rows and the width. */
+struct table columns_for_screen(struct selection selection, unsigned features, size_t width);
+/* Nothing is cut, and the name, which may hold spaces, is last. Scripts count these columns. */
+struct table columns_for_plain_rows(unsigned features);
+/* These follow from the options alone: CSV cannot add a column when a GPU job comes. */
+struct table columns_for_records(enum format format, unsigned features);
 
 /* Explains the marks that go with a feature; null if there are none. */
 const char *column_note(unsigned feature);
-bool column_applies(const struct column *column, unsigned features);
-
-/* Appends a cell, padded but never cut. */
-void column_align(struct text *line, const struct column *column, const char *cell, size_t width);
 
 #endif

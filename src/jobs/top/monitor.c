@@ -1,7 +1,7 @@
 #include "jobs/top/monitor.h"
 
 #include "common/alloc.h"
-#include "jobs/cli/command.h"
+#include "jobs/message.h"
 #include "jobs/top/sums.h"
 
 #include <stdatomic.h>
@@ -13,31 +13,32 @@
 /* Static, since a host's thread may outlive the monitor. */
 static atomic_bool with_steps;
 
-struct watcher {
+struct host_reader {
     struct pmcd_client client;
     struct fetch_result previous;
-    struct gauges gauges;
+    struct held_rates held;
 };
 
-static void *open_watcher(const char *address, void *context)
+static void *open_reader(const char *address, void *context)
 {
-    struct watcher *watcher = alloc_zeroed(1, sizeof *watcher);
-    rows_init_source(&watcher->client, address);
-    watcher->client.among_many = ((const struct monitor *)context)->many;
-    return watcher;
+    struct host_reader *reader = alloc_zeroed(1, sizeof *reader);
+    pmcd_client_init(&reader->client, address, rows_metrics()->wanted, rows_metrics()->count);
+    reader->client.among_many = ((const struct monitor *)context)->many;
+    return reader;
 }
 
 static void *take_jobs(void *state, char **failure)
 {
-    struct watcher *watcher = state;
+    struct host_reader *reader = state;
     struct fetch_result current;
     struct job_sample *sample = NULL;
-    if (rows_fetch(&watcher->client, with_steps, &watcher->previous, &current))
-        sample = rows_build(&watcher->previous, &current, &watcher->gauges);
+    size_t count = with_steps ? rows_metrics()->count : rows_metrics()->count_without_steps;
+    if (pmcd_client_fetch_next(&reader->client, count, &reader->previous, &current))
+        sample = rows_build(&reader->previous, &current, &reader->held);
     else
-        *failure = pmcd_client_error(&watcher->client);
-    fetch_result_free(&watcher->previous);
-    watcher->previous = current;
+        *failure = pmcd_client_error(&reader->client);
+    fetch_result_free(&reader->previous);
+    reader->previous = current;
     return sample;
 }
 
@@ -46,13 +47,13 @@ static void discard_jobs(void *sample)
     rows_free_sample(sample);
 }
 
-static void close_watcher(void *state)
+static void close_reader(void *state)
 {
-    struct watcher *watcher = state;
-    fetch_result_free(&watcher->previous);
-    pmcd_client_free(&watcher->client);
-    free(watcher->gauges.items);
-    free(watcher);
+    struct host_reader *reader = state;
+    fetch_result_free(&reader->previous);
+    pmcd_client_free(&reader->client);
+    free(reader->held.items);
+    free(reader);
 }
 
 static bool is_same_pmcd(const struct job_sample *one, const struct job_sample *other)
@@ -84,9 +85,10 @@ static const char *cluster_of(const struct rows *rows)
 {
     const char *cluster = NULL;
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
-        if (cluster != NULL && row->job.cluster != NULL && strcmp(cluster, row->job.cluster) != 0)
+        const char *own = run_text(&row->run, FIELD_CLUSTER);
+        if (cluster != NULL && own != NULL && strcmp(cluster, own) != 0)
             return NULL;
-        cluster = row->job.cluster != NULL ? row->job.cluster : cluster;
+        cluster = own != NULL ? own : cluster;
     }
     return cluster;
 }
@@ -100,12 +102,15 @@ static void add_parts(struct monitor *monitor, const struct reply *reply, const 
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
         struct row *part = &parts->items[parts->count++];
         *part = *row;
-        part->host = host;
+        part->run = run_view(&row->run);
+        run_borrow_text(&part->run, FIELD_HOST, host);
+        part->time_ns = parts->time_ns;
         part->delay_ns = reply->delay_ns;
         part->parent = row->parent != NULL ? first + (row->parent - rows->items) : NULL;
-        part->job.cluster = row->job.cluster != NULL ? row->job.cluster : cluster;
+        if (!run_has(&row->run, FIELD_CLUSTER))
+            run_borrow_text(&part->run, FIELD_CLUSTER, cluster);
         if (reply->sample == NULL && !row_is_in_state(row, "ended")) {
-            part->state = STATE_MISSING;
+            run_borrow_text(&part->run, FIELD_STATE, STATE_MISSING);
             row_forget_figures(part);
         }
     }
@@ -130,8 +135,7 @@ static void gather_many(struct monitor *monitor)
         if (host_status->round->replies[i].last != NULL && monitor->identities[i].same_as == NULL)
             add_parts(monitor, &host_status->round->replies[i], host_status->hosts->items[i].name);
     }
-    if (monitor->wants_sums || !monitor->view.per_host)
-        sums_build(&monitor->sums, &monitor->parts, unheard);
+    sums_build(&monitor->sums, &monitor->parts, unheard);
     monitor->failure = host_status->present == 0 ? "no host answers" : NULL;
 }
 
@@ -163,7 +167,7 @@ static void gather(struct monitor *monitor, const struct round *round)
 bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan,
                    char **error)
 {
-    static const struct probe probe = {open_watcher, take_jobs, discard_jobs, close_watcher};
+    static const struct probe probe = {open_reader, take_jobs, discard_jobs, close_reader};
     with_steps = monitor->view.steps;
     plan.probe = &probe;
     plan.context = monitor;
@@ -240,8 +244,8 @@ void monitor_announce(struct monitor *monitor)
     for (size_t i = 0; i < monitor->host_status.hosts->count; i++) {
         struct identity *identity = &monitor->identities[i];
         if (identity->same_as != NULL && !identity->told)
-            command_message("%s is the same host as %s, and is counted once",
-                            monitor->host_status.hosts->items[i].name, identity->same_as->name);
+            message_print("%s is the same host as %s, and is counted once",
+                          monitor->host_status.hosts->items[i].name, identity->same_as->name);
         identity->told = identity->same_as != NULL;
     }
 }
@@ -250,9 +254,11 @@ char *monitor_explain_emptiness(const struct monitor *monitor)
 {
     if (monitor->failure != NULL)
         return alloc_string(monitor->failure);
-    if (monitor->view.user != NULL)
-        return alloc_format("no job of user %s is running", monitor->view.user);
-    return alloc_string("no job is running");
+    struct text cause = {0};
+    text_append(&cause, "no job");
+    view_append_users(&cause, &monitor->view, " of user ");
+    text_append(&cause, " is running");
+    return cause.data;
 }
 
 char *monitor_doctor_hint(const struct monitor *monitor)

@@ -21,7 +21,6 @@ struct monitor {
     const char *host_name; /* what a single host calls itself */
     struct rows parts;     /* a row for each job and host */
     struct rows sums;
-    bool wants_sums;     /* even while rows are shown per host */
     const char *failure; /* null while some host answers */
 };
 

@@ -1,324 +1,210 @@
 #include "jobs/top/rows.h"
 
-#include "common/index.h"
+#include "common/alloc.h"
+#include "jobs/model/job.h"
 
-/* Jobs and steps have these, in this order. */
-enum leaf {
-    LEAF_ID,
-    LEAF_STATE,
-    LEAF_START,
-    LEAF_END,
-    LEAF_CPU,
-    LEAF_CPU_COUNT,
-    LEAF_NEEDED,
-    LEAF_USAGE,
-    LEAF_LIMIT,
-    LEAF_OOM_KILLS,
-    LEAF_COUNT
-};
+#include <sys/param.h>
 
-enum metric {
-    NODE_MODE,
-    HOST_NAME,
-    PMCD_PID,
-    HOST_CPUS,
-    ROOT_CPUS,
-    JOB_CLUSTER,
-    JOB_NAME,
-    JOB_ARRAY,
-    JOB_USER,
-    JOB_ACCOUNT,
-    JOB_ACCOUNT_SOURCE,
-    JOB_PARTITION,
-    JOB_UID,
-    JOB_ATTEMPT,
-    JOB_CPUS,
-    JOB_GPUS,
-    JOB_NODES,
-    DEVICES,
-    JOB_LEAVES = DEVICES + DEVICE_METRIC_COUNT,
-    STEP_LEAVES = JOB_LEAVES + LEAF_COUNT,
-    METRIC_COUNT = STEP_LEAVES + LEAF_COUNT
-};
+#define MAX_SENSOR_INTERVAL_NS (10 * SECOND)
 
-#define LEAVES(first, tree)                                                                        \
-    [(first) + LEAF_ID] = {AGENT_METRIC(tree ".info.id"), .with_instance_names = true},            \
-               [(first) + LEAF_STATE] = {AGENT_METRIC(tree ".info.state")},                        \
-               [(first) + LEAF_START] = {AGENT_METRIC(tree ".info.start")},                        \
-               [(first) + LEAF_END] = {AGENT_METRIC(tree ".info.end")},                            \
-               [(first) + LEAF_CPU] = {AGENT_METRIC(tree ".cpu.usage")},                           \
-               [(first) + LEAF_CPU_COUNT] = {AGENT_METRIC(tree ".cpu.count")},                     \
-               [(first) + LEAF_NEEDED] = {AGENT_METRIC(tree ".memory.needed")},                    \
-               [(first) + LEAF_USAGE] = {AGENT_METRIC(tree ".memory.usage")},                      \
-               [(first) + LEAF_LIMIT] = {AGENT_METRIC(tree ".memory.limit")},                      \
-               [(first) + LEAF_OOM_KILLS] = {AGENT_METRIC(tree ".memory.oom_kills")}
-
-static const struct wanted metrics[METRIC_COUNT] = {
-    [NODE_MODE] = {AGENT_METRIC("node.mode")},
-    [HOST_NAME] = {"pmcd.hostname"},
-    [PMCD_PID] = {"pmcd.pid"},
-    [HOST_CPUS] = {"hinv.ncpu"},
-    [ROOT_CPUS] = {AGENT_METRIC("group.cpu.count"), .only_instance = "/"},
-    [JOB_CLUSTER] = {AGENT_METRIC("job.info.cluster")},
-    [JOB_NAME] = {AGENT_METRIC("job.info.name")},
-    [JOB_ARRAY] = {AGENT_METRIC("job.info.array")},
-    [JOB_USER] = {AGENT_METRIC("job.info.user")},
-    [JOB_ACCOUNT] = {AGENT_METRIC("job.info.account")},
-    [JOB_ACCOUNT_SOURCE] = {AGENT_METRIC("job.info.account_source")},
-    [JOB_PARTITION] = {AGENT_METRIC("job.info.partition")},
-    [JOB_UID] = {AGENT_METRIC("job.info.uid")},
-    [JOB_ATTEMPT] = {AGENT_METRIC("job.info.attempt")},
-    [JOB_CPUS] = {AGENT_METRIC("job.info.cpus_allocated")},
-    [JOB_GPUS] = {AGENT_METRIC("job.info.gpus_allocated")},
-    [JOB_NODES] = {AGENT_METRIC("job.info.nodes")},
-    [DEVICES] = DEVICE_METRICS,
-    LEAVES(JOB_LEAVES, "job"),
-    LEAVES(STEP_LEAVES, "step"),
-};
-
-struct builder {
-    const struct fetch_result *previous;
-    const struct fetch_result *current;
-    struct rows *rows;
-    char *free_space; /* for strings */
-    struct named_job *jobs;
-    size_t job_count;
-};
-
-struct named_job {
-    const char *instance_name;
-    struct row *row;
-};
-
-void rows_init_source(struct pmcd_client *client, const char *host)
+const struct field_metrics *rows_metrics(void)
 {
-    pmcd_client_init(client, host, metrics, METRIC_COUNT);
+    static const enum field of_both[] = {
+        FIELD_STATE,        FIELD_CPUS_ALLOCATED, FIELD_CPU,      FIELD_MEMORY_NEEDED,
+        FIELD_MEMORY_USAGE, FIELD_MEMORY_LIMIT,   FIELD_OOM_KILLS};
+    static const enum field of_jobs[] = {
+        FIELD_HOST,     FIELD_PMCD_PID,        FIELD_ATTEMPT,         FIELD_NODES,
+        FIELD_ENERGY,   FIELD_ENERGY_MEASURED, FIELD_ENERGY_ESTIMATE, FIELD_GPUS_ALLOCATED,
+        FIELD_GPU_BUSY, FIELD_GPU_MEASURED,    FIELD_GPU_MEMORY_USED};
+    static struct field_metrics metrics;
+    if (metrics.count > 0)
+        return &metrics;
+    field_set step_fields = 0;
+    field_set job_fields = JOB_IDENTITY & ~FIELD_BIT(FIELD_SCHEDULER);
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        step_fields |= fields[field].column ? FIELD_BIT(field) : 0;
+    for (size_t i = 0; i < COUNT_OF(of_both); i++)
+        step_fields |= FIELD_BIT(of_both[i]);
+    for (size_t i = 0; i < COUNT_OF(of_jobs); i++)
+        job_fields |= FIELD_BIT(of_jobs[i]);
+    field_metrics_init(&metrics, job_fields | step_fields, step_fields);
+    return &metrics;
 }
 
-bool rows_fetch(struct pmcd_client *client, bool with_steps, struct fetch_result *previous,
-                struct fetch_result *fetched)
-{
-    return pmcd_client_fetch_next(client, with_steps ? METRIC_COUNT : STEP_LEAVES, previous,
-                                  fetched);
-}
+const char *const row_states[STATE_COUNT] = {"running", "idle", "stale", STATE_MISSING, "ended"};
 
-static double ratio(double part, int64_t whole)
+int row_state_rank(const struct row *row)
 {
-    return part >= 0 && whole > 0 ? part / (double)whole : NAN;
+    int rank = 0;
+    while (rank < STATE_COUNT && !row_is_in_state(row, row_states[rank]))
+        rank++;
+    return rank;
 }
 
 void row_forget_figures(struct row *row)
 {
-    row->elapsed_ns = row->cpu_ns = row->gpus = row->oom_kills = row->delay_ns = UNKNOWN;
-    row->needed_bytes = row->usage_bytes = row->limit_bytes = UNKNOWN;
-    row->cpus_used = NAN;
-    row->allocation = (struct allocation){UNKNOWN, CPUS_UNKNOWN};
-    row->devices = NO_DEVICES;
-}
-
-bool row_is_in_state(const struct row *row, const char *state)
-{
-    return row->state != NULL && strcmp(row->state, state) == 0;
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
+        if (field_is_figure(figure))
+            run_set_number(&row->run, figure, UNKNOWN);
+    }
+    run_borrow_text(&row->run, FIELD_CPUS_SOURCE, NULL);
+    run_set_number(&row->run, FIELD_GPUS_LISTED, UNKNOWN);
+    run_set_number(&row->run, FIELD_ENERGY_ESTIMATE, UNKNOWN);
+    row->elapsed_ns = row->delay_ns = UNKNOWN;
+    row->cpus_used = row->watts = row->gpu_utilization = NAN;
 }
 
 double row_cpu_efficiency(const struct row *row)
 {
-    return row->is_sum ? row->spread.cpu_efficiency : ratio(row->cpus_used, row->allocation.cpus);
+    return row->is_sum ? row->spread.cpu_efficiency
+                       : row->cpus_used / run_real(&row->run, FIELD_CPUS_ALLOCATED);
 }
 
 double row_memory_share(const struct row *row)
 {
     return row->is_sum ? row->spread.memory_share
-                       : ratio((double)row->needed_bytes, row->limit_bytes);
+                       : run_quotient(&row->run, FIELD_MEMORY_NEEDED, FIELD_MEMORY_LIMIT);
 }
 
-static size_t string_bytes(const struct fetch_result *fetched)
+/* Rates */
+
+struct interval {
+    const struct fetch_result *previous;
+    const struct fetch_result *current;
+    const struct held_rates *held;
+    struct held_rates next;
+};
+
+static size_t metric_of(const struct run *run, enum field counter)
 {
-    size_t bytes = 0;
-    for (size_t metric = 0; metric < fetched->series_count; metric++) {
-        const struct metric_values *series = &fetched->series[metric];
-        size_t count = series->type == PM_TYPE_STRING ? fetch_result_count(fetched, metric) : 0;
-        const pmValue *values = count > 0 ? series->values->vlist : NULL;
-        for (size_t i = 0; i < count && series->values->valfmt != PM_VAL_INSITU; i++)
-            bytes += values[i].value.pval->vlen;
-    }
-    return bytes;
+    return field_metrics_position(rows_metrics(), (enum owner)run->type, counter);
 }
 
-/* The fetch result stays with the host's thread, for the next rates. */
-static const char *keep_string(struct builder *builder, size_t metric, int instance)
+static int64_t growth(const struct interval *interval, const struct run *run, enum field counter)
 {
-    const char *string = fetch_result_string(builder->current, metric, instance);
-    if (string == NULL)
-        return NULL;
-    char *copy = builder->free_space;
-    builder->free_space = mempcpy(copy, string, strlen(string) + 1);
-    return copy;
+    int64_t after = run_number(run, counter);
+    if (after == UNKNOWN || interval->previous->connection != interval->current->connection)
+        return UNKNOWN;
+    int64_t before =
+        fetch_result_integer(interval->previous, metric_of(run, counter), run->instance);
+    return before != UNKNOWN && after >= before ? after - before : UNKNOWN;
 }
 
-static double cpus_used(const struct builder *builder, size_t leaves, const struct row *row)
+/* A sensor's counter, over the time that its readings covered. */
+static double sensor_rate(struct interval *interval, const struct run *run, enum field counter,
+                          enum field measured)
 {
-    int64_t before_ns = fetch_result_integer(builder->previous, leaves + LEAF_CPU, row->instance);
-    if (before_ns == UNKNOWN || row->cpu_ns < before_ns || row_is_in_state(row, "ended"))
+    int64_t grown = growth(interval, run, counter);
+    int64_t measured_ns = growth(interval, run, measured);
+    int64_t now_ns = interval->current->answered_ns;
+    if (grown == UNKNOWN || measured_ns == UNKNOWN)
         return NAN;
-    return fetch_result_rate(builder->previous, builder->current,
-                             (double)(row->cpu_ns - before_ns)) /
-           SECOND;
+    struct held_rate rate = {metric_of(run, counter), run->instance, NAN};
+    if (measured_ns > 0) {
+        rate.rate = (double)grown / (double)measured_ns;
+        rate.until_ns = now_ns + 3 * MIN(measured_ns, INT64_MAX / 8);
+    }
+    for (size_t i = 0; measured_ns == 0 && i < interval->held->count; i++) {
+        const struct held_rate *held = &interval->held->items[i];
+        if (held->metric == rate.metric && held->instance == rate.instance)
+            rate = *held;
+    }
+    if (now_ns > rate.until_ns)
+        return NAN;
+    struct held_rates *next = &interval->next;
+    next->items = alloc_room(next->items, &next->capacity, next->count + 1, sizeof rate);
+    next->items[next->count++] = rate;
+    return rate.rate;
 }
+
+/* Readings come whole, so the time that they cover can fall short by one, but by no more. */
+static bool had_outage(const struct interval *interval, const struct run *job)
+{
+    int64_t measured_ns = growth(interval, job, FIELD_ENERGY_MEASURED);
+    int64_t elapsed_ns = interval->current->asked_ns - interval->previous->answered_ns;
+    return measured_ns > 0 &&
+           elapsed_ns - elapsed_ns / 10 - measured_ns > MIN(measured_ns, MAX_SENSOR_INTERVAL_NS);
+}
+
+static void set_rates(struct interval *interval, struct row *row)
+{
+    const struct run *run = &row->run;
+    row->cpus_used = row->watts = row->gpu_utilization = NAN;
+    if (row_is_in_state(row, "ended"))
+        return;
+    int64_t used_ns = growth(interval, run, FIELD_CPU);
+    if (used_ns != UNKNOWN)
+        row->cpus_used =
+            fetch_result_rate(interval->previous, interval->current, (double)used_ns) / SECOND;
+    row->watts =
+        WATTS_PER_UJ_PER_NS * sensor_rate(interval, run, FIELD_ENERGY, FIELD_ENERGY_MEASURED);
+    if (run->gpus.count == 0)
+        return;
+    double busy = 0;
+    for (size_t i = 0; i < run->gpus.count; i++)
+        busy += sensor_rate(interval, run->gpus.items[i], FIELD_GPU_BUSY, FIELD_GPU_MEASURED);
+    row->gpu_utilization = busy / (double)run->gpus.count;
+    /* The GPUs' energy goes on while the node's meter, and so the measured time, stands still. */
+    if (had_outage(interval, run))
+        row->watts = NAN;
+}
+
+/* The rows */
 
 static int64_t elapsed_ns(const struct row *row, int64_t now_ns)
 {
-    int64_t until_ns = row_is_in_state(row, "ended") ? row->end_ns : now_ns;
-    if (row->start_ns == UNKNOWN || until_ns == UNKNOWN)
+    int64_t until_ns = row_is_in_state(row, "ended") ? run_number(&row->run, FIELD_END) : now_ns;
+    if (run_start(&row->run) == UNKNOWN || until_ns == UNKNOWN)
         return UNKNOWN;
-    return until_ns > row->start_ns ? until_ns - row->start_ns : 0;
+    return MAX(until_ns - run_start(&row->run), 0);
 }
 
-static struct row *add_row(struct builder *builder, size_t leaves, int instance)
+static struct run_list decode(const struct fetch_result *current, struct job_sample *sample)
 {
-    const struct fetch_result *fetched = builder->current;
-    struct row *row = &builder->rows->items[builder->rows->count++];
-    *row = (struct row){
-        .instance = instance,
-        .id = keep_string(builder, leaves + LEAF_ID, instance),
-        .state = keep_string(builder, leaves + LEAF_STATE, instance),
-        .start_ns = fetch_result_seconds_as_ns(fetched, leaves + LEAF_START, instance),
-        .end_ns = fetch_result_seconds_as_ns(fetched, leaves + LEAF_END, instance),
-        .cpu_ns = fetch_result_integer(fetched, leaves + LEAF_CPU, instance),
-        .needed_bytes = fetch_result_integer(fetched, leaves + LEAF_NEEDED, instance),
-        .usage_bytes = fetch_result_integer(fetched, leaves + LEAF_USAGE, instance),
-        .limit_bytes = fetch_result_integer(fetched, leaves + LEAF_LIMIT, instance),
-        .oom_kills = fetch_result_integer(fetched, leaves + LEAF_OOM_KILLS, instance),
-        .gpus = UNKNOWN,
-        .nodes = UNKNOWN,
-        .devices = NO_DEVICES,
-    };
-    if (row->id == NULL)
-        row->id = "";
-    row->elapsed_ns = elapsed_ns(row, fetched->time_ns);
-    row->cpus_used = cpus_used(builder, leaves, row);
-    return row;
-}
-
-static void add_job(struct builder *builder, int instance)
-{
-    const struct fetch_result *fetched = builder->current;
-    struct row *row = add_row(builder, JOB_LEAVES, instance);
-    row->job = (struct job_facts){
-        .id = row->id,
-        .cluster = keep_string(builder, JOB_CLUSTER, instance),
-        .name = keep_string(builder, JOB_NAME, instance),
-        .array = keep_string(builder, JOB_ARRAY, instance),
-        .user = keep_string(builder, JOB_USER, instance),
-        .account = keep_string(builder, JOB_ACCOUNT, instance),
-        .account_source = keep_string(builder, JOB_ACCOUNT_SOURCE, instance),
-        .partition = keep_string(builder, JOB_PARTITION, instance),
-        .uid = fetch_result_integer(fetched, JOB_UID, instance),
-        .attempt = fetch_result_integer(fetched, JOB_ATTEMPT, instance),
-    };
-    row->gpus = fetch_result_integer(fetched, JOB_GPUS, instance);
-    row->nodes = fetch_result_integer(fetched, JOB_NODES, instance);
-    row->allocation =
-        allocation_of_job(fetch_result_integer(fetched, JOB_CPUS, instance),
-                          fetch_result_integer(fetched, JOB_LEAVES + LEAF_CPU_COUNT, instance),
-                          builder->rows->node_cpus);
-
-    const char *name = fetch_result_instance_name(fetched, JOB_LEAVES + LEAF_ID, instance);
-    if (name != NULL)
-        builder->jobs[builder->job_count++] = (struct named_job){name, row};
-}
-
-static int compare_jobs(const void *left, const void *right)
-{
-    return strcmp(((const struct named_job *)left)->instance_name,
-                  ((const struct named_job *)right)->instance_name);
-}
-
-/* By instance name, since two attempts of a job share their id. Either part may hold dots. */
-static const struct row *find_job(const struct builder *builder, const char *step_name)
-{
-    char *name = alloc_string(step_name);
-    const struct named_job *found = NULL;
-    for (char *dot = strrchr(name, '.'); dot != NULL && found == NULL; dot = strrchr(name, '.')) {
-        *dot = '\0';
-        found = bsearch(&(struct named_job){name}, builder->jobs, builder->job_count,
-                        sizeof *builder->jobs, compare_jobs);
-    }
-    free(name);
-    return found != NULL ? found->row : NULL;
-}
-
-static void add_step(struct builder *builder, int instance)
-{
-    const struct fetch_result *fetched = builder->current;
-    const char *name = fetch_result_instance_name(fetched, STEP_LEAVES + LEAF_ID, instance);
-    const struct row *job = name != NULL ? find_job(builder, name) : NULL;
-    if (job == NULL)
-        return;
-
-    struct row *row = add_row(builder, STEP_LEAVES, instance);
-    size_t length = strlen(job->id);
-    bool prefixed = strncmp(row->id, job->id, length) == 0 && row->id[length] == '.';
-    row->step = prefixed ? row->id + length + 1 : row->id;
-    row->parent = job;
-    row->job = job->job;
-    row->allocation = allocation_of_step(
-        job->allocation, fetch_result_integer(fetched, STEP_LEAVES + LEAF_CPU_COUNT, instance));
-}
-
-static int64_t node_cpus(const struct fetch_result *fetched)
-{
-    if (fetch_result_count(fetched, ROOT_CPUS) > 0)
-        return fetch_result_integer(fetched, ROOT_CPUS,
-                                    fetch_result_instance(fetched, ROOT_CPUS, 0));
-    return fetch_result_integer(fetched, HOST_CPUS, SINGULAR);
-}
-
-static void add_devices(const struct builder *builder, struct gauges *gauges)
-{
-    struct device_reading reading = {builder->previous, builder->current, DEVICES};
-    struct gauges next = {0};
-    for (size_t i = 0; i < builder->job_count; i++) {
-        const struct named_job *job = &builder->jobs[i];
-        job->row->devices =
-            devices_read(&reading, job->row->instance, job->instance_name, gauges, &next);
-        if (row_is_in_state(job->row, "ended"))
-            job->row->devices.watts = job->row->devices.gpu_utilization = NAN;
-    }
-    free(gauges->items);
-    *gauges = next;
+    struct decoder *decoder = decoder_new(rows_metrics());
+    decoder_begin(decoder, NULL);
+    decoder_add(decoder, current, NULL);
+    const struct run *node = decoder_node(decoder);
+    sample->host_name = run_has(node, FIELD_HOST) ? alloc_string(run_text(node, FIELD_HOST)) : NULL;
+    sample->pmcd_pid = run_number(node, FIELD_PMCD_PID);
+    sample->rows.node_cpus = decoder_node_cpus(node);
+    struct run_list runs = {0};
+    decoder_finish(decoder, &runs);
+    return runs;
 }
 
 struct job_sample *rows_build(const struct fetch_result *previous,
-                              const struct fetch_result *current, struct gauges *gauges)
+                              const struct fetch_result *current, struct held_rates *held)
 {
-    size_t jobs = fetch_result_count(current, JOB_LEAVES + LEAF_ID);
-    size_t steps = fetch_result_count(current, STEP_LEAVES + LEAF_ID);
     struct job_sample *sample = alloc_zeroed(1, sizeof *sample);
-    *sample = (struct job_sample){.head.connection = current->connection,
-                                  .pmcd_pid = fetch_result_integer(current, PMCD_PID, SINGULAR),
-                                  .rows = {.time_ns = current->time_ns,
-                                           .node_cpus = node_cpus(current),
-                                           .items = alloc_zeroed(jobs + steps, sizeof(struct row))},
-                                  .strings = alloc_zeroed(string_bytes(current), 1)};
-    struct builder builder = {previous, current, &sample->rows, sample->strings,
-                              .jobs = alloc_zeroed(jobs, sizeof *builder.jobs)};
-    sample->host_name = keep_string(&builder, HOST_NAME, SINGULAR);
+    struct run_list runs = decode(current, sample);
+    sample->head.connection = current->connection;
+    sample->rows.time_ns = current->time_ns;
+    sample->rows.items = alloc_resized(NULL, runs.count, sizeof(struct row));
+    sample->rows.count = runs.count;
 
-    for (size_t i = 0; i < jobs; i++)
-        add_job(&builder, fetch_result_instance(current, JOB_LEAVES + LEAF_ID, i));
-    add_devices(&builder, gauges);
-    qsort(builder.jobs, builder.job_count, sizeof *builder.jobs, compare_jobs);
-    for (size_t i = 0; i < steps; i++)
-        add_step(&builder, fetch_result_instance(current, STEP_LEAVES + LEAF_ID, i));
-    free(builder.jobs);
+    struct interval interval = {previous, current, held};
+    const struct row *job = NULL;
+    for (size_t i = 0; i < runs.count; i++) {
+        struct row *row = &sample->rows.items[i];
+        *row = (struct row){*runs.items[i], runs.items[i]->type == RUN_STEP ? job : NULL};
+        free(runs.items[i]);
+        job = row_job(row);
+        row->elapsed_ns = elapsed_ns(row, current->time_ns);
+        set_rates(&interval, row);
+    }
+    free(runs.items);
+    free(held->items);
+    *held = interval.next;
     return sample;
 }
 
 void rows_free_sample(struct job_sample *sample)
 {
+    for (size_t i = 0; i < sample->rows.count; i++)
+        run_clear(&sample->rows.items[i].run);
     rows_free(&sample->rows);
-    free(sample->strings);
+    free(sample->host_name);
     free(sample);
 }
 

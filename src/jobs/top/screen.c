@@ -3,14 +3,14 @@
 #include "common/alloc.h"
 #include "jobs/output/display.h"
 #include "jobs/output/terminal.h"
-#include "jobs/top/table.h"
+#include "jobs/top/columns.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <sys/param.h>
 
 /* The summary, the titles and the keys. A lower screen keeps only the titles. */
-enum { FURNITURE_LINES = 3, LOWEST_FULL_SCREEN = 6 };
+enum { FRAME_LINES = 3, MIN_FULL_SCREEN_LINES = 6 };
 
 struct screen {
     struct monitor *monitor;
@@ -40,19 +40,20 @@ static void add_message(struct screen *screen, char *message)
 
 static bool counts_in_summary(const struct monitor *monitor, const struct row *row)
 {
-    return row->step == NULL && view_includes_owner(&monitor->view, row);
+    return row->parent == NULL && view_includes_owner(&monitor->view, row);
 }
 
 static void write_state_counts(struct text *line, const struct monitor *monitor)
 {
-    static const char *const states[] = {"running", "idle", "stale", STATE_MISSING, "ended"};
     const struct rows *rows = monitor_jobs(monitor);
-    for (size_t state = 0; state < COUNT_OF(states); state++) {
+    for (size_t state = 0; state < STATE_COUNT; state++) {
         size_t count = 0;
         for (const struct row *row = rows->items; row < rows->items + rows->count; row++)
-            count += counts_in_summary(monitor, row) && row_is_in_state(row, states[state]) ? 1 : 0;
+            count +=
+                counts_in_summary(monitor, row) && row_is_in_state(row, row_states[state]) ? 1 : 0;
         if (state == 0 || count > 0)
-            text_append_format(line, "%s%zu %s", state == 0 ? "  " : ", ", count, states[state]);
+            text_append_format(line, "%s%zu %s", state == 0 ? "  " : ", ", count,
+                               row_states[state]);
     }
 }
 
@@ -60,24 +61,23 @@ static void write_totals(struct text *line, const struct monitor *monitor)
 {
     const struct rows *rows = monitor_jobs(monitor);
     double cpus = NAN;
-    int64_t needed_bytes = UNKNOWN;
+    double needed_bytes = NAN;
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
         if (!counts_in_summary(monitor, row) || row_is_in_state(row, "ended"))
             continue;
         if (!isnan(row->cpus_used))
             cpus = (isnan(cpus) ? 0 : cpus) + row->cpus_used;
-        if (row->needed_bytes != UNKNOWN &&
-            __builtin_add_overflow(MAX(needed_bytes, 0), row->needed_bytes, &needed_bytes))
-            needed_bytes = INT64_MAX;
+        if (run_has(&row->run, FIELD_MEMORY_NEEDED))
+            needed_bytes = fmax(needed_bytes, 0) + run_real(&row->run, FIELD_MEMORY_NEEDED);
     }
     text_append(line, "  CPU ");
     display_real(line, cpus, 1);
     if (rows->node_cpus != UNKNOWN) {
         text_append(line, " of ");
-        display_integer(line, rows->node_cpus);
+        text_append_number(line, (uint64_t)rows->node_cpus);
     }
     text_append(line, "  memory ");
-    display_bytes(line, needed_bytes);
+    units_append(line, UNIT_BYTES, needed_bytes, SPACING_PROSE);
 }
 
 static void write_hosts(struct text *line, const struct monitor *monitor)
@@ -121,10 +121,11 @@ static void add_summary(struct screen *screen)
         write_hosts(&line, monitor);
         text_append(&line, "  ");
         display_clock(&line, monitor->parts.time_ns);
-        if (monitor->view.user != NULL) {
-            text_append(&line, "  user ");
-            display_text(&line, monitor->view.user);
-        }
+        struct text users = {0};
+        view_append_users(&users, &monitor->view, "  user ");
+        if (users.length > 0)
+            display_text(&line, users.data);
+        text_free(&users);
         write_state_counts(&line, monitor);
         write_totals(&line, monitor);
     }
@@ -148,42 +149,48 @@ static void add_keys(struct screen *screen, size_t row_count)
     text_free(&line);
 }
 
-/* Returns how many lines it added below the titles. */
+/* Returns how many lines it added below the headings. */
 static size_t add_table(struct screen *screen, struct selection selection, unsigned features)
 {
-    struct table table;
-    table_fit(&table, selection, features, screen->size.columns);
-    table_write_titles(&table, &screen->frame);
-    if (selection.count == 0) {
-        add_message(screen, monitor_explain_emptiness(screen->monitor));
-        add_message(screen, monitor_doctor_hint(screen->monitor));
-        return 2;
-    }
+    struct table table = columns_for_screen(selection, features, screen->size.columns);
+    struct text headings = {0};
+    table_append_row(&table, NULL, &headings);
+    display_spaces(&headings, screen->size.columns - display_width(headings.data));
+    add_line(screen, STYLE_REVERSE, headings.data);
+    text_free(&headings);
+
     size_t count = MIN(selection.count, screen->page_rows);
     screen->first_row = MIN(screen->first_row, selection.count - count);
-    for (size_t i = 0; i < count; i++)
-        table_write_row(&table, selection.rows[screen->first_row + i], &screen->frame);
-    return count;
+    for (size_t i = 0; i < count; i++) {
+        table_append_row(&table, selection.rows[screen->first_row + i], &screen->frame);
+        text_append(&screen->frame, "\n");
+    }
+    table_free(&table);
+    if (selection.count > 0)
+        return count;
+    add_message(screen, monitor_explain_emptiness(screen->monitor));
+    add_message(screen, monitor_doctor_hint(screen->monitor));
+    return 2;
 }
 
-/* A parting frame stays behind in the terminal's history: it has every row, and no keys. */
-static void compose(struct screen *screen, bool parting)
+/* The last frame stays behind in the terminal's history: it has every row, and no keys. */
+static void compose(struct screen *screen, bool is_last)
 {
     const struct monitor *monitor = screen->monitor;
     struct selection selection = view_select(&monitor->view, monitor_rows(monitor));
     unsigned features = monitor_features(monitor, selection);
     screen->size = terminal_size();
-    bool full = parting || screen->size.lines >= LOWEST_FULL_SCREEN;
+    bool full = is_last || screen->size.lines >= MIN_FULL_SCREEN_LINES;
     bool absence =
         full && monitor->many && monitor->host_status.present < monitor->host_status.hosts->count;
-    size_t other_lines = (full ? FURNITURE_LINES : 1U) + (absence ? 1U : 0U);
+    size_t other_lines = (full ? FRAME_LINES : 1U) + (absence ? 1U : 0U);
     unsigned notes = full ? features & FEATURES_WITH_NOTES : 0;
-    /* Notes give way to the first two rows. */
-    while (!parting && notes != 0 &&
+    /* Notes are left out if they would leave no room for two rows. */
+    while (!is_last && notes != 0 &&
            other_lines + (size_t)__builtin_popcount(notes) + 2 > screen->size.lines)
         notes &= notes - 1;
     other_lines += (size_t)__builtin_popcount(notes);
-    screen->page_rows = parting ? selection.count : screen->size.lines - other_lines;
+    screen->page_rows = is_last ? selection.count : screen->size.lines - other_lines;
 
     text_truncate(&screen->frame, 0);
     if (full)
@@ -194,7 +201,7 @@ static void compose(struct screen *screen, bool parting)
         text_append(&screen->frame, "\n");
     for (; notes != 0; notes &= notes - 1)
         add_line(screen, STYLE_DIM, column_note(notes & -notes));
-    if (full && !parting)
+    if (full && !is_last)
         add_keys(screen, selection.count);
     free(selection.rows);
 }
@@ -204,14 +211,14 @@ static void scroll_up(struct screen *screen, size_t rows)
     screen->first_row -= MIN(screen->first_row, rows);
 }
 
-static void turn_sort(struct screen *screen, size_t places)
+static void move_sort_key(struct screen *screen, size_t places)
 {
     struct view *view = &screen->monitor->view;
     view->sort = (enum sort_key)((view->sort + places) % SORT_KEY_COUNT);
     screen->first_row = 0;
 }
 
-static void obey(struct screen *screen, int key)
+static void handle_key(struct screen *screen, int key)
 {
     struct monitor *monitor = screen->monitor;
     switch (key) {
@@ -227,11 +234,11 @@ static void obey(struct screen *screen, int key)
         break;
     case '<':
     case KEY_LEFT:
-        turn_sort(screen, SORT_KEY_COUNT - 1);
+        move_sort_key(screen, SORT_KEY_COUNT - 1);
         break;
     case '>':
     case KEY_RIGHT:
-        turn_sort(screen, 1);
+        move_sort_key(screen, 1);
         break;
     case KEY_UP:
         scroll_up(screen, 1);
@@ -271,7 +278,7 @@ void screen_run(struct monitor *monitor)
         int key = terminal_next_key(again_ns, poller_fd(monitor->poller));
         if (key == 'q' || key == 'Q')
             break;
-        obey(&screen, key);
+        handle_key(&screen, key);
         changed = changed || key != KEY_TIME_IS_UP;
     }
     terminal_leave();

@@ -2,7 +2,7 @@
 #ifndef JOBS_TOP_STREAM_H
 #define JOBS_TOP_STREAM_H
 
-#include "jobs/cli/command.h"
+#include "jobs/output/table.h"
 #include "jobs/top/monitor.h"
 
 /* Runs until no sample is left, or the output fails. The first must have been taken. */

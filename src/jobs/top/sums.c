@@ -1,310 +1,257 @@
 #include "jobs/top/sums.h"
 
+#include "common/alloc.h"
 #include "common/index.h"
-#include "jobs/top/view.h"
+#include "jobs/model/job.h"
+#include "jobs/model/sum.h"
 
 #include <sys/param.h>
 
 /* Nodes that are all less busy than this are idle, not out of balance. */
 #define MIN_LOAD 0.01
 
-/* A sum in the making. Totals count every part, and levels only those that have not ended. */
-struct sum {
-    struct row *row;
-    int64_t live;
-    int64_t rated;
-    int64_t rated_cpus;
-    double load;
-    double highest_load;
-    double gpu_busy;
-    bool open; /* some part has not ended */
-
-    /* A host's parts come together. It has several if the job's cgroup went and came back. */
-    const char *host;
-    bool host_reported;
-    bool host_missing;
-};
-
-struct summer {
+struct builder {
     const struct rows *parts;
-    struct rows *rows;
-    struct sum *sums;         /* in step with the rows */
-    struct sum **sum_of_part; /* in step with the parts */
+    struct rows *sums;
+    bool unheard;
+    /* Of the sum being made. Totals count every part that is present, and levels the live ones. */
+    struct run_list present;
+    struct run_list live;
+    struct run_list with_gpus;
+    struct run_list steps;
 };
 
-static bool texts_agree(const char *one, const char *other)
+static const struct row *part_of(const struct run *run)
 {
-    return one == NULL || other == NULL || strcmp(one, other) == 0;
+    return CONTAINER_OF(run, const struct row, run);
 }
 
-static bool numbers_agree(int64_t one, int64_t other)
+/* A host has several parts if the job's cgroup went and came back. */
+static void sort_parts(struct builder *builder, struct row *sum, struct run_list runs)
 {
-    return one == UNKNOWN || other == UNKNOWN || one == other;
-}
-
-/* Of a part with the same id. A node may not know all of a job's details yet. */
-static bool may_be_same_job(const struct sum *sum, const struct row *part)
-{
-    const struct row *row = sum->row;
-    bool over_before = !sum->open && row->end_ns != UNKNOWN && part->start_ns > row->end_ns;
-    bool began_after = part->end_ns != UNKNOWN && row->start_ns > part->end_ns;
-    bool attempts_known = row->job.attempt != UNKNOWN && part->job.attempt != UNKNOWN;
-    return texts_agree(row->job.cluster, part->job.cluster) &&
-           numbers_agree(row->job.uid, part->job.uid) &&
-           (attempts_known ? row->job.attempt == part->job.attempt : !over_before && !began_after);
-}
-
-static void learn_text(const char **known, const char *told)
-{
-    *known = *known != NULL ? *known : told;
-}
-
-static void learn_facts(struct row *row, const struct row *part)
-{
-    struct job_facts *known = &row->job;
-    learn_text(&known->cluster, part->job.cluster);
-    learn_text(&known->name, part->job.name);
-    learn_text(&known->array, part->job.array);
-    learn_text(&known->user, part->job.user);
-    learn_text(&known->partition, part->job.partition);
-    if (known->account == NULL) {
-        known->account = part->job.account;
-        known->account_source = part->job.account_source;
-    }
-    known->uid = MAX(known->uid, part->job.uid);
-    known->attempt = MAX(known->attempt, part->job.attempt);
-    row->nodes = MAX(row->nodes, part->nodes);
-    if (view_state_rank(part) < view_state_rank(row))
-        row->state = part->state;
-    if (row->start_ns == UNKNOWN || (part->start_ns != UNKNOWN && part->start_ns < row->start_ns))
-        row->start_ns = part->start_ns;
-    row->end_ns = MAX(row->end_ns, part->end_ns);
-}
-
-static void add_totals(struct row *row, const struct row *part)
-{
-    row->elapsed_ns = MAX(row->elapsed_ns, part->elapsed_ns);
-    row->delay_ns = MAX(row->delay_ns, part->delay_ns);
-    row->cpu_ns = fetch_result_sum(row->cpu_ns, part->cpu_ns);
-    row->oom_kills = fetch_result_sum(row->oom_kills, part->oom_kills);
-    row->devices.energy_uj = fetch_result_sum(row->devices.energy_uj, part->devices.energy_uj);
-    row->devices.energy_estimate = MAX(row->devices.energy_estimate, part->devices.energy_estimate);
-}
-
-static void add_rate(struct sum *sum, const struct row *part)
-{
-    double load = part->allocation.cpus > 0 ? row_cpu_efficiency(part) : NAN;
-    sum->rated++;
-    sum->rated_cpus = fetch_result_sum(sum->rated_cpus, part->allocation.cpus);
-    sum->load += load;
-    sum->highest_load = fmax(sum->highest_load, load);
-    sum->row->cpus_used += part->cpus_used;
-}
-
-static void add_levels(struct sum *sum, const struct row *part)
-{
-    struct row *row = sum->row;
-    sum->live++;
-    if (!isnan(part->cpus_used))
-        add_rate(sum, part);
-    row->allocation.cpus = fetch_result_sum(row->allocation.cpus, part->allocation.cpus);
-    row->allocation.source = MAX(row->allocation.source, part->allocation.source);
-    row->needed_bytes = fetch_result_sum(row->needed_bytes, part->needed_bytes);
-    row->usage_bytes = fetch_result_sum(row->usage_bytes, part->usage_bytes);
-    row->limit_bytes = fetch_result_sum(row->limit_bytes, part->limit_bytes);
-    row->spread.memory_share = fmax(row->spread.memory_share, row_memory_share(part));
-    row->gpus = fetch_result_sum(row->gpus, part->gpus);
-
-    struct devices *devices = &row->devices;
-    devices->watts += part->devices.watts;
-    if (part->devices.gpus > 0) {
-        devices->gpus += part->devices.gpus;
-        sum->gpu_busy += part->devices.gpu_utilization * (double)part->devices.gpus;
-        devices->gpu_memory_bytes =
-            fetch_result_sum(devices->gpu_memory_bytes, part->devices.gpu_memory_bytes);
+    bool is_open = !row_is_in_state(sum, "ended");
+    bool is_host_missing = false;
+    builder->present.count = builder->live.count = builder->with_gpus.count = 0;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct row *part = part_of(runs.items[i]);
+        bool is_missing = row_is_in_state(part, STATE_MISSING);
+        bool is_last = attempt_is_hosts_last(runs, i);
+        is_host_missing |= is_missing;
+        if (is_last)
+            ++*(is_host_missing ? &sum->spread.missing : &sum->spread.reported);
+        is_host_missing &= !is_last;
+        if (is_missing)
+            continue;
+        run_list_add(&builder->present, runs.items[i]);
+        if (is_open ? row_is_in_state(part, "ended") : !is_last)
+            continue;
+        run_list_add(&builder->live, runs.items[i]);
+        if (run_has(runs.items[i], FIELD_GPUS_LISTED))
+            run_list_add(&builder->with_gpus, runs.items[i]);
     }
 }
 
-static struct sum *begin_sum(struct summer *summer, const struct row *part, const struct row *job)
+/* A figure that some node lacks is unknown. */
+static void set_figures(const struct builder *builder, struct row *sum)
 {
-    struct sum *sum = &summer->sums[summer->rows->count];
-    *sum = (struct sum){.row = &summer->rows->items[summer->rows->count++]};
-    *sum->row = (struct row){.job = part->job,
-                             .id = part->id,
-                             .step = part->step,
-                             .state = part->state,
-                             .start_ns = UNKNOWN,
-                             .end_ns = UNKNOWN,
-                             .elapsed_ns = UNKNOWN,
-                             .nodes = UNKNOWN,
-                             .delay_ns = UNKNOWN,
-                             .devices.energy_estimate = UNKNOWN,
-                             .is_sum = true,
-                             .spread.memory_share = NAN,
-                             .parent = job};
+    struct sum totals = sum_of_runs(builder->present);
+    struct sum levels =
+        builder->live.count == builder->present.count ? totals : sum_of_runs(builder->live);
+    struct sum of_gpus = sum_of_runs(builder->with_gpus);
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
+        const struct sum *from = fields[figure].over_time == TIME_CONSTANT ? &levels : &totals;
+        from = figure == FIELD_GPU_MEMORY_USED ? &of_gpus : from;
+        if (field_is_figure(figure) && sum_is_whole(from, figure))
+            run_set_number(&sum->run, figure, sum_number(from, figure));
+    }
+    if (run_has(&sum->run, FIELD_CPUS_ALLOCATED))
+        run_borrow_text(&sum->run, FIELD_CPUS_SOURCE, run_list_cpus_source(builder->live));
+    run_set_number(&sum->run, FIELD_ENERGY_ESTIMATE,
+                   run_has(&sum->run, FIELD_ENERGY)
+                       ? run_list_maximum(builder->present, FIELD_ENERGY_ESTIMATE)
+                       : UNKNOWN);
+    for (size_t i = 0; i < builder->present.count; i++) {
+        sum->elapsed_ns = MAX(sum->elapsed_ns, part_of(builder->present.items[i])->elapsed_ns);
+        sum->delay_ns = MAX(sum->delay_ns, part_of(builder->present.items[i])->delay_ns);
+    }
+}
+
+/* Returns whether only some of the parts have a rate. */
+static bool set_cpu_rates(struct run_list live, struct row *sum)
+{
+    size_t rated = 0;
+    double cpus = 0;
+    double load = 0;
+    double highest_load = 0;
+    for (size_t i = 0; i < live.count; i++) {
+        const struct row *part = part_of(live.items[i]);
+        if (isnan(part->cpus_used))
+            continue;
+        sum->cpus_used = (rated++ > 0 ? sum->cpus_used : 0) + part->cpus_used;
+        cpus += run_real(&part->run, FIELD_CPUS_ALLOCATED);
+        load += row_cpu_efficiency(part);
+        highest_load = fmax(highest_load, row_cpu_efficiency(part));
+    }
+    sum->spread.cpu_efficiency = sum->cpus_used / cpus;
+    sum->spread.imbalance =
+        rated > 1 && highest_load >= MIN_LOAD ? fabs(1 - load / (double)rated / highest_load) : NAN;
+    return rated > 0 && rated < live.count;
+}
+
+static void set_other_rates(const struct builder *builder, struct row *sum)
+{
+    sum->spread.memory_share = NAN;
+    for (size_t i = 0; i < builder->live.count; i++) {
+        const struct row *part = part_of(builder->live.items[i]);
+        sum->watts = (i > 0 ? sum->watts : 0) + part->watts;
+        sum->spread.memory_share = fmax(sum->spread.memory_share, row_memory_share(part));
+    }
+    int64_t gpus = 0;
+    double busy = 0;
+    for (size_t i = 0; i < builder->with_gpus.count; i++) {
+        const struct row *part = part_of(builder->with_gpus.items[i]);
+        gpus += run_number(&part->run, FIELD_GPUS_LISTED);
+        busy += part->gpu_utilization * run_real(&part->run, FIELD_GPUS_LISTED);
+    }
+    run_set_number(&sum->run, FIELD_GPUS_LISTED, gpus > 0 ? gpus : UNKNOWN);
+    sum->gpu_utilization = gpus > 0 ? busy / (double)gpus : NAN;
+}
+
+static bool lacks_nodes(const struct row *sum, bool unheard)
+{
+    if (sum->parent != NULL)
+        return sum->spread.missing > 0 ||
+               (lacks_nodes(sum->parent, unheard) && !run_text_is(&sum->run, FIELD_STEP, "batch"));
+    if (run_has(&sum->run, FIELD_NODES))
+        return sum->spread.reported < run_number(&sum->run, FIELD_NODES);
+    return sum->spread.missing > 0 || unheard;
+}
+
+/* Of the runs of one attempt of a job or step, sorted by host. */
+static struct row *add_sum(struct builder *builder, struct run_list runs, const struct row *parent)
+{
+    const struct row *liveliest = part_of(runs.items[0]);
+    for (size_t i = 1; i < runs.count; i++) {
+        if (row_state_rank(part_of(runs.items[i])) < row_state_rank(liveliest))
+            liveliest = part_of(runs.items[i]);
+    }
+    struct row *sum = &builder->sums->items[builder->sums->count++];
+    *sum = (struct row){run_view(&liveliest->run), parent, builder->sums->time_ns, .is_sum = true};
+    row_forget_figures(sum);
+    run_borrow_text(&sum->run, FIELD_HOST, NULL);
+    run_borrow_text(&sum->run, FIELD_NAME,
+                    run_text(job_source_of(&(struct job){runs}, FIELD_NAME), FIELD_NAME));
+    run_set_number(&sum->run, FIELD_ATTEMPT, run_list_maximum(runs, FIELD_ATTEMPT));
+    run_set_number(&sum->run, FIELD_NODES, run_list_maximum(runs, FIELD_NODES));
+    run_set_number(&sum->run, FIELD_START, run_list_extent(runs).since_ns);
+    run_set_number(&sum->run, FIELD_END,
+                   row_is_in_state(sum, "ended") ? run_list_maximum(runs, FIELD_END) : UNKNOWN);
+
+    sort_parts(builder, sum, runs);
+    set_figures(builder, sum);
+    set_other_rates(builder, sum);
+    sum->spread.partial = set_cpu_rates(builder->live, sum) || lacks_nodes(sum, builder->unheard);
+    /* A counter that fell and rose again would give its reader a false rate. */
+    if (lacks_nodes(sum, builder->unheard)) {
+        run_set_number(&sum->run, FIELD_CPU, UNKNOWN);
+        run_set_number(&sum->run, FIELD_ENERGY, UNKNOWN);
+        run_set_number(&sum->run, FIELD_ENERGY_ESTIMATE, UNKNOWN);
+    }
+    if (builder->live.count == 0)
+        row_forget_figures(sum);
     return sum;
 }
 
-static void join(struct summer *summer, struct sum *sum, const struct row *part)
+static int compare_step_ids(const struct run *one, const struct run *other)
 {
-    summer->sum_of_part[part - summer->parts->items] = sum;
-    learn_facts(sum->row, part);
-    sum->open = sum->open || !row_is_in_state(part, "ended");
+    return strcmp(run_text(one, FIELD_STEP), run_text(other, FIELD_STEP));
 }
 
-/* The parts that know most come first, so that the rest can be matched with them. */
-static int compare_jobs(const void *left_item, const void *right_item)
+/* The parts are in the order of their hosts. */
+static int compare_steps(const struct run *one, const struct run *other)
 {
-    const struct row *left = *(const struct row *const *)left_item;
-    const struct row *right = *(const struct row *const *)right_item;
-    int order = strcmp(left->id, right->id);
-    if (order == 0)
-        order = INDEX_ORDER(left->job.cluster == NULL, right->job.cluster == NULL);
-    if (order == 0)
-        order = INDEX_ORDER(left->job.attempt == UNKNOWN, right->job.attempt == UNKNOWN);
-    if (order == 0)
-        order = INDEX_ORDER(left->start_ns, right->start_ns);
-    return order != 0 ? order : INDEX_ORDER(left, right);
+    int order = compare_step_ids(one, other);
+    return order != 0 ? order : INDEX_ORDER(one, other);
 }
 
-/* A part that could belong to either of two jobs is not guessed at: it joins others like it. */
-static struct sum *find_job(struct sum *first, const struct sum *end, const struct row *part)
+static void add_attempt(struct builder *builder, struct run_list attempt)
 {
-    struct sum *found = NULL;
-    size_t matches = 0;
-    for (struct sum *sum = first; sum < end; sum++) {
-        if (!may_be_same_job(sum, part))
-            continue;
-        const struct job_facts *job = &sum->row->job;
-        if ((job->cluster == NULL) == (part->job.cluster == NULL) &&
-            job->attempt == part->job.attempt)
-            return sum;
-        found = sum;
-        matches++;
+    const struct row *job = add_sum(builder, attempt, NULL);
+    const struct row *end = builder->parts->items + builder->parts->count;
+    builder->steps.count = 0;
+    for (size_t i = 0; i < attempt.count; i++) {
+        struct row *step = CONTAINER_OF(attempt.items[i], struct row, run) + 1;
+        for (; step < end && step->parent != NULL; step++)
+            run_list_add(&builder->steps, &step->run);
     }
-    return matches == 1 ? found : NULL;
-}
-
-static void match_jobs(struct summer *summer, const struct row **parts, size_t count)
-{
-    qsort(parts, count, sizeof(struct row *), compare_jobs);
-    struct sum *first = summer->sums;
-    for (size_t i = 0; i < count; i++) {
-        struct sum *end = &summer->sums[summer->rows->count];
-        if (i > 0 && strcmp(parts[i]->id, parts[i - 1]->id) != 0)
-            first = end;
-        struct sum *sum = find_job(first, end, parts[i]);
-        join(summer, sum != NULL ? sum : begin_sum(summer, parts[i], NULL), parts[i]);
+    run_list_sort(builder->steps, compare_steps);
+    for (size_t first = 0; first < builder->steps.count;) {
+        struct run_list step = run_list_group(builder->steps, first, compare_step_ids);
+        add_sum(builder, step, job);
+        first += step.count;
     }
 }
 
-static const struct row *summed_job(const struct summer *summer, const struct row *step)
+/*
+ * A list of hosts can span clusters. A part that names none, and could be of either of two, is not
+ * guessed at: it is joined as if from a ledger of its own.
+ */
+static void set_apart_unnamed(struct run_list runs)
 {
-    return summer->sum_of_part[step->parent - summer->parts->items]->row;
+    const char *cluster = NULL;
+    bool has_several = false;
+    for (size_t i = 0; i < runs.count; i++) {
+        const char *own = run_text(runs.items[i], FIELD_CLUSTER);
+        has_several |= cluster != NULL && own != NULL && strcmp(cluster, own) != 0;
+        cluster = cluster != NULL ? cluster : own;
+    }
+    for (size_t i = 0; i < runs.count; i++)
+        runs.items[i]->ledger = has_several && !run_has(runs.items[i], FIELD_CLUSTER);
 }
 
-static int compare_steps(const void *left_item, const void *right_item, void *summer)
+static void add_id(struct builder *builder, struct run_list runs)
 {
-    const struct row *left = *(const struct row *const *)left_item;
-    const struct row *right = *(const struct row *const *)right_item;
-    int order = INDEX_ORDER(summed_job(summer, left), summed_job(summer, right));
-    return order != 0 ? order : strcmp(left->step, right->step);
-}
-
-static void match_steps(struct summer *summer, const struct row **parts, size_t count)
-{
-    qsort_r(parts, count, sizeof(struct row *), compare_steps, summer);
-    struct sum *sum = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (i == 0 || compare_steps(&parts[i - 1], &parts[i], summer) != 0)
-            sum = begin_sum(summer, parts[i], summed_job(summer, parts[i]));
-        join(summer, sum, parts[i]);
-        sum->row->job = sum->row->parent->job;
+    set_apart_unnamed(runs);
+    job_split(runs);
+    for (size_t position = 0; position < runs.count;) {
+        struct job job = job_join(job_runs_at(runs, position), NULL);
+        for (size_t first = 0; first < job.runs.count;) {
+            struct run_list attempt = job_attempt_at(&job, first);
+            add_attempt(builder, attempt);
+            first += attempt.count;
+        }
+        position += job.runs.count;
     }
 }
 
-static void count_host(struct sum *sum, bool is_missing)
+static int compare_ids(const struct run *one, const struct run *other)
 {
-    struct spread *spread = &sum->row->spread;
-    if (is_missing && !sum->host_missing) {
-        spread->missing++;
-        spread->reported -= sum->host_reported ? 1 : 0;
-    } else if (!is_missing && !sum->host_missing && !sum->host_reported) {
-        spread->reported++;
-    }
-    *(is_missing ? &sum->host_missing : &sum->host_reported) = true;
+    return strcmp(run_text(one, FIELD_JOB), run_text(other, FIELD_JOB));
 }
 
-static void add_part(struct sum *sum, const struct row *part)
-{
-    bool is_hosts_first = part->host == NULL || part->host != sum->host;
-    if (is_hosts_first)
-        sum->host_reported = sum->host_missing = false;
-    sum->host = part->host;
-    count_host(sum, row_is_in_state(part, STATE_MISSING));
-    if (row_is_in_state(part, STATE_MISSING))
-        return;
-    add_totals(sum->row, part);
-    if (sum->open ? !row_is_in_state(part, "ended") : is_hosts_first)
-        add_levels(sum, part);
-}
-
-static bool lacks_nodes(const struct row *row, bool unheard)
-{
-    if (row->parent != NULL)
-        return row->spread.missing > 0 ||
-               (lacks_nodes(row->parent, unheard) && strcmp(row->step, "batch") != 0);
-    if (row->nodes != UNKNOWN)
-        return row->spread.reported < row->nodes;
-    return row->spread.missing > 0 || unheard;
-}
-
-static void finish(const struct sum *sum, bool unheard)
-{
-    struct row *row = sum->row;
-    struct devices *devices = &row->devices;
-    struct spread *spread = &row->spread;
-    spread->partial = lacks_nodes(row, unheard) || (sum->rated > 0 && sum->rated < sum->live);
-    if (sum->open)
-        row->end_ns = UNKNOWN;
-    if (sum->rated == 0)
-        row->cpus_used = NAN;
-    spread->cpu_efficiency = sum->rated_cpus > 0 ? row->cpus_used / (double)sum->rated_cpus : NAN;
-    spread->imbalance = sum->rated > 1 && sum->highest_load >= MIN_LOAD
-                            ? fabs(1 - sum->load / (double)sum->rated / sum->highest_load)
-                            : NAN;
-    devices->gpu_utilization = devices->gpus > 0 ? sum->gpu_busy / (double)devices->gpus : NAN;
-    if (devices->gpus == 0)
-        devices->gpu_memory_bytes = UNKNOWN;
-    /* A counter that fell and rose again would give its reader a false rate. */
-    if (lacks_nodes(row, unheard))
-        row->cpu_ns = devices->energy_uj = UNKNOWN;
-    if (sum->live == 0)
-        row_forget_figures(row);
-    if (row->allocation.cpus == UNKNOWN)
-        row->allocation.source = CPUS_UNKNOWN;
-}
-
-void sums_build(struct rows *sums, const struct rows *parts, bool unheard)
+void sums_build(struct rows *sums, struct rows *parts, bool unheard)
 {
     *sums = *parts;
     sums->items = alloc_resized(NULL, parts->count, sizeof *sums->items);
     sums->count = 0;
-    struct summer summer = {parts, sums, alloc_resized(NULL, parts->count, sizeof(struct sum)),
-                            alloc_zeroed(parts->count, sizeof(struct sum *))};
-    const struct row **order = alloc_zeroed(parts->count, sizeof(struct row *));
-    size_t jobs = 0;
-    size_t steps = 0;
-    for (const struct row *part = parts->items; part < parts->items + parts->count; part++)
-        order[part->parent == NULL ? jobs++ : parts->count - ++steps] = part;
-    match_jobs(&summer, order, jobs);
-    match_steps(&summer, order + jobs, steps);
-
-    for (size_t i = 0; i < parts->count; i++)
-        add_part(summer.sum_of_part[i], &parts->items[i]);
-    for (size_t i = 0; i < sums->count; i++)
-        finish(&summer.sums[i], unheard);
-    free(order);
-    free(summer.sums);
-    free(summer.sum_of_part);
+    struct run_list jobs = {0};
+    for (struct row *part = parts->items; part < parts->items + parts->count; part++) {
+        /* Hosts' clocks differ, so what has not ended overlaps all that started later. */
+        if (!row_is_in_state(part, "ended"))
+            run_set_number(&part->run, FIELD_TIME, INT64_MAX / 2);
+        if (part->parent == NULL)
+            run_list_add(&jobs, &part->run);
+    }
+    run_list_sort(jobs, compare_ids);
+    struct builder builder = {parts, sums, unheard};
+    for (size_t first = 0; first < jobs.count;) {
+        struct run_list runs = run_list_group(jobs, first, compare_ids);
+        add_id(&builder, runs);
+        first += runs.count;
+    }
+    free(jobs.items);
+    free(builder.present.items);
+    free(builder.live.items);
+    free(builder.with_gpus.items);
+    free(builder.steps.items);
 }

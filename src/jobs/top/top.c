@@ -2,7 +2,9 @@
 #include "common/alloc.h"
 #include "common/interval.h"
 #include "common/scan.h"
-#include "jobs/cli/command.h"
+#include "jobs/cli/options.h"
+#include "jobs/message.h"
+#include "jobs/output/file.h"
 #include "jobs/output/terminal.h"
 #include "jobs/top/screen.h"
 #include "jobs/top/stream.h"
@@ -13,31 +15,18 @@
 #define SORT_KEYS "cpu, efficiency, memory, elapsed, job, user, name or state"
 #define FOR_EVER UINT64_MAX
 /* The default time-out is the interval, within these bounds. */
-#define SHORTEST_TIMEOUT_NS (250 * MILLISECOND)
-#define LONGEST_TIMEOUT_NS (2 * SECOND)
+#define MIN_TIMEOUT_NS (250 * MILLISECOND)
+#define MAX_TIMEOUT_NS (2 * SECOND)
 
 struct settings {
-    const char *host;
-    struct hosts hosts;
+    struct options options;
     struct text metrics;
     int64_t interval_ns;
     int64_t timeout_ns;
     uint64_t samples;
-    enum format format;
     struct view view;
     bool sorted;
 };
-
-static const char *set_host(void *context, const char *value)
-{
-    struct settings *settings = context;
-    return command_set_text(&settings->host, value);
-}
-
-static const char *set_hosts(void *context, const char *value)
-{
-    return hosts_add(&((struct settings *)context)->hosts, value);
-}
 
 static const char *set_per_host(void *context, const char *value)
 {
@@ -107,22 +96,9 @@ static const char *set_sort(void *context, const char *value)
     return "is not " SORT_KEYS;
 }
 
-static const char *set_user(void *context, const char *value)
-{
-    struct settings *settings = context;
-    return command_set_text(&settings->view.user, value);
-}
-
-static const char *set_format(void *context, const char *value)
-{
-    struct settings *settings = context;
-    bool valid = command_parse_format(value, &settings->format) && settings->format != FORMAT_HTML;
-    return valid ? NULL : "is not text, csv or json";
-}
-
 static const struct command_option options[] = {
-    {"host", 'h', "HOST", set_host, "ask the pmcd on HOST", "PCP_HOST"},
-    {"hosts", '\0', "LIST", set_hosts, "sum over hosts, as in 'node[01-04,07]' or @FILE"},
+    OPTION_HOST("ask the pmcd on HOST"),
+    OPTION_HOSTS("sum over hosts, as in 'node[01-04,07]' or @FILE"),
     {"per-host", '\0', NULL, set_per_host, "with --hosts, show a row for each job and host"},
     {"timeout", '\0', "TIME", set_timeout, "with --hosts, how long to wait for a host"},
     {"metrics", '\0', "LIST", set_metrics, "sample these PCP metrics or subtrees instead of jobs"},
@@ -132,21 +108,21 @@ static const struct command_option options[] = {
     {"steps", '\0', NULL, set_steps, "show each job's steps too"},
     {"ended", '\0', NULL, set_ended, "show what has just ended too"},
     {"sort", '\0', "KEY", set_sort, SORT_KEYS},
-    {"user", 'u', "USER", set_user, "show only the jobs of this user name or uid"},
-    {"format", '\0', "FORMAT", set_format, "text, csv or json (one object to a line)"},
+    OPTION_USER,
+    OPTION_TIMEZONE,
+    OPTION_FORMAT("text, csv or json (one object to a line)"),
+    OPTION_OUTPUT,
     {0},
 };
 
 static const char *find_conflict(const struct settings *settings)
 {
     const struct view *view = &settings->view;
-    bool many = settings->hosts.count > 0;
-    if (many && settings->host != NULL)
-        return "give either -h or --hosts, not both";
+    bool many = settings->options.is_host_list;
     if (!many && (view->per_host || settings->timeout_ns > 0))
         return "--per-host and --timeout need --hosts";
     if (settings->metrics.length > 0 &&
-        (view->steps || view->ended || view->user != NULL || settings->sorted))
+        (view->steps || view->ended || view->users.count > 0 || settings->sorted))
         return "--steps, --ended, --sort and --user are for jobs, and do not go with --metrics";
     return NULL;
 }
@@ -154,14 +130,13 @@ static const char *find_conflict(const struct settings *settings)
 static int show_jobs(const struct settings *settings, const struct hosts *hosts,
                      struct poller_plan plan)
 {
-    bool on_screen = settings->format == FORMAT_TEXT && terminal_is_capable();
-    struct monitor monitor = {.many = settings->hosts.count > 0,
+    bool on_screen = settings->options.format == FORMAT_TEXT && terminal_is_capable();
+    struct monitor monitor = {.many = settings->options.is_host_list,
                               .view = settings->view,
-                              .samples_left = settings->samples,
-                              .wants_sums = on_screen};
+                              .samples_left = settings->samples};
     char *error = NULL;
     if (!monitor_start(&monitor, hosts, plan, &error)) {
-        command_message("%s", error);
+        message_print("%s", error);
         free(error);
         return EXIT_FAILURE;
     }
@@ -174,7 +149,7 @@ static int show_jobs(const struct settings *settings, const struct hosts *hosts,
             monitor_hurry(&monitor);
         screen_run(&monitor);
     } else {
-        stream_run(&monitor, settings->format);
+        stream_run(&monitor, settings->options.format);
     }
     int status = monitor.failure != NULL ? EXIT_FAILURE : EXIT_SUCCESS;
     monitor_free(&monitor);
@@ -183,39 +158,42 @@ static int show_jobs(const struct settings *settings, const struct hosts *hosts,
 
 static int show(const struct settings *settings)
 {
-    const char *address = settings->host != NULL ? settings->host : PMCD_LOCAL_HOST;
-    struct host one = {alloc_string(address),
-                       alloc_format("%.*s", (int)strcspn(address, "?"), address)};
-    bool many = settings->hosts.count > 0;
-    struct hosts hosts = many ? settings->hosts : (struct hosts){.items = &one, .count = 1};
-    struct poller_plan plan = {.hosts = hosts.items,
-                               .host_count = hosts.count,
+    const struct options *given = &settings->options;
+    if (!output_file_begin(given->output) || !output_file_finish(given->output))
+        return EXIT_FAILURE;
+    struct poller_plan plan = {.hosts = given->hosts.items,
+                               .host_count = given->hosts.count,
                                .interval_ns = settings->interval_ns,
-                               .timeout_ns = many ? settings->timeout_ns : POLLER_NO_TIMEOUT};
+                               .timeout_ns =
+                                   given->is_host_list ? settings->timeout_ns : POLLER_NO_TIMEOUT};
     if (plan.timeout_ns == 0)
-        plan.timeout_ns = MIN(MAX(plan.interval_ns, SHORTEST_TIMEOUT_NS), LONGEST_TIMEOUT_NS);
-
-    struct value_plan wanted = {text_string(&settings->metrics), many};
-    int status = settings->metrics.length > 0
-                     ? top_metrics_run(&hosts, plan, wanted, settings->samples, settings->format)
-                     : show_jobs(settings, &hosts, plan);
-    free(one.address);
-    free(one.name);
-    return status;
+        plan.timeout_ns = MIN(MAX(plan.interval_ns, MIN_TIMEOUT_NS), MAX_TIMEOUT_NS);
+    if (settings->metrics.length == 0)
+        return show_jobs(settings, &given->hosts, plan);
+    struct value_plan wanted = {text_string(&settings->metrics), given->is_host_list};
+    return top_metrics_run(&given->hosts, plan, wanted, settings->samples, given->format);
 }
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {
-        .interval_ns = 2 * SECOND, .samples = FOR_EVER, .view.sort = SORT_CPU};
+    struct settings settings = {{FORMAT_BIT(FORMAT_CSV) | FORMAT_BIT(FORMAT_JSON)},
+                                .interval_ns = 2 * SECOND,
+                                .samples = FOR_EVER,
+                                .view.sort = SORT_CPU};
     int status = EXIT_SUCCESS;
     if (command_parse(&top_command, argc, argv, &settings, &status)) {
+        settings.view.users = settings.options.users;
+        if (settings.options.hosts.count == 0)
+            hosts_add_address(&settings.options.hosts, PMCD_LOCAL_HOST);
         const char *conflict = find_conflict(&settings);
         if (conflict != NULL)
-            command_message("%s", conflict);
-        status = conflict != NULL ? EXIT_USAGE : show(&settings);
+            message_print("%s", conflict);
+        bool is_valid =
+            conflict == NULL && (settings.options.zone == NULL ||
+                                 options_read_period(&settings.options, &(struct period){0}));
+        status = is_valid ? show(&settings) : EXIT_USAGE;
     }
-    hosts_free(&settings.hosts);
+    options_free(&settings.options);
     text_free(&settings.metrics);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "jobs/top/view.h"
 
 #include "common/index.h"
-#include "common/scan.h"
 
 #include <math.h>
 
@@ -29,15 +28,6 @@ static int order_rising(double left, double right)
     return INDEX_ORDER(left, right);
 }
 
-int view_state_rank(const struct row *row)
-{
-    static const char *const states[] = {"running", "idle", "stale", STATE_MISSING, "ended"};
-    size_t rank = 0;
-    while (rank < COUNT_OF(states) && !row_is_in_state(row, states[rank]))
-        rank++;
-    return (int)rank;
-}
-
 /* As the table shows it, so that idle jobs do not swap places over a few microseconds. */
 static double hundredths(double number)
 {
@@ -48,11 +38,14 @@ static int order_by_key(const struct row *left, const struct row *right, enum so
 {
     switch (key) {
     case SORT_USER: {
-        int order = order_text(left->job.user, right->job.user);
-        return order != 0 ? order : INDEX_ORDER((uint64_t)left->job.uid, (uint64_t)right->job.uid);
+        int order = order_text(run_text(&row_job(left)->run, FIELD_USER),
+                               run_text(&row_job(right)->run, FIELD_USER));
+        return order != 0 ? order
+                          : INDEX_ORDER((uint64_t)run_number(&row_job(left)->run, FIELD_UID),
+                                        (uint64_t)run_number(&row_job(right)->run, FIELD_UID));
     }
     case SORT_STATE:
-        return view_state_rank(left) - view_state_rank(right);
+        return row_state_rank(left) - row_state_rank(right);
     case SORT_ELAPSED:
         return INDEX_ORDER(right->elapsed_ns, left->elapsed_ns);
     case SORT_CPU:
@@ -61,9 +54,11 @@ static int order_by_key(const struct row *left, const struct row *right, enum so
         return order_rising(hundredths(row_cpu_efficiency(left)),
                             hundredths(row_cpu_efficiency(right)));
     case SORT_MEMORY:
-        return INDEX_ORDER(right->needed_bytes, left->needed_bytes);
+        return INDEX_ORDER(run_number(&right->run, FIELD_MEMORY_NEEDED),
+                           run_number(&left->run, FIELD_MEMORY_NEEDED));
     case SORT_NAME:
-        return order_text(left->job.name, right->job.name);
+        return order_text(run_text(&row_job(left)->run, FIELD_NAME),
+                          run_text(&row_job(right)->run, FIELD_NAME));
     default:
         return 0;
     }
@@ -73,14 +68,10 @@ static int order_peers(const struct row *left, const struct row *right, enum sor
 {
     int order = order_by_key(left, right, key);
     if (order == 0)
-        order = order_text(left->id, right->id);
+        order = run_compare_text(&left->run, &right->run,
+                                 left->parent != NULL ? FIELD_STEP : FIELD_JOB);
     /* Rows are in the order of their hosts, and there of their instances. */
     return order != 0 ? order : INDEX_ORDER(left, right);
-}
-
-static const struct row *job_of(const struct row *row)
-{
-    return row->parent != NULL ? row->parent : row;
 }
 
 static int compare_rows(const void *left_item, const void *right_item, void *sort_key)
@@ -88,8 +79,8 @@ static int compare_rows(const void *left_item, const void *right_item, void *sor
     const struct row *left = *(const struct row *const *)left_item;
     const struct row *right = *(const struct row *const *)right_item;
     enum sort_key key = *(const enum sort_key *)sort_key;
-    if (job_of(left) != job_of(right))
-        return order_peers(job_of(left), job_of(right), key);
+    if (row_job(left) != row_job(right))
+        return order_peers(row_job(left), row_job(right), key);
     if (left->parent == NULL || right->parent == NULL)
         return INDEX_ORDER(left->parent != NULL, right->parent != NULL);
     return order_peers(left, right, key);
@@ -97,11 +88,13 @@ static int compare_rows(const void *left_item, const void *right_item, void *sor
 
 bool view_includes_owner(const struct view *view, const struct row *row)
 {
-    const char *user = view->user;
-    if (user == NULL || (row->job.user != NULL && strcmp(row->job.user, user) == 0))
-        return true;
-    uint32_t uid = 0;
-    return scan_number32(&user, &uid) && *user == '\0' && uid == row->job.uid;
+    return run_is_owned_by(&row_job(row)->run, &view->users);
+}
+
+void view_append_users(struct text *text, const struct view *view, const char *prefix)
+{
+    for (size_t i = 0; i < view->users.count; i++)
+        text_append_format(text, "%s%s", i == 0 ? prefix : ",", view->users.names[i]);
 }
 
 static bool includes(const struct view *view, const struct row *row)
@@ -125,12 +118,12 @@ struct selection view_select(const struct view *view, const struct rows *rows)
 
 static unsigned features_of(const struct row *row)
 {
-    const struct devices *devices = &row->devices;
-    return (row->allocation.source == CPUS_OF_NODE ? FEATURE_WHOLE_NODE : 0U) |
+    const struct run *run = &row->run;
+    return (run_text_is(run, FIELD_CPUS_SOURCE, "node") ? FEATURE_WHOLE_NODE : 0U) |
            (row->spread.partial ? FEATURE_PARTIAL : 0U) |
-           (devices->energy_uj != UNKNOWN || !isnan(devices->watts) ? FEATURE_POWER : 0U) |
-           (devices->energy_uj != UNKNOWN && devices->energy_estimate > 0 ? FEATURE_ESTIMATE : 0U) |
-           (devices->gpus > 0 ? FEATURE_GPUS : 0U);
+           (run_has(run, FIELD_ENERGY) || !isnan(row->watts) ? FEATURE_POWER : 0U) |
+           (run_number(run, FIELD_ENERGY_ESTIMATE) > 0 ? FEATURE_ESTIMATE : 0U) |
+           (run_has(run, FIELD_GPUS_LISTED) ? FEATURE_GPUS : 0U);
 }
 
 unsigned selection_features(struct selection selection)
@@ -141,8 +134,9 @@ unsigned selection_features(struct selection selection)
         const struct row *row = selection.rows[i];
         features |= features_of(row);
         if (cluster == NULL)
-            cluster = row->job.cluster;
-        else if (row->job.cluster != NULL && strcmp(row->job.cluster, cluster) != 0)
+            cluster = run_text(&row_job(row)->run, FIELD_CLUSTER);
+        else if (run_text(&row_job(row)->run, FIELD_CLUSTER) != NULL &&
+                 strcmp(run_text(&row_job(row)->run, FIELD_CLUSTER), cluster) != 0)
             features |= FEATURE_CLUSTERS;
     }
     return features;

@@ -19,7 +19,7 @@ enum sort_key {
 
 struct view {
     enum sort_key sort;
-    const char *user; /* a name or a uid; null for all */
+    struct name_list users; /* names or uids; none means all */
     bool steps;
     bool ended;
     bool per_host;
@@ -31,9 +31,9 @@ struct selection {
 };
 
 const char *view_sort_name(enum sort_key key);
-/* The liveliest is 0. */
-int view_state_rank(const struct row *row);
 bool view_includes_owner(const struct view *view, const struct row *row);
+/* The prefix and their names, as they were typed, if there are any. */
+void view_append_users(struct text *text, const struct view *view, const char *prefix);
 
 /* Each step follows its job. The caller frees `rows`. */
 struct selection view_select(const struct view *view, const struct rows *rows);

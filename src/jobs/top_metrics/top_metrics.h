@@ -2,7 +2,7 @@
 #ifndef JOBS_TOP_METRICS_TOP_METRICS_H
 #define JOBS_TOP_METRICS_TOP_METRICS_H
 
-#include "jobs/cli/command.h"
+#include "jobs/output/table.h"
 #include "jobs/top_metrics/values.h"
 
 /* Returns the exit status. */

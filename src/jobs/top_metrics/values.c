@@ -92,7 +92,7 @@ bool request_covers(const struct request *request, const char *metric, const cha
 
 /* It comes first on every host, so that there is always something to fetch. */
 enum { HOST_NAME, FIRST_CHOSEN };
-enum { UNIT_BYTES = 80 };
+enum { MAX_UNIT_LENGTH = 80 };
 /* Starts the last field of a packed value. */
 enum kind { KIND_NONE = '-', KIND_NUMBER = 'n', KIND_STRING = 's' };
 
@@ -103,7 +103,7 @@ struct reader {
     size_t count;
     size_t capacity;
     void *names; /* an index of the chosen ones, which owns them */
-    char (*units)[UNIT_BYTES];
+    char (*units)[MAX_UNIT_LENGTH];
     struct fetch_result previous;
 };
 
@@ -162,10 +162,10 @@ static bool is_counter(const pmDesc *description)
 /* As pminfo spells them, but in one word: "Kbyte", "millisec/sec". */
 static void spell_units(struct reader *reader)
 {
-    reader->units = alloc_zeroed(reader->count, UNIT_BYTES);
+    reader->units = alloc_zeroed(reader->count, MAX_UNIT_LENGTH);
     for (size_t i = 0; i < reader->count; i++) {
         const pmDesc *description = &reader->client.descriptions[i];
-        char spaced[UNIT_BYTES - sizeof "/sec"] = "";
+        char spaced[MAX_UNIT_LENGTH - sizeof "/sec"] = "";
         if (description->pmid != PM_ID_NULL)
             pmUnitsStr_r(&description->units, spaced, sizeof spaced);
         char *unit = reader->units[i];

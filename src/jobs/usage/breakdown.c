@@ -6,11 +6,17 @@
 
 #include <math.h>
 
-const char *const key_names[KEY_COUNT] = {
-    [TEXT_USER] = "user", [TEXT_ACCOUNT] = "account", [TEXT_PARTITION] = "partition",
-    [TEXT_HOST] = "host", [TEXT_CLUSTER] = "cluster", [KEY_DAY] = "day",
-    [KEY_WEEK] = "week",  [KEY_MONTH] = "month",      [KEY_QUARTER] = "quarter",
-    [KEY_YEAR] = "year",
+const struct key_info row_keys[KEY_COUNT] = {
+    [KEY_USER] = {"user", "USER", FIELD_USER},
+    [KEY_ACCOUNT] = {"account", "ACCOUNT", FIELD_ACCOUNT},
+    [KEY_PARTITION] = {"partition", "PARTITION", FIELD_PARTITION},
+    [KEY_HOST] = {"host", "HOST", FIELD_HOST},
+    [KEY_CLUSTER] = {"cluster", "CLUSTER", FIELD_CLUSTER},
+    [KEY_DAY] = {"day", "DAY"},
+    [KEY_WEEK] = {"week", "WEEK"},
+    [KEY_MONTH] = {"month", "MONTH"},
+    [KEY_QUARTER] = {"quarter", "QUARTER"},
+    [KEY_YEAR] = {"year", "YEAR"},
 };
 
 /* One day, week or month. The C library is too slow to be asked for each run. */
@@ -26,7 +32,7 @@ void breakdown_init(struct breakdown *breakdown, struct key_list by)
     *breakdown = (struct breakdown){by};
     for (size_t i = 0; i < by.count; i++) {
         if (by.keys[i] >= KEY_DAY) {
-            breakdown->unit = (enum calendar_unit)(UNIT_DAY + by.keys[i] - KEY_DAY);
+            breakdown->unit = (enum calendar_unit)(CALENDAR_DAY + by.keys[i] - KEY_DAY);
             breakdown->steps = alloc_zeroed(STEPS_KEPT, sizeof(struct step));
         }
     }
@@ -44,15 +50,15 @@ static struct step step_at(struct breakdown *breakdown, int64_t time_ns)
     return *step;
 }
 
-static struct usage_row *row_of(struct breakdown *breakdown, const struct ledger_entry *run,
+static struct usage_row *row_of(struct breakdown *breakdown, const struct run *run,
                                 int32_t first_day)
 {
-    const char *names[SHARED_TEXT_COUNT] = {0};
+    const char *names[FIELD_KEY_COUNT] = {0};
     uint64_t hash = hash_number(0, (uint64_t)first_day);
     for (size_t i = 0; i < breakdown->by.count; i++) {
-        unsigned key = breakdown->by.keys[i];
-        if (key < SHARED_TEXT_COUNT) {
-            names[key] = run->texts[key];
+        enum row_key key = breakdown->by.keys[i];
+        if (key < FIELD_KEY_COUNT) {
+            names[key] = run_text(run, row_keys[key].field);
             hash = hash_number(hash, (uintptr_t)names[key]);
         }
     }
@@ -71,23 +77,23 @@ static struct usage_row *row_of(struct breakdown *breakdown, const struct ledger
     return row;
 }
 
-void breakdown_add(struct breakdown *breakdown, const struct part *part)
+void breakdown_add(struct breakdown *breakdown, const struct run_part *part)
 {
     struct period left = part->period;
     struct step step = {left};
     if (breakdown->steps != NULL)
         step = step_at(breakdown, left.since_ns);
     if (step.period.until_ns >= left.until_ns) {
-        totals_add(&row_of(breakdown, part->run, step.first_day)->totals, part);
+        sum_add(&row_of(breakdown, part->run, step.first_day)->sum, part);
         return;
     }
     for (; left.since_ns < left.until_ns; left.since_ns = step.period.until_ns) {
         step = step_at(breakdown, left.since_ns);
-        struct part piece = {part->run, part->job, part->traits};
+        struct run_part piece = {part->run, part->job, part->flags};
         int64_t until_ns =
             step.period.until_ns < left.until_ns ? step.period.until_ns : left.until_ns;
-        totals_cut(&piece, (struct period){left.since_ns, until_ns});
-        totals_add(&row_of(breakdown, part->run, step.first_day)->totals, &piece);
+        run_part_cut(&piece, (struct period){left.since_ns, until_ns});
+        sum_add(&row_of(breakdown, part->run, step.first_day)->sum, &piece);
     }
 }
 
@@ -96,7 +102,8 @@ struct order {
     row_weight weight;
 };
 
-static int compare_by_key(const struct usage_row *one, const struct usage_row *other, unsigned key)
+static int compare_by_key(const struct usage_row *one, const struct usage_row *other,
+                          enum row_key key)
 {
     if (key >= KEY_DAY)
         return INDEX_ORDER(one->first_day, other->first_day);
@@ -107,7 +114,7 @@ static int compare_by_key(const struct usage_row *one, const struct usage_row *o
 
 static double weight_of(const struct usage_row *row, row_weight weight)
 {
-    double result = weight != NULL ? weight(&row->totals) : 0;
+    double result = weight != NULL ? weight(&row->sum) : 0;
     return isnan(result) ? -INFINITY : result;
 }
 
@@ -136,9 +143,9 @@ void breakdown_free(struct breakdown *breakdown)
     free(breakdown->steps);
 }
 
-void breakdown_append_key(struct text *text, const struct usage_row *row, unsigned key)
+void breakdown_append_key(struct text *text, const struct usage_row *row, enum row_key key)
 {
-    if (key < SHARED_TEXT_COUNT) {
+    if (key < FIELD_KEY_COUNT) {
         text_append(text, row->names[key] != NULL ? row->names[key] : "");
         return;
     }

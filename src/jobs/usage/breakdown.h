@@ -2,24 +2,45 @@
 #ifndef JOBS_USAGE_BREAKDOWN_H
 #define JOBS_USAGE_BREAKDOWN_H
 
-#include "jobs/usage/totals.h"
+#include "jobs/cli/dates.h"
+#include "jobs/model/hash.h"
+#include "jobs/model/sum.h"
 
-/* The first keys are the shared texts of a run, and have their numbers. */
-enum row_key { KEY_DAY = SHARED_TEXT_COUNT, KEY_WEEK, KEY_MONTH, KEY_QUARTER, KEY_YEAR, KEY_COUNT };
+enum row_key {
+    KEY_USER,
+    KEY_ACCOUNT,
+    KEY_PARTITION,
+    KEY_HOST,
+    KEY_CLUSTER,
+    FIELD_KEY_COUNT, /* those above are fields, and those below are of the calendar */
+    KEY_DAY = FIELD_KEY_COUNT,
+    KEY_WEEK,
+    KEY_MONTH,
+    KEY_QUARTER,
+    KEY_YEAR,
+    KEY_COUNT
+};
 
-extern const char *const key_names[KEY_COUNT];
+struct key_info {
+    const char *name;
+    const char *title;
+    enum field field; /* a run's text in it must have been interned */
+};
+
+extern const struct key_info row_keys[KEY_COUNT];
 
 /* Each at most once, and at most one of the calendar's. */
 struct key_list {
     size_t count;
-    unsigned keys[SHARED_TEXT_COUNT + 1];
+    enum row_key keys[FIELD_KEY_COUNT + 1];
 };
 
 struct usage_row {
     struct hashed link;
-    const char *names[SHARED_TEXT_COUNT]; /* null if unknown, or not a key */
+    const char *names[FIELD_KEY_COUNT]; /* null if unknown, or not a key */
     int32_t first_day;
-    struct totals totals;
+    struct sum sum;
+    const enum row_key *total_key; /* only in the total of all rows: the key that says so */
 };
 
 struct breakdown {
@@ -34,15 +55,15 @@ struct breakdown {
 };
 
 /* Rows with a larger one come first, and those with none last. */
-typedef double (*row_weight)(const struct totals *totals);
+typedef double (*row_weight)(const struct sum *sum);
 
 void breakdown_init(struct breakdown *breakdown, struct key_list by);
-void breakdown_add(struct breakdown *breakdown, const struct part *part);
+void breakdown_add(struct breakdown *breakdown, const struct run_part *part);
 /* By weight, unless that is null, and then by the keys. */
 void breakdown_sort(struct breakdown *breakdown, row_weight weight);
 void breakdown_free(struct breakdown *breakdown);
 
 /* As it is written: alice, 2026-03-01, 2026-03. Nothing if it is unknown. */
-void breakdown_append_key(struct text *text, const struct usage_row *row, unsigned key);
+void breakdown_append_key(struct text *text, const struct usage_row *row, enum row_key key);
 
 #endif

@@ -17,14 +17,14 @@
 /* Messages have a limit, and no name may be cut off. */
 enum { NAMES_WIDTH = 400 };
 
-enum lapse_kind { LAPSE_GAP, LAPSE_DROPPED, LAPSE_NO_FILES };
+enum gap_kind { GAP_NOT_RECORDED, GAP_DROPPED, GAP_NO_FILES };
 
-struct lapse {
-    enum lapse_kind kind;
+struct gap {
+    enum gap_kind kind;
     struct period period;
     int64_t count;
     char *reason;
-    struct lapse *next;
+    struct gap *next;
 };
 
 struct node {
@@ -33,91 +33,89 @@ struct node {
     const char *host;
     uint32_t ledger;
     int32_t earliest_day;
-    int64_t heard_ns;
+    int64_t last_record_ns;
     bool is_stopped;         /* then */
     int64_t midnight_ns;     /* the latest marked, or 0 */
     int64_t oldest_start_ns; /* of the jobs running then */
-    struct lapse *lapses;
+    struct gap *gaps;
 };
 
 /* A ledger is one cluster's. An idle node may not know the cluster's name. */
-static struct node *node_of(struct coverage *coverage, const struct ledger_entry *entry,
-                            int32_t day)
+static struct node *node_of(struct coverage *coverage, const struct run *record, int32_t day)
 {
-    const char *host = entry->texts[TEXT_HOST];
+    const char *host = run_text(record, FIELD_HOST);
     struct node *node = coverage->last_seen;
-    if (node != NULL && node->host == host && node->ledger == entry->ledger)
+    if (node != NULL && node->host == host && node->ledger == record->ledger)
         return node;
     uint64_t hash = hash_number(0, (uintptr_t)host);
     node = hash_first(&coverage->index, hash);
-    while (node != NULL && (node->host != host || node->ledger != entry->ledger))
+    while (node != NULL && (node->host != host || node->ledger != record->ledger))
         node = hash_next(&node->link);
     if (node == NULL) {
         node = alloc_zeroed(1, sizeof *node);
         *node = (struct node){
-            .next = coverage->nodes, host, entry->ledger, day, .oldest_start_ns = UNKNOWN};
+            .next = coverage->nodes, host, record->ledger, day, .oldest_start_ns = UNKNOWN};
         coverage->nodes = node;
         hash_add(&coverage->index, &node->link, hash);
     }
     return coverage->last_seen = node;
 }
 
-static void add_lapse(const struct coverage *coverage, struct node *node, struct lapse lapse,
-                      const char *reason)
+static void add_gap(const struct coverage *coverage, struct node *node, struct gap gap,
+                    const char *reason)
 {
-    int64_t reach_ns = lapse.kind == LAPSE_DROPPED ? LOSS_REACH_NS : 0;
-    if (lapse.period.since_ns - reach_ns >= coverage->period.until_ns ||
-        (lapse.period.until_ns <= coverage->period.since_ns &&
-         lapse.period.since_ns < coverage->period.since_ns))
+    int64_t reach_ns = gap.kind == GAP_DROPPED ? LOSS_REACH_NS : 0;
+    if (gap.period.since_ns - reach_ns >= coverage->period.until_ns ||
+        (gap.period.until_ns <= coverage->period.since_ns &&
+         gap.period.since_ns < coverage->period.since_ns))
         return;
-    for (const struct lapse *known = node->lapses; known != NULL; known = known->next) {
-        if (known->kind == lapse.kind && known->period.since_ns == lapse.period.since_ns &&
-            known->period.until_ns == lapse.period.until_ns)
+    for (const struct gap *known = node->gaps; known != NULL; known = known->next) {
+        if (known->kind == gap.kind && known->period.since_ns == gap.period.since_ns &&
+            known->period.until_ns == gap.period.until_ns)
             return;
     }
-    lapse.reason = reason != NULL ? alloc_string(reason) : NULL;
-    lapse.next = node->lapses;
-    node->lapses = alloc_zeroed(1, sizeof lapse);
-    *node->lapses = lapse;
+    gap.reason = reason != NULL ? alloc_string(reason) : NULL;
+    gap.next = node->gaps;
+    node->gaps = alloc_zeroed(1, sizeof gap);
+    *node->gaps = gap;
 }
 
-static void note_mark(const struct coverage *coverage, struct node *node,
-                      const struct ledger_entry *mark)
+static void note_mark(const struct coverage *coverage, struct node *node, const struct run *mark)
 {
-    struct period period = {mark->numbers[NUMBER_START], mark->numbers[NUMBER_END]};
-    if (entry_text_is(mark, TEXT_MARK, "gap")) {
-        add_lapse(coverage, node, (struct lapse){LAPSE_GAP, period}, mark->texts[TEXT_REASON]);
-    } else if (entry_text_is(mark, TEXT_MARK, "dropped")) {
-        add_lapse(coverage, node,
-                  (struct lapse){LAPSE_DROPPED, period, mark->numbers[NUMBER_MARK_COUNT]}, NULL);
-    } else if (entry_text_is(mark, TEXT_MARK, "midnight") && period.until_ns > node->midnight_ns) {
+    struct period period = {run_number(mark, FIELD_START), run_number(mark, FIELD_END)};
+    if (run_text_is(mark, FIELD_MARK, "gap")) {
+        add_gap(coverage, node, (struct gap){GAP_NOT_RECORDED, period},
+                run_text(mark, FIELD_MARK_REASON));
+    } else if (run_text_is(mark, FIELD_MARK, "dropped")) {
+        add_gap(coverage, node,
+                (struct gap){GAP_DROPPED, period, run_number(mark, FIELD_MARK_COUNT)}, NULL);
+    } else if (run_text_is(mark, FIELD_MARK, "midnight") && period.until_ns > node->midnight_ns) {
         node->midnight_ns = period.until_ns;
-        node->oldest_start_ns = mark->numbers[NUMBER_OLDEST_START];
+        node->oldest_start_ns = run_number(mark, FIELD_OLDEST_START);
     }
 }
 
-void coverage_note(struct coverage *coverage, const struct ledger_entry *entry, int32_t day)
+void coverage_note(struct coverage *coverage, const struct run *record, int32_t day)
 {
-    int64_t end_ns = entry->numbers[NUMBER_END];
-    /* A clock that was once wrong must not vouch for years to come. */
-    if (entry->texts[TEXT_HOST] == NULL || end_ns > coverage->now_ns + DAY)
+    int64_t end_ns = run_number(record, FIELD_END);
+    /* A record dated in the future would hide all silence of its node until then. */
+    if (run_text(record, FIELD_HOST) == NULL || end_ns > coverage->now_ns + DAY)
         return;
     /* A cgroup that was left behind before recording began says nothing of the days since. */
-    if (!entry->is_mark && entry->numbers[NUMBER_COMPLETE] == 0 &&
-        entry->numbers[NUMBER_START] == end_ns)
+    if (record->type != RUN_MARK && run_number(record, FIELD_COMPLETE) == 0 &&
+        run_number(record, FIELD_START) == end_ns)
         return;
-    struct node *node = node_of(coverage, entry, day);
+    struct node *node = node_of(coverage, record, day);
     if (day + 1 < node->earliest_day)
-        add_lapse(coverage, node,
-                  (struct lapse){LAPSE_NO_FILES, {(day + 1) * DAY, node->earliest_day * DAY}},
-                  NULL);
+        add_gap(coverage, node,
+                (struct gap){GAP_NO_FILES, {(day + 1) * DAY, node->earliest_day * DAY}}, NULL);
     node->earliest_day = day;
-    if (end_ns >= node->heard_ns) {
-        node->heard_ns = end_ns;
-        node->is_stopped = entry->is_mark && entry_text_is(entry, TEXT_MARK, "stop");
+    if (end_ns >= node->last_record_ns) {
+        node->last_record_ns = end_ns;
+        node->is_stopped = record->type == RUN_MARK && run_text_is(record, FIELD_MARK, "stop");
     }
-    if (entry->is_mark)
-        note_mark(coverage, node, entry);
+    if (record->type == RUN_MARK)
+        note_mark(coverage, node, record);
 }
 
 static void append_node(struct text *text, const struct coverage *coverage, const struct node *node)
@@ -128,42 +126,42 @@ static void append_node(struct text *text, const struct coverage *coverage, cons
 }
 
 /* Only a node that marks its midnights leaves a file for each day. */
-static bool needs_telling(const struct node *node, const struct lapse *lapse)
+static bool needs_warning(const struct node *node, const struct gap *gap)
 {
-    if (lapse->kind != LAPSE_NO_FILES)
+    if (gap->kind != GAP_NO_FILES)
         return true;
-    for (const struct lapse *gap = node->lapses; gap != NULL; gap = gap->next) {
-        if (gap->kind == LAPSE_GAP && gap->period.since_ns <= lapse->period.since_ns &&
-            gap->period.until_ns >= lapse->period.until_ns)
+    for (const struct gap *marked = node->gaps; marked != NULL; marked = marked->next) {
+        if (marked->kind == GAP_NOT_RECORDED && marked->period.since_ns <= gap->period.since_ns &&
+            marked->period.until_ns >= gap->period.until_ns)
             return false;
     }
     return node->midnight_ns > 0;
 }
 
-static void warn_of_lapse(const struct coverage *coverage, const struct node *node,
-                          const struct lapse *lapse, struct warnings *warnings)
+static void warn_of_gap(const struct coverage *coverage, const struct node *node,
+                        const struct gap *gap, struct warnings *warnings)
 {
     static const struct {
         enum warning_kind kind;
         const char *words;
-    } lapses[] = {[LAPSE_GAP] = {WARNING_GAP, "recorded nothing"},
-                  [LAPSE_DROPPED] = {WARNING_DROPPED, "lost records to a full spool"},
-                  [LAPSE_NO_FILES] = {WARNING_UNDELIVERED, "delivered nothing for the time"}};
+    } gaps[] = {[GAP_NOT_RECORDED] = {WARNING_GAP, "recorded nothing"},
+                [GAP_DROPPED] = {WARNING_DROPPED, "lost records to a full spool"},
+                [GAP_NO_FILES] = {WARNING_UNDELIVERED, "delivered nothing for the time"}};
     struct text text = {0};
     append_node(&text, coverage, node);
-    text_append_format(&text, " %s from ", lapses[lapse->kind].words);
-    dates_append(&text, lapse->period.since_ns);
+    text_append_format(&text, " %s from ", gaps[gap->kind].words);
+    dates_append(&text, gap->period.since_ns);
     text_append(&text, " until ");
-    dates_append(&text, lapse->period.until_ns);
-    if (lapse->reason != NULL)
-        text_append_format(&text, ": %s", lapse->reason);
-    if (lapse->count > 0)
-        text_append_format(&text, ": %" PRId64 " in all", lapse->count);
-    warnings_add(warnings, lapses[lapse->kind].kind, "%s", text_string(&text));
+    dates_append(&text, gap->period.until_ns);
+    if (gap->reason != NULL)
+        text_append_format(&text, ": %s", gap->reason);
+    if (gap->count > 0)
+        text_append_format(&text, ": %" PRId64 " in all", gap->count);
+    warnings_add(warnings, gaps[gap->kind].kind, "%s", text_string(&text));
     text_free(&text);
 }
 
-/* Those of one kind and UTC day are told together, with the latest of their times. */
+/* Those of one kind and UTC day share a warning, with the latest of their times. */
 struct notice {
     enum warning_kind kind;
     int64_t time_ns;
@@ -224,13 +222,13 @@ static void warn_of_notices(const struct coverage *coverage, struct notice *noti
     }
 }
 
-/* Only at midnight UTC does an idle node speak, and a busy one tell of the jobs that still run. */
+/* An idle node writes nothing but its mark at midnight UTC, which also counts running jobs. */
 static int64_t midnight_from(int64_t time_ns)
 {
     return ledger_day_of(time_ns + DAY - 1) * DAY;
 }
 
-/* A node is named if it was last heard in this period. */
+/* A node is named as silent if its last record is in this period. */
 static struct period silence_that_matters(const struct coverage *coverage)
 {
     struct period period = coverage->period;
@@ -240,20 +238,21 @@ static struct period silence_that_matters(const struct coverage *coverage)
         period.until_ns = ledger_day_of(coverage->now_ns - DELIVERY_NS) * DAY;
     if (period.since_ns == 0) {
         for (const struct node *node = coverage->nodes; node != NULL; node = node->next)
-            period.since_ns = node->heard_ns > period.since_ns ? node->heard_ns : period.since_ns;
+            period.since_ns =
+                node->last_record_ns > period.since_ns ? node->last_record_ns : period.since_ns;
         period.since_ns = period.since_ns < period.until_ns ? period.since_ns : period.until_ns;
     }
     period.since_ns -= RETIRED_AFTER_NS;
     return period;
 }
 
-static void free_lapses(struct node *node)
+static void free_gaps(struct node *node)
 {
-    while (node->lapses != NULL) {
-        struct lapse *lapse = node->lapses;
-        node->lapses = lapse->next;
-        free(lapse->reason);
-        free(lapse);
+    while (node->gaps != NULL) {
+        struct gap *gap = node->gaps;
+        node->gaps = gap->next;
+        free(gap->reason);
+        free(gap);
     }
 }
 
@@ -277,10 +276,11 @@ void coverage_finish(struct coverage *coverage, struct warnings *warnings)
     struct notice *notices = alloc_zeroed(coverage->index.count, sizeof *notices);
     size_t count = 0;
     for (struct node *node = coverage->nodes; node != NULL; node = node->next) {
-        if (node->heard_ns < silence.until_ns) {
-            if (node->heard_ns >= silence.since_ns)
-                notices[count++] = (struct notice){
-                    node->is_stopped ? WARNING_STOPPED : WARNING_UNDELIVERED, node->heard_ns, node};
+        if (node->last_record_ns < silence.until_ns) {
+            if (node->last_record_ns >= silence.since_ns)
+                notices[count++] =
+                    (struct notice){node->is_stopped ? WARNING_STOPPED : WARNING_UNDELIVERED,
+                                    node->last_record_ns, node};
         } else if (node->oldest_start_ns != UNKNOWN &&
                    node->oldest_start_ns < coverage->period.until_ns &&
                    coverage->period.until_ns <= coverage->now_ns) {
@@ -289,11 +289,11 @@ void coverage_finish(struct coverage *coverage, struct warnings *warnings)
                    coverage->period.until_ns <= silence.until_ns) {
             notices[count++] = (struct notice){WARNING_UNCONFIRMED, node->midnight_ns, node};
         }
-        for (const struct lapse *lapse = node->lapses; lapse != NULL; lapse = lapse->next) {
-            if (needs_telling(node, lapse))
-                warn_of_lapse(coverage, node, lapse, warnings);
+        for (const struct gap *gap = node->gaps; gap != NULL; gap = gap->next) {
+            if (needs_warning(node, gap))
+                warn_of_gap(coverage, node, gap, warnings);
         }
-        free_lapses(node);
+        free_gaps(node);
     }
     warn_of_notices(coverage, notices, count, warnings);
     free(notices);

@@ -4,8 +4,9 @@
 
 #include "common/config.h"
 #include "jobs/cli/dates.h"
-#include "jobs/usage/entry.h"
-#include "jobs/usage/warnings.h"
+#include "jobs/ledger/warnings.h"
+#include "jobs/model/hash.h"
+#include "jobs/model/run.h"
 
 struct coverage {
     const struct name_list *ledgers;
@@ -17,8 +18,8 @@ struct coverage {
     struct node *last_seen;
 };
 
-/* Days must come newest first. The entry's shared texts must have been interned. */
-void coverage_note(struct coverage *coverage, const struct ledger_entry *entry, int32_t day);
+/* Days must come newest first. The record's shared texts must have been interned. */
+void coverage_note(struct coverage *coverage, const struct run *record, int32_t day);
 /* Frees everything. */
 void coverage_finish(struct coverage *coverage, struct warnings *warnings);
 

@@ -11,7 +11,7 @@
 /* SMBIOS record 38 describes a BMC, whose driver may be loaded after pmcd has started. */
 static bool firmware_lists_bmc(const char *root)
 {
-    glob_t found = sysfs_find(root, "/sys/firmware/dmi/entries/38-*");
+    glob_t found = file_find(root, "/sys/firmware/dmi/entries/38-*");
     bool listed = found.gl_pathc > 0;
     globfree(&found);
     return listed;

@@ -220,7 +220,7 @@ static size_t card_count;
 /* A cluster's nodes often share one image, so the library alone does not mean a GPU. */
 static bool has_nvidia_card(void)
 {
-    glob_t found = sysfs_find("", "/sys/bus/pci/devices/*");
+    glob_t found = file_find("", "/sys/bus/pci/devices/*");
     bool has = false;
     for (size_t i = 0; i < found.gl_pathc && !has; i++) {
         char vendor[16];

@@ -3,8 +3,7 @@
 #define AGENT_SENSORS_HELPER_SOURCE_H
 
 #include "agent/sensors/protocol.h"
-
-#include <glob.h>
+#include "common/file.h"
 
 enum outcome {
     OUTCOME_DONE,
@@ -43,8 +42,6 @@ void source_keep_group(gid_t group);
 __attribute__((noreturn)) void reader_run(const struct helper_settings *settings,
                                           enum power_source which, pid_t supervisor);
 
-/* The paths under `root` that match, in order. Free them with globfree. */
-glob_t sysfs_find(const char *root, const char *pattern);
 /* A file's first line. Empty if it cannot be read. */
 void sysfs_read_line(const char *folder, const char *file, char *line, size_t size);
 

@@ -12,24 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
-glob_t sysfs_find(const char *root, const char *pattern)
-{
-    struct text whole = {0};
-    for (const char *at = root; *at != '\0'; at++)
-        text_append_format(&whole, "%s%c", strchr("*?[\\", *at) != NULL ? "\\" : "", *at);
-    text_append(&whole, pattern);
-    glob_t found = {0};
-    if (glob(whole.data, GLOB_NOSORT, NULL, &found) == 0)
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
-    text_free(&whole);
-    return found;
-}
-
 void sysfs_read_line(const char *folder, const char *file, char *line, size_t size)
 {
     char *path = alloc_format("%s/%s", folder, file);
@@ -113,7 +95,7 @@ static bool add_meter(const char *folder)
 /* Older kernels keep the files on the ACPI device. */
 static enum outcome open_meters(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(settings->root, "/sys/class/hwmon/hwmon*");
+    glob_t found = file_find(settings->root, "/sys/class/hwmon/hwmon*");
     for (size_t i = 0; i < found.gl_pathc && meter_count < MAX_METERS; i++) {
         char *device = alloc_format("%s/device", found.gl_pathv[i]);
         if (!add_meter(found.gl_pathv[i]))
@@ -178,7 +160,7 @@ static void add_counter(const char *energy_path)
 
 static enum outcome open_counters(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(settings->root, "/sys/cray/pm_counters/*energy");
+    glob_t found = file_find(settings->root, "/sys/cray/pm_counters/*energy");
     for (size_t i = 0; i < found.gl_pathc && counter_count < MAX_METERS; i++)
         add_counter(found.gl_pathv[i]);
     globfree(&found);
@@ -258,7 +240,7 @@ static int add_zone(const char *folder)
 /* intel-rapl-mmio:N is a second way to the same package, and does not match. */
 static enum outcome open_zones(const struct helper_settings *settings)
 {
-    glob_t found = sysfs_find(settings->root, "/sys/class/powercap/intel-rapl:*");
+    glob_t found = file_find(settings->root, "/sys/class/powercap/intel-rapl:*");
     int status = 0;
     for (size_t i = 0; i < found.gl_pathc && zone_count < MAX_METERS && status == 0; i++)
         status = add_zone(found.gl_pathv[i]);

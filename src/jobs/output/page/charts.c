@@ -2,10 +2,10 @@
 
 #include "common/alloc.h"
 #include "common/index.h"
-#include "jobs/cli/command.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/message.h"
+#include "jobs/model/json.h"
 #include "jobs/output/page/host_series.h"
-#include "jobs/output/writer.h"
 #include "jobs/pcp/archive_reader.h"
 
 #include <malloc.h>
@@ -271,7 +271,7 @@ struct part {
     int error;
 };
 
-struct run {
+struct chart_work {
     struct part *parts;
     size_t count;
     int64_t origin_ns;
@@ -326,7 +326,7 @@ static json_t *encode_cores(const struct cores *cores, struct grid grid, struct 
     return rows;
 }
 
-static void read_part(struct run *run, struct part *part)
+static void read_part(struct chart_work *run, struct part *part)
 {
     struct grid grid = run->total.grid;
     size_t bytes = run->host_bytes;
@@ -365,13 +365,13 @@ static void read_part(struct run *run, struct part *part)
 
 static void *read_parts(void *context)
 {
-    struct run *run = context;
+    struct chart_work *run = context;
     for (size_t i = 0; (i = atomic_fetch_add(&run->next, 1)) < run->count;)
         read_part(run, &run->parts[i]);
     return NULL;
 }
 
-static void read_in_threads(struct run *run)
+static void read_in_threads(struct chart_work *run)
 {
     cpu_set_t allowed;
     size_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
@@ -394,7 +394,7 @@ static void note_problem(const struct part *part, json_t *problems)
         alloc_format("the charts lack some or all of %s: %s: %s", host ? host : "a host",
                      json_string_value(json_object_get(part->host, "archive")),
                      archive_error(part->error, reason));
-    command_message("%s", problem);
+    message_print("%s", problem);
     json_array_append_new(problems, json_string(problem));
     free(problem);
 }
@@ -409,7 +409,7 @@ static json_t *encode_total(struct chart_set *total, size_t bytes)
                      host_counts);
 }
 
-static json_t *read_run(struct run *run, struct span span, size_t bytes, json_t *problems)
+static json_t *read_run(struct chart_work *run, struct span span, size_t bytes, json_t *problems)
 {
     size_t buckets = MIN_BUCKETS;
     while (buckets < MAX_BUCKETS && (double)buckets * SHORT_BUCKET_S < span.until_s - span.from_s)
@@ -486,7 +486,7 @@ json_t *charts_read(const json_t *hosts, int64_t origin_ns, size_t max_bytes, js
         struct span span = parts[first].life.span;
         for (; end < count && parts[end].life.span.from_s < span.until_s; end++)
             span.until_s = fmax(span.until_s, parts[end].life.span.until_s);
-        struct run run = {&parts[first], end - first, origin_ns, .has_total = has_total};
+        struct chart_work run = {&parts[first], end - first, origin_ns, .has_total = has_total};
         json_array_append_new(runs, read_run(&run, span, max_bytes / count * run.count, problems));
     }
     free(parts);

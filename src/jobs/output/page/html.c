@@ -1,9 +1,12 @@
 #include "jobs/output/page/html.h"
 
 #include "common/alloc.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/model/field.h"
+#include "jobs/model/json.h"
 #include "jobs/output/display.h"
-#include "jobs/output/page/figures.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,6 +53,87 @@ void html_json(struct text *page, const json_t *data)
         json_dumps(data, JSON_COMPACT | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(14)));
     append_inert(page, json, true);
     free(json);
+}
+
+#define NO_BREAK "\u00a0"
+
+static void write_percent(struct text *page, double share)
+{
+    if (share > 0 && share < 0.0005)
+        text_append(page, "&lt;0.1%");
+    else
+        text_append_format(page, "%.*f%%", share > 0 && share < 0.0995 ? 1 : 0, share * 100);
+}
+
+static void write_bar(struct text *page, double share)
+{
+    text_append_format(page, "<span class=bar><i style=width:%.1f%%></i></span>",
+                       fmin(share, 1) * 100);
+}
+
+static void write_nothing(struct text *page, double number)
+{
+    (void)page;
+    (void)number;
+}
+
+static bool write_time(struct text *page, const json_t *value)
+{
+    int64_t time_ns = json_is_string(value)
+                          ? ledger_parse_time(json_string_value(value), json_string_length(value))
+                          : -1;
+    struct tm parts;
+    char shown[64];
+    if (time_ns < 0 || localtime_r(&(time_t){time_ns / SECOND}, &parts) == NULL ||
+        strftime(shown, sizeof shown, "%F" NO_BREAK "%T" NO_BREAK "%Z", &parts) == 0)
+        return false;
+    text_append(page, shown);
+    return true;
+}
+
+/* False if the value is absent, or the form has nothing to say about it. */
+static bool figure_write(struct text *page, const json_t *value, const char *form)
+{
+    static const struct {
+        const char *name;
+        enum unit unit;
+        void (*write)(struct text *page, double number); /* in place of the unit's way */
+        double least; /* the forms that write nothing are conditions */
+    } forms[] = {
+        {"id", UNIT_ID},
+        {"count", UNIT_COUNT},
+        {"bytes", UNIT_BYTES},
+        {"seconds", UNIT_SECONDS},
+        {"ns", UNIT_NS},
+        {"uj", UNIT_MICROJOULES},
+        {"watts", UNIT_WATTS},
+        {"percent", .write = write_percent},
+        {"bar", .write = write_bar},
+        {"known", .write = write_nothing},
+        {"some", .write = write_nothing, 1},
+        {"several", .write = write_nothing, 2},
+    };
+    if (strcmp(form, "time") == 0)
+        return write_time(page, value);
+    /* {state:=running}, {complete:=false} and {jobs:=0} are conditions too. */
+    if (form[0] == '=' && json_is_number(value))
+        return json_number_value(value) == strtod(form + 1, NULL);
+    if (form[0] == '=' && json_is_boolean(value))
+        return strcmp(form + 1, json_is_true(value) ? "true" : "false") == 0;
+    if (form[0] == '=')
+        return json_is_string(value) && strcmp(form + 1, json_string_value(value)) == 0;
+    if (strcmp(form, "partial") == 0)
+        return json_is_number(value) && json_number_value(value) < 0.995;
+    for (size_t i = 0; json_is_number(value) && i < COUNT_OF(forms); i++) {
+        if (strcmp(form, forms[i].name) == 0 && json_number_value(value) >= forms[i].least) {
+            if (forms[i].write != NULL)
+                forms[i].write(page, json_number_value(value));
+            else
+                units_append(page, forms[i].unit, json_number_value(value), SPACING_PAGE);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool fill_text(struct text *page, const json_t *value)
@@ -115,6 +199,20 @@ static void write_card(struct text *page, const json_t *facts, const struct card
             text_truncate(page, before);
     }
     text_append(page, "</div>\n");
+}
+
+void html_extra_figures(struct text *page, const json_t *facts)
+{
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
+        double value = member_number(facts, fields[figure].name);
+        if (!fields[figure].column || isnan(value))
+            continue;
+        text_append(page, "<p class=note>");
+        units_append(page, fields[figure].unit, value, SPACING_PAGE);
+        text_append(page, ": ");
+        html_text(page, fields[figure].help);
+        text_append(page, ".</p>\n");
+    }
 }
 
 void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count)

@@ -14,7 +14,7 @@ void html_json(struct text *page, const json_t *data);
 
 /*
  * Writes the markup with each {FIELD} or {FIELD:FORM} replaced, or nothing if a field is absent.
- * A field with no form is a string, or an array of them. The forms are listed in figures.c.
+ * A field with no form is a string, or an array of them. The forms are listed in figure_write.
  */
 bool html_fill(struct text *page, const json_t *facts, const char *markup);
 
@@ -36,6 +36,8 @@ struct card {
 };
 
 void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count);
+/* A line for each known figure that has `column` in the field table. */
+void html_extra_figures(struct text *page, const json_t *facts);
 
 struct table_column {
     const char *title;

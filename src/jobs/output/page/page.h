@@ -14,7 +14,7 @@
  */
 bool page_write_report(const json_t *facts, FILE *stream);
 
-/* The facts are those of jobs/usage/facts.h. */
+/* The facts are those of jobs/usage/page_facts.h. */
 bool page_write_usage(const json_t *facts, FILE *stream);
 
 #endif

@@ -297,6 +297,7 @@ bool page_write_report(const json_t *facts, FILE *stream)
     HTML_FILL_FIRST(&title, facts, "Job {job}: {name}", "Job {job}");
     write_heading(&body, facts);
     html_cards(&body, facts, cards, COUNT_OF(cards));
+    html_extra_figures(&body, facts);
     write_advice(&body, facts, problems);
     text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");
     text_append(&body, text_string(&tables));

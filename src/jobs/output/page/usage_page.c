@@ -105,6 +105,7 @@ bool page_write_usage(const json_t *facts, FILE *stream)
     HTML_FILL_FIRST(&title, facts, "Usage from {since} until {until}", "Usage");
     write_heading(&body, facts);
     html_cards(&body, json_object_get(facts, "total"), cards, COUNT_OF(cards));
+    html_extra_figures(&body, json_object_get(facts, "total"));
     html_list(&body, "<ul class=problems>", json_object_get(facts, "warnings"), "<li>{text}");
     text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");
     write_table(&body, "Jobs that left most CPU time unused", json_object_get(facts, "wasteful"),

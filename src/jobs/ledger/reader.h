@@ -1,0 +1,40 @@
+/* Reads the ledger's records into runs. Each thread needs a reader of its own. */
+#ifndef JOBS_LEDGER_READER_H
+#define JOBS_LEDGER_READER_H
+
+#include "common/text.h"
+#include "jobs/ledger/warnings.h"
+#include "jobs/model/run.h"
+
+struct record_filter {
+    unsigned types; /* OF_JOB, OF_STEP, OF_MARK */
+    /* Only this job, as a user would type it. Lines that cannot be its are not even checked. */
+    const char *id;
+    bool keeps_unknown; /* the members of a job's record that are no field of ours */
+    bool ids_only;      /* gives only `job` and `array`, even of a record that is wrong otherwise */
+};
+
+/* Damaged lines and unreadable files go to `warnings`, which must outlive the reader. */
+struct ledger_reader *ledger_reader_new(struct record_filter filter, struct warnings *warnings);
+void ledger_reader_free(struct ledger_reader *reader);
+
+/*
+ * Both append to `runs`, with `ledger` in each. A run has its start and end, and its job or mark.
+ * What does not exist is empty.
+ */
+void ledger_read_file(struct ledger_reader *reader, const char *path, uint32_t ledger,
+                      struct run_list *runs);
+void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day, uint32_t ledger,
+                     struct run_list *runs);
+
+/*
+ * Reads one line, which ends with a newline before `limit` and is padded for the scanner, and
+ * returns the next. Gives a run, or appends what is wrong to `error`, or does neither.
+ */
+const char *ledger_read_line(struct ledger_reader *reader, const char *line, const char *limit,
+                             struct run **run, struct text *error);
+
+/* By its own id or its array's. Any run has a null id. */
+bool run_has_id(const struct run *run, const char *typed);
+
+#endif

@@ -1,0 +1,75 @@
+#include "jobs/record/tracked_run.h"
+
+#include "common/alloc.h"
+#include "jobs/ledger/layout.h"
+
+struct tracked_run *tracked_append(struct tracked_runs *jobs, struct tracked_run *job)
+{
+    struct tracked_run *tracked = alloc_zeroed(1, sizeof *tracked);
+    run_init(&tracked->run, job != NULL ? RUN_STEP : RUN_JOB);
+    tracked->job = job;
+    TAILQ_INIT(&tracked->steps);
+    TAILQ_INSERT_TAIL(job != NULL ? &job->steps : jobs, tracked, link);
+    return tracked;
+}
+
+void tracked_free(struct tracked_runs *jobs, struct tracked_run *tracked)
+{
+    for (struct tracked_run *step = TAILQ_FIRST(&tracked->steps), *next; step != NULL;
+         step = next) {
+        next = TAILQ_NEXT(step, link);
+        tracked_free(jobs, step);
+    }
+    TAILQ_REMOVE(tracked->job != NULL ? &tracked->job->steps : jobs, tracked, link);
+    run_clear(&tracked->run);
+    readings_free(&tracked->readings);
+    free(tracked->record_id);
+    free(tracked);
+}
+
+char *tracked_make_record_id(const struct tracked_run *tracked, const char *host)
+{
+    const struct run *job = tracked->job != NULL ? &tracked->job->run : &tracked->run;
+    return run_make_record_id(host, run_text(job, FIELD_ID),
+                              tracked->job != NULL ? decoder_step_id(job, &tracked->run) : NULL,
+                              run_start(&tracked->run));
+}
+
+json_t *tracked_make_record(const struct tracked_run *tracked, const char *cluster,
+                            const char *host, struct ending ending, const char *archive)
+{
+    struct run job = run_view(tracked->job != NULL ? &tracked->job->run : &tracked->run);
+    struct run step = run_view(&tracked->run);
+    run_borrow_text(&job, FIELD_HOST, host);
+    if (cluster != NULL)
+        run_borrow_text(&job, FIELD_CLUSTER, cluster);
+    decoder_finish_job(&job);
+    if (tracked->job != NULL)
+        decoder_finish_step(&step, &job);
+
+    struct run *own = tracked->job != NULL ? &step : &job;
+    run_borrow_text(own, FIELD_RECORD_ID, tracked->record_id);
+    /* The clock may have been set back in between. */
+    run_set_number(own, FIELD_END, MAX(ending.time_ns, run_start(own)));
+    run_set_number(own, FIELD_COMPLETE, strcmp(ending.reason, "ended") == 0);
+    run_borrow_text(own, FIELD_END_REASON, ending.reason);
+    run_borrow_text(own, FIELD_ARCHIVE, archive);
+    json_t *record = ledger_make_record(own);
+    run_clear(&step);
+    run_clear(&job);
+    return record;
+}
+
+void readings_add(struct readings *readings, struct reading reading)
+{
+    if (readings->count == readings->capacity)
+        readings->items =
+            alloc_room(readings->items, &readings->capacity, readings->count + 1, sizeof reading);
+    readings->items[readings->count++] = reading;
+}
+
+void readings_free(struct readings *readings)
+{
+    free(readings->items);
+    *readings = (struct readings){0};
+}

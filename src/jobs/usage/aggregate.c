@@ -1,0 +1,184 @@
+#include "jobs/usage/aggregate.h"
+
+#include "jobs/ledger/layout.h"
+#include "jobs/ledger/scan.h"
+#include "jobs/usage/coverage.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+static void intern(struct aggregate *aggregate, struct run *run, enum field field, const char *text)
+{
+    run_borrow_text(run, field, hash_intern(&aggregate->names, text));
+}
+
+/* Rows and nodes are looked up by the addresses of their names. */
+static void note_record(struct run *run, int32_t day, void *context)
+{
+    struct aggregate *aggregate = context;
+    for (size_t key = 0; key < FIELD_KEY_COUNT; key++)
+        intern(aggregate, run, row_keys[key].field, run_text(run, row_keys[key].field));
+    coverage_note(aggregate->coverage, run, day);
+}
+
+static void name_user_by_uid(struct aggregate *aggregate, struct run *run)
+{
+    if (run_has(run, FIELD_USER) || !run_has(run, FIELD_UID))
+        return;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lld", (long long)run_number(run, FIELD_UID));
+    intern(aggregate, run, FIELD_USER, digits);
+}
+
+static bool is_billed_to(const struct run *run, const struct name_list *accounts)
+{
+    for (size_t i = 0; i < accounts->count; i++) {
+        if (run_text_is(run, FIELD_ACCOUNT, accounts->names[i]))
+            return true;
+    }
+    return accounts->count == 0;
+}
+
+static bool is_asked_for(const struct usage_query *query, const struct run *run)
+{
+    return run_overlaps(run, query->period) && run_is_owned_by(run, &query->users) &&
+           is_billed_to(run, &query->accounts);
+}
+
+static void count_part(struct aggregate *aggregate, const struct run_part *part)
+{
+    struct period *extent = &aggregate->extent;
+    extent->since_ns = MIN(extent->since_ns, part->period.since_ns);
+    extent->until_ns = MAX(extent->until_ns, part->period.until_ns);
+    sum_add(&aggregate->total, part);
+    if (aggregate->query->wants_rows)
+        breakdown_add(&aggregate->rows, part);
+    for (size_t i = 0; aggregate->query->wants_overview && i < OVERVIEW_COUNT; i++)
+        breakdown_add(&aggregate->overviews[i], part);
+}
+
+static void describe_job(struct wasteful_job *wasteful, const struct job *job)
+{
+    run_init(&wasteful->identity, RUN_JOB);
+    run_copy_field(&wasteful->identity, job_first_run(job), FIELD_START);
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
+            run_copy_field(&wasteful->identity, job_source_of(job, field), field);
+    }
+    struct hash_table hosts = {0};
+    for (size_t i = 0; i < job->runs.count; i++)
+        hash_intern(&hosts, run_text(job->runs.items[i], FIELD_HOST));
+    wasteful->host_count = hosts.count;
+    hash_free_with_items(&hosts);
+}
+
+static void rank_by_waste(struct aggregate *aggregate, const struct job *job, const struct sum *sum)
+{
+    struct wasteful_job *ranked = aggregate->wasteful;
+    amount unused_ns = sum_unused(sum, RATIO_CPU);
+    size_t place = aggregate->wasteful_count;
+    while (place > 0 && sum_unused(&ranked[place - 1].sum, RATIO_CPU) < unused_ns)
+        place--;
+    if (unused_ns == 0 || place == MAX_WASTEFUL_JOBS)
+        return;
+    if (aggregate->wasteful_count == MAX_WASTEFUL_JOBS)
+        run_clear(&ranked[--aggregate->wasteful_count].identity);
+    memmove(&ranked[place + 1], &ranked[place],
+            (aggregate->wasteful_count++ - place) * sizeof *ranked);
+    ranked[place].sum = *sum;
+    describe_job(&ranked[place], job);
+}
+
+static void count_job(const struct job *job, void *context)
+{
+    struct aggregate *aggregate = context;
+    const struct usage_query *query = aggregate->query;
+    const struct run *first_run = job_first_run(job);
+    struct sum own = {0};
+    struct run_part part = {.job = ++aggregate->job_count};
+    for (size_t first = 0; first < job->runs.count;) {
+        struct run_list attempt = job_attempt_at(job, first);
+        unsigned flags = attempt_lacks_nodes(attempt) ? FLAG_BIT(FLAG_MISSING_NODES) : 0;
+        first += attempt.count;
+        for (size_t i = 0; i < attempt.count; i++) {
+            name_user_by_uid(aggregate, attempt.items[i]);
+            part.run = attempt.items[i];
+            if (!is_asked_for(query, part.run))
+                continue;
+            part.flags =
+                flags | run_flags(part.run) | (part.run == first_run ? FLAG_BIT(FLAG_STARTED) : 0);
+            run_part_cut(&part, query->period);
+            count_part(aggregate, &part);
+            if (query->wants_overview)
+                sum_add(&own, &part);
+        }
+    }
+    if (query->wants_overview)
+        rank_by_waste(aggregate, job, &own);
+}
+
+/* As fine as a chart can show. */
+static enum row_key chart_step(const struct ledger_scan *scan)
+{
+    if (scan->day_count == 0)
+        return KEY_DAY;
+    int32_t first = MAX(ledger_day_of(scan->period.since_ns), scan->days[scan->day_count - 1]);
+    int32_t last = MIN(ledger_day_of(scan->period.until_ns), scan->days[0]);
+    if (last - first <= 120)
+        return KEY_DAY;
+    return last - first <= 731 ? KEY_WEEK : KEY_MONTH;
+}
+
+static void prepare_overviews(struct aggregate *aggregate, enum row_key step)
+{
+    const struct key_list keys[OVERVIEW_COUNT] = {
+        [OVERVIEW_CLUSTERS] = {1, {KEY_CLUSTER}},
+        [OVERVIEW_USERS] = {1, {KEY_USER}},
+        [OVERVIEW_ACCOUNTS] = {1, {KEY_ACCOUNT}},
+        [OVERVIEW_TIME] = {1, {step}},
+        [OVERVIEW_USERS_IN_TIME] = {2, {step, KEY_USER}},
+        [OVERVIEW_ACCOUNTS_IN_TIME] = {2, {step, KEY_ACCOUNT}},
+    };
+    for (size_t i = 0; i < OVERVIEW_COUNT; i++)
+        breakdown_init(&aggregate->overviews[i], keys[i]);
+}
+
+bool aggregate_run(struct aggregate *aggregate, const struct usage_query *query)
+{
+    *aggregate = (struct aggregate){query, .extent = {INT64_MAX, 0}};
+    struct ledger_scan scan = {&query->ledgers, query->period, note_record,
+                               count_job,       aggregate,     &aggregate->warnings};
+    if (!ledger_scan_list_days(&scan))
+        return false;
+    struct coverage coverage = {&query->ledgers, query->period, clock_wall()};
+    aggregate->coverage = &coverage;
+    breakdown_init(&aggregate->rows, query->by);
+    prepare_overviews(aggregate, chart_step(&scan));
+    ledger_scan_run(&scan);
+    aggregate->coverage = NULL;
+    coverage_finish(&coverage, &aggregate->warnings);
+    warnings_finish(&aggregate->warnings);
+    return true;
+}
+
+void aggregate_free(struct aggregate *aggregate)
+{
+    breakdown_free(&aggregate->rows);
+    for (size_t i = 0; i < OVERVIEW_COUNT; i++)
+        breakdown_free(&aggregate->overviews[i]);
+    for (size_t i = 0; i < aggregate->wasteful_count; i++)
+        run_clear(&aggregate->wasteful[i].identity);
+    warnings_free(&aggregate->warnings);
+    hash_free_with_items(&aggregate->names);
+}
+
+struct period aggregate_period(const struct aggregate *aggregate)
+{
+    struct period period = aggregate->query->period;
+    bool has_jobs = aggregate->total.jobs[FLAG_ANY] > 0;
+    if (period.since_ns == 0 && has_jobs)
+        period.since_ns = aggregate->extent.since_ns;
+    if (period.until_ns == INT64_MAX && has_jobs)
+        period.until_ns = aggregate->extent.until_ns;
+    return period;
+}
