@@ -71,7 +71,7 @@ static void node_added(void *context, struct watch_node *child, bool by_root)
         return;
     REQUIRE(id.text[0] != '\0');
     group->run = run_create(group, group->place.role == ROLE_STEP ? parent->run : NULL, &id);
-    group->run->listed = true;
+    group->run->life.listed = true;
     group->run->owner = &node->owner;
     node->tracker.listener.run_listed(&node->registry, group->run);
 }

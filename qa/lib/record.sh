@@ -138,7 +138,7 @@ check_unique() {
 # What doctor says of the recorder and its spool.
 recorder_health() {
     "$pcp_jobs" doctor -c "$record_conf" | grep -E '^[a-z]+ +(recorder|spool|ledger) ' | steady |
-        sed -E 's/oldest for [-0-9:]+/oldest for TIME/; s|[0-9]{4}/[0-9]{2}/[0-9]{2}|DAY|g'
+        sed -E 's/oldest for [^;]+/oldest for TIME/; s|[0-9]{4}/[0-9]{2}/[0-9]{2}|DAY|g'
 }
 
 # outcomes job|step [TREE]: "JOB[.STEP] END_REASON CPU_SECONDS" for each record.

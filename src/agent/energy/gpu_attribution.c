@@ -249,9 +249,9 @@ static struct gpu_evidence gather_evidence(const struct gpu_sample *sample,
                                            struct gpu_candidate *candidate)
 {
     const struct run *job = candidate->job;
-    bool by_hook = details_has(&job->hook_details, DETAIL_GPUS);
+    bool by_hook = details_has(&job->details.from_hook, DETAIL_GPUS);
     const char *list =
-        by_hook ? job->hook_details.texts[DETAIL_GPU_IDS] : job->energy.environment_gpus.data;
+        by_hook ? job->details.from_hook.texts[DETAIL_GPU_IDS] : job->energy.environment_gpus.data;
     if (list != NULL)
         candidate->slices = gpu_slices_listed(list, sample->tracker->readings, sample->position,
                                               sample->tracker->config->power.gpu_ids);

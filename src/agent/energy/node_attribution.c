@@ -33,7 +33,7 @@ static void scan_job(struct tracker *tracker, struct run *job, int64_t now_ns)
     if (!runs)
         state_update(tracker, job);
     activity->scanned_ns = now_ns;
-    activity->is_empty = !runs && job->state == STATE_EMPTY;
+    activity->is_empty = !runs && job->processes.level == STATE_EMPTY;
     activity->is_stale = !runs && state_is_stale(job);
 }
 
@@ -41,13 +41,13 @@ bool activity_in_interval(struct tracker *tracker, struct run *job, struct span 
                           int64_t max_age_ns)
 {
     struct job_activity *activity = &job->energy.activity;
-    if (job->energy.is_final || !job->listed || job->energy.life.from_ns > interval.until_ns ||
+    if (job->energy.is_final || !job->life.listed || job->energy.life.from_ns > interval.until_ns ||
         job->energy.life.until_ns <= interval.from_ns)
         return false;
     int64_t now_ns = clock_monotonic();
     if (job->group != NULL && now_ns - activity->scanned_ns >= max_age_ns)
         scan_job(tracker, job, now_ns);
-    return !activity->is_stale || job->active_ns > MIN(activity->scanned_ns, interval.from_ns);
+    return !activity->is_stale || job->processes.active_ns > MIN(activity->scanned_ns, interval.from_ns);
 }
 
 /* A cgroup that nobody has confined has every CPU too, but only in its effective set. */

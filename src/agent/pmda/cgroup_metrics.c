@@ -124,9 +124,9 @@ static bool value_detail(const struct query *query, pmAtomValue *value)
 static bool value_account_source(const struct query *query, pmAtomValue *value)
 {
     const struct run *job = query->instance->run;
-    if (details_has(&job->hook_details, DETAIL_ACCOUNT))
+    if (details_has(&job->details.from_hook, DETAIL_ACCOUNT))
         return value_string(value, "hook");
-    return job->task_details.known != 0 && value_string(value, "environment");
+    return job->details.from_task.known != 0 && value_string(value, "environment");
 }
 
 static bool value_gpus_allocated(const struct query *query, pmAtomValue *value)
@@ -179,13 +179,13 @@ static bool value_start(const struct query *query, pmAtomValue *value)
 static bool value_end(const struct query *query, pmAtomValue *value)
 {
     value->d = (double)query->instance->run->end_ns / (double)SECOND;
-    return query->instance->run->closed;
+    return query->instance->run->life.closed;
 }
 
 static bool value_complete(const struct query *query, pmAtomValue *value)
 {
     value->ul = query->instance->run->complete ? 1 : 0;
-    return query->instance->run->closed;
+    return query->instance->run->life.closed;
 }
 
 static bool value_uid(const struct query *query, pmAtomValue *value)

@@ -110,8 +110,8 @@ static bool within_budget(struct tracker *tracker, struct fetch_budget *budget)
 /* The step that has the job's own environment goes first. */
 static void scan_steps(struct tracker *tracker, struct run *job)
 {
-    if (job->primary_step != NULL)
-        state_update(tracker, job->primary_step);
+    if (job->details.primary_step != NULL)
+        state_update(tracker, job->details.primary_step);
     state_update(tracker, job);
 }
 
@@ -130,7 +130,7 @@ static void read_instance(struct tracker *tracker, const struct instance *instan
     if ((instance->wanted & NEEDS_DETAILS) != 0)
         job_details_read_hooks(tracker, run);
     if (((instance->wanted & NEEDS_OWNER) != 0 && run->job->owner == NULL) ||
-        ((instance->wanted & NEEDS_DETAILS) != 0 && run->task_details.known == 0))
+        ((instance->wanted & NEEDS_DETAILS) != 0 && run->details.from_task.known == 0))
         scan_steps(tracker, run->job);
     if ((fields & FIELDS_FS) != 0)
         proc_request_fs_io(tracker, run, 0);

@@ -20,13 +20,13 @@ static bool get_cgroup(const struct query *query, pmAtomValue *value)
 static bool get_job(const struct query *query, pmAtomValue *value)
 {
     const struct run *run = row_of(query)->run;
-    return run != NULL && !run->job->is_sluid && value_run_id(query, value, run->job);
+    return run != NULL && !run->job->sluid.is_awaited && value_run_id(query, value, run->job);
 }
 
 static bool get_step(const struct query *query, pmAtomValue *value)
 {
     const struct run *run = row_of(query)->run;
-    return run != NULL && !run_is_job(run) && !run->job->is_sluid &&
+    return run != NULL && !run_is_job(run) && !run->job->sluid.is_awaited &&
            value_run_id(query, value, run);
 }
 

@@ -7,6 +7,7 @@
 #include "agent/tracker/state.h"
 #include "agent/watch/watch.h"
 #include "common/clock.h"
+#include "agent/tracker/run.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,30 +18,30 @@ void final_read_queue_check(struct tracker *tracker, struct run *run, enum check
 {
     if (run->group == NULL)
         return;
-    if (run->check == CHECK_NONE)
-        TAILQ_INSERT_TAIL(&tracker->checks, run, check_link);
-    if (reason > run->check)
-        run->check = (uint8_t)reason;
+    if (run->final_read.check == CHECK_NONE)
+        TAILQ_INSERT_TAIL(&tracker->checks, run, final_read.check_link);
+    if (reason > run->final_read.check)
+        run->final_read.check = (uint8_t)reason;
 }
 
 void final_read_invalidate(struct run *run)
 {
-    run->settled = false;
-    run->drained = false;
-    run->job->settled = false;
-    run->active_ns = run->job->active_ns = clock_monotonic();
+    run->final_read.is_done = false;
+    run->final_read.was_tried = false;
+    run->job->final_read.is_done = false;
+    run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
 }
 
 bool final_read_has_pidfd(const struct run *run)
 {
-    return run->pidfd.fd >= 0 && run->state == STATE_RUNNING;
+    return run->final_read.pidfd.fd >= 0 && run->processes.level == STATE_RUNNING;
 }
 
 static void process_exited(struct tracker *tracker, struct poll_source *source)
 {
-    struct run *run = CONTAINER_OF(source, struct run, pidfd);
+    struct run *run = CONTAINER_OF(source, struct run, final_read.pidfd);
     poll_source_close(tracker, source);
-    run->active_ns = run->job->active_ns = clock_monotonic();
+    run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
     /* Until its parent has waited for it, its last I/O can still be read. */
     proc_request_fs_io(tracker, run->job, 10 * MILLISECOND);
     final_read_queue_check(tracker, run, CHECK_ENDING);
@@ -59,17 +60,17 @@ static bool is_live(const struct tracker *tracker, const struct run *run)
  */
 static bool follow_process(struct tracker *tracker, struct run *run, uint32_t pid)
 {
-    if (run->pidfd.fd >= 0 && run->exit_pid == pid)
+    if (run->final_read.pidfd.fd >= 0 && run->final_read.followed_pid == pid)
         return true;
-    poll_source_close(tracker, &run->pidfd);
+    poll_source_close(tracker, &run->final_read.pidfd);
     if (pid == 0 || !is_live(tracker, run) ||
-        event_rate_exceeds(&run->exit_rate, MAX_EXITS_PER_SECOND) ||
+        event_rate_exceeds(&run->final_read.exit_rate, MAX_EXITS_PER_SECOND) ||
         !descriptors_take(&tracker->reader.descriptors, DESCRIPTOR_PROBE))
         return true;
     int fd = process_open_pidfd(pid);
-    run->exit_pid = pid;
-    run->pidfd.ready = process_exited;
-    poll_source_add(tracker, &run->pidfd, fd);
+    run->final_read.followed_pid = pid;
+    run->final_read.pidfd.ready = process_exited;
+    poll_source_add(tracker, &run->final_read.pidfd, fd);
     return fd != -ESRCH;
 }
 
@@ -80,8 +81,8 @@ static bool has_user_process(struct tracker *tracker, struct run *run, enum chec
         found = state_scan(tracker, run);
         *reason = CHECK_ENDING;
     }
-    run->state = (uint8_t)found.level;
-    run->moves_at_check = tracker->moves;
+    run->processes.level = (uint8_t)found.level;
+    run->processes.moves_at_check = tracker->moves;
     if (found.pid != 0 && run->perf == NULL) {
         lifecycle_defer(tracker, run, DEFER_PERCPU);
         lifecycle_defer(tracker, run->job, run->job->perf == NULL ? DEFER_PERCPU : 0);
@@ -91,17 +92,17 @@ static bool has_user_process(struct tracker *tracker, struct run *run, enum chec
 
 static void read_final_figures(struct tracker *tracker, struct run *run)
 {
-    bool was_done = run->settled;
-    run->settled = true;
-    run->drained = true;
+    bool was_done = run->final_read.is_done;
+    run->final_read.is_done = true;
+    run->final_read.was_tried = true;
     reading_new_round(tracker);
     field_set found = reading_update_run(tracker, run, FIELDS_ALL);
 
     /* Each hierarchy that the unit has must have answered. */
     field_set essential = FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE);
     field_set unanswered = tracker->sample.interrupted | tracker->sample.failed;
-    run->settled = was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
-    run->checked_usage_ns = run->figures.values[FIELD_CPU_USAGE];
+    run->final_read.is_done = was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
+    run->final_read.checked_usage_ns = run->figures.values[FIELD_CPU_USAGE];
 }
 
 static void check_processes(struct tracker *tracker, struct run *run, enum check_reason reason)
@@ -115,8 +116,8 @@ static void check_processes(struct tracker *tracker, struct run *run, enum check
         }
     } else if (reason == CHECK_ENDING) {
         /* The job's earlier figures lack this step's last moments. */
-        if (!run->drained)
-            run->job->settled = false;
+        if (!run->final_read.was_tried)
+            run->job->final_read.is_done = false;
         read_final_figures(tracker, run);
         if (!run_is_job(run))
             final_read_queue_check(tracker, run->job, CHECK_ENDING);
@@ -132,13 +133,13 @@ static bool steps_are_done(struct tracker *tracker, struct run *job)
     struct watch_node *node = NULL;
     TAILQ_FOREACH_REVERSE (node, &job->group->node.children, watch_children, sibling) {
         const struct run *step = group_of(node)->run;
-        if (step != job && !step->drained && !step->is_extern)
+        if (step != job && !step->final_read.was_tried && !step->is_extern)
             return false;
     }
     TAILQ_FOREACH (node, &job->group->node.children, sibling) {
         struct run *step = group_of(node)->run;
         enum check_reason reason = CHECK_ENDING;
-        if (step == job || step->drained)
+        if (step == job || step->final_read.was_tried)
             continue;
         if (has_user_process(tracker, step, &reason))
             return false;
@@ -151,9 +152,9 @@ void final_read_do_checks(struct tracker *tracker)
 {
     while (!TAILQ_EMPTY(&tracker->checks)) {
         struct run *run = TAILQ_FIRST(&tracker->checks);
-        enum check_reason reason = run->check;
-        TAILQ_REMOVE(&tracker->checks, run, check_link);
-        run->check = CHECK_NONE;
+        enum check_reason reason = run->final_read.check;
+        TAILQ_REMOVE(&tracker->checks, run, final_read.check_link);
+        run->final_read.check = CHECK_NONE;
         if (run->group != NULL && (!run_is_job(run) || steps_are_done(tracker, run)))
             check_processes(tracker, run, reason);
     }
@@ -205,13 +206,13 @@ static bool add_reading(struct tracker *tracker, struct group *group, struct cpu
 void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step)
 {
     struct watch_node *node = NULL;
-    if (step->job->daemon_is_charged || !step->had_user_directory)
+    if (step->job->recovery.daemon_is_charged || !step->had_user_directory)
         return;
     TAILQ_FOREACH (node, &step->group->node.children, sibling) {
         struct cpu_total daemon = {0};
         if (group_of(node)->place.role == ROLE_STEP_DAEMON &&
             add_reading(tracker, group_of(node), &daemon) && daemon.usage_ns > 0)
-            step->job->daemon_is_charged = true;
+            step->job->recovery.daemon_is_charged = true;
         cpu_times_free(&daemon.percpu);
     }
 }
@@ -220,7 +221,7 @@ static bool counts_only_steps(struct tracker *tracker, struct run *job)
 {
     const struct cgroup *cgroup = &job->group->node.cgroup;
     hierarchy_set candidates = tracker->hierarchies.with[CONTROLLER_CPUACCT] & cgroup->present;
-    if (candidates == 0 || job->daemon_is_charged)
+    if (candidates == 0 || job->recovery.daemon_is_charged)
         return false;
     const char *own_pids = reader_read_pids(&tracker->reader, cgroup, hierarchy_first(candidates));
     if (own_pids != NULL && own_pids[0] != '\0')
@@ -234,7 +235,7 @@ static bool counts_only_steps(struct tracker *tracker, struct run *job)
             return false;
         cpu_recovery_check_daemon(tracker, step);
     }
-    return !job->daemon_is_charged;
+    return !job->recovery.daemon_is_charged;
 }
 
 /* False if the time of one of them is not known. */
@@ -248,7 +249,7 @@ static bool add_live_steps(struct tracker *tracker, struct run *job, struct cpu_
             continue;
         /* Half removed: its time is in the job's counter, and in nobody's books yet. */
         const struct run *step = group_of(node)->run;
-        if (!step->settled)
+        if (!step->final_read.is_done)
             return false;
         add_last_read(live, step);
     }
@@ -262,18 +263,18 @@ static struct run *step_to_recover(struct run *job, struct cpu_total *accounted)
     size_t closing = 0;
     size_t unread = 0;
     struct run *step = NULL;
-    TAILQ_FOREACH (step, &job->pending_steps, pending_link) {
-        if ((step->deferred & DEFER_CLOSE) == 0)
+    TAILQ_FOREACH (step, &job->life.pending_steps, life.pending_link) {
+        if ((step->life.deferred & DEFER_CLOSE) == 0)
             continue;
         closing++;
-        unread += step->settled ? 0 : 1;
-        if (candidate == NULL || !step->settled)
+        unread += step->final_read.is_done ? 0 : 1;
+        if (candidate == NULL || !step->final_read.is_done)
             candidate = step;
     }
     if (closing != 1 && unread != 1)
         return NULL;
-    TAILQ_FOREACH (step, &job->pending_steps, pending_link) {
-        if ((step->deferred & DEFER_CLOSE) != 0 && step != candidate)
+    TAILQ_FOREACH (step, &job->life.pending_steps, life.pending_link) {
+        if ((step->life.deferred & DEFER_CLOSE) != 0 && step != candidate)
             add_last_read(accounted, step);
     }
     return candidate;
@@ -289,7 +290,7 @@ static void recover_step(struct run *step, const struct cpu_total *job_total,
     uint64_t proven_ns =
         job_total->usage_ns > accounted->usage_ns ? job_total->usage_ns - accounted->usage_ns : 0;
     step->complete = true;
-    if (step->settled && proven_ns <= last_ns + TOLERANCE_NS)
+    if (step->final_read.is_done && proven_ns <= last_ns + TOLERANCE_NS)
         return;
 
     /* It ran on after the last read, so the other figures of that read are not its final ones. */
@@ -299,7 +300,7 @@ static void recover_step(struct run *step, const struct cpu_total *job_total,
             kept |= FIELDS(OOM_KILLS);
         figures_unset(figures, ~kept);
     }
-    step->settled = false;
+    step->final_read.is_done = false;
     figures_raise(figures, FIELD_CPU_USAGE, proven_ns);
     if (job_total->percpu.count > 0) {
         cpu_times_raise(&figures->percpu, &job_total->percpu, &accounted->percpu);
@@ -311,12 +312,12 @@ static void recover_step(struct run *step, const struct cpu_total *job_total,
 static void recover_closing_step(struct tracker *tracker, struct run *job,
                                  const struct cpu_total *job_total, const struct cpu_total *live)
 {
-    if (job->cpu_baseline == NULL || job->cpu_baseline->gaps != tracker->tree.gaps)
+    if (job->recovery.baseline == NULL || job->recovery.baseline->gaps != tracker->tree.gaps)
         return;
-    struct cpu_total *accounted = &job->cpu_baseline->departed;
+    struct cpu_total *accounted = &job->recovery.baseline->departed;
     add_cpu_time(accounted, live->usage_ns, &live->percpu);
     struct run *step = step_to_recover(job, accounted);
-    if (step != NULL && !step->found_too_late)
+    if (step != NULL && !step->final_read.found_too_late)
         recover_step(step, job_total, accounted);
 }
 
@@ -324,23 +325,23 @@ static void set_baseline(struct tracker *tracker, struct run *job,
                          const struct cpu_total *job_total, const struct cpu_total *live)
 {
     cpu_recovery_reset(job);
-    job->cpu_baseline = alloc_zeroed(1, sizeof *job->cpu_baseline);
-    job->cpu_baseline->gaps = tracker->tree.gaps;
+    job->recovery.baseline = alloc_zeroed(1, sizeof *job->recovery.baseline);
+    job->recovery.baseline->gaps = tracker->tree.gaps;
     if (job_total->usage_ns > live->usage_ns)
-        job->cpu_baseline->departed.usage_ns = job_total->usage_ns - live->usage_ns;
-    cpu_times_raise(&job->cpu_baseline->departed.percpu, &job_total->percpu, &live->percpu);
+        job->recovery.baseline->departed.usage_ns = job_total->usage_ns - live->usage_ns;
+    cpu_times_raise(&job->recovery.baseline->departed.percpu, &job_total->percpu, &live->percpu);
 }
 
 /* Without a balance, steps that were read can still be booked, for the sake of one that was not. */
 static bool add_closing_steps_to_baseline(struct run *job)
 {
     const struct run *step = NULL;
-    TAILQ_FOREACH (step, &job->pending_steps, pending_link) {
-        if ((step->deferred & DEFER_CLOSE) == 0)
+    TAILQ_FOREACH (step, &job->life.pending_steps, life.pending_link) {
+        if ((step->life.deferred & DEFER_CLOSE) == 0)
             continue;
-        if (!step->settled || ++job->cpu_baseline->unchecked_steps > MAX_UNCHECKED_STEPS)
+        if (!step->final_read.is_done || ++job->recovery.baseline->unchecked_steps > MAX_UNCHECKED_STEPS)
             return false;
-        add_last_read(&job->cpu_baseline->departed, step);
+        add_last_read(&job->recovery.baseline->departed, step);
     }
     return true;
 }
@@ -358,7 +359,7 @@ static enum attempt try_recovery(struct tracker *tracker, struct run *job)
 
     /* What the steps used meanwhile is the error, which is large if we were preempted. */
     bool imprecise = readable && after.usage_ns > before.usage_ns + TOLERANCE_NS &&
-                     job->recovery_attempts < MAX_ATTEMPTS_AT_PRECISION;
+                     job->recovery.attempts < MAX_ATTEMPTS_AT_PRECISION;
     enum attempt outcome = readable ? ATTEMPT_DONE : ATTEMPT_UNREADABLE;
     /* An event that still waits may be of a step whose time the job's counter already holds. */
     if (imprecise || watch_queued_bytes(&tracker->tree) > 0)
@@ -376,24 +377,24 @@ static enum attempt try_recovery(struct tracker *tracker, struct run *job)
 bool cpu_recovery_update(struct tracker *tracker, struct run *job)
 {
     if (job->group != NULL && counts_only_steps(tracker, job)) {
-        job->recovery_attempts++;
+        job->recovery.attempts++;
         enum attempt outcome = try_recovery(tracker, job);
-        if (outcome == ATTEMPT_INTERRUPTED && job->recovery_attempts < MAX_ATTEMPTS)
+        if (outcome == ATTEMPT_INTERRUPTED && job->recovery.attempts < MAX_ATTEMPTS)
             return false;
-        if (outcome != ATTEMPT_DONE && job->cpu_baseline != NULL &&
+        if (outcome != ATTEMPT_DONE && job->recovery.baseline != NULL &&
             !add_closing_steps_to_baseline(job))
             cpu_recovery_reset(job);
     } else {
         cpu_recovery_reset(job);
     }
-    job->recovery_attempts = 0;
+    job->recovery.attempts = 0;
     return true;
 }
 
 void cpu_recovery_reset(struct run *job)
 {
-    if (job->cpu_baseline != NULL)
-        cpu_times_free(&job->cpu_baseline->departed.percpu);
-    free(job->cpu_baseline);
-    job->cpu_baseline = NULL;
+    if (job->recovery.baseline != NULL)
+        cpu_times_free(&job->recovery.baseline->departed.percpu);
+    free(job->recovery.baseline);
+    job->recovery.baseline = NULL;
 }

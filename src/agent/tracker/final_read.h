@@ -1,11 +1,38 @@
-/*
- * Takes a unit's final figures while its cgroup still exists. A unit is settled when they were
- * read with no process of the user's left in it, and none has come since.
- */
+/* Reads a run's final figures while its cgroup still exists. */
 #ifndef AGENT_TRACKER_FINAL_READ_H
 #define AGENT_TRACKER_FINAL_READ_H
 
-#include "agent/tracker/run.h"
+#include "agent/tracker/event_loop.h"
+#include "common/clock.h"
+#include <sys/queue.h>
+
+struct run;
+struct tracker;
+
+enum check_reason {
+    CHECK_NONE,
+    CHECK_ARRIVAL, /* a process may have come */
+    CHECK_ENDING,  /* the last one may have gone */
+};
+
+struct final_read {
+    bool is_done;        /* its figures were read with no process of the user's left, and none came */
+    bool was_tried;      /* likewise, even if the read failed */
+    bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
+    uint8_t check;       /* enum check_reason, while it waits in the tracker's `checks` */
+    uint32_t followed_pid;
+    uint64_t checked_usage_ns;
+    struct event_rate exit_rate;
+    struct poll_source pidfd;
+    TAILQ_ENTRY(run) check_link;
+};
+
+/* Of a job. */
+struct cpu_recovery {
+    struct cpu_baseline *baseline;
+    uint8_t attempts;
+    bool daemon_is_charged;
+};
 
 /* Runs the checks on the agenda. */
 void final_read_do_checks(struct tracker *tracker);

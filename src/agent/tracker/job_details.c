@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/scan.h"
+#include "agent/tracker/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,9 +45,9 @@ static bool is_of_this_job(const struct run *job, const struct details *details)
     if (job->owner != NULL && job->owner->uid != 0 &&
         contradicts(details, DETAIL_UID, job->owner->uid))
         return false;
-    return job->group != NULL || !details_has(&job->hook_details, DETAIL_ATTEMPT) ||
+    return job->group != NULL || !details_has(&job->details.from_hook, DETAIL_ATTEMPT) ||
            !contradicts(details, DETAIL_ATTEMPT,
-                        details_number(&job->hook_details, DETAIL_ATTEMPT));
+                        details_number(&job->details.from_hook, DETAIL_ATTEMPT));
 }
 
 /* Returns whether there is such a record, written no earlier than `since_ns`. */
@@ -62,7 +63,7 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     int64_t written_ns = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
     if (written_ns < since_ns)
         return false;
-    if (written_ns + file.st_size == job->hook_stamp || !job_details_hooks_have_run(tracker))
+    if (written_ns + file.st_size == job->details.hook_stamp || !job_details_hooks_have_run(tracker))
         return true;
 
     struct text content = {0};
@@ -75,13 +76,13 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     job->scheduler->details_from_hook(&(struct environment){text_string(&content), content.length},
                                       &details);
     text_free(&content);
-    job->hook_stamp = written_ns + file.st_size;
+    job->details.hook_stamp = written_ns + file.st_size;
     if (details.known == 0 || !is_of_this_job(job, &details)) {
         details_free(&details);
         return true;
     }
-    details_free(&job->hook_details);
-    job->hook_details = details;
+    details_free(&job->details.from_hook);
+    job->details.from_hook = details;
     if (job->owner == NULL && details_has(&details, DETAIL_UID))
         job->owner = users_find(&tracker->users, details_number(&details, DETAIL_UID));
     return true;
@@ -89,11 +90,11 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
 
 void job_details_read_hooks(struct tracker *tracker, struct run *job)
 {
-    if (job->scheduler->details_from_hook == NULL || job->is_sluid ||
-        (job->closed && details_has(&job->hook_details, DETAIL_EXIT_CODE)))
+    if (job->scheduler->details_from_hook == NULL || job->sluid.is_awaited ||
+        (job->life.closed && details_has(&job->details.from_hook, DETAIL_EXIT_CODE)))
         return;
     /* Once a job is closed, a record with no end is that of its next attempt. */
-    if (job->closed || !read_hook_file(tracker, job, "", 0))
+    if (job->life.closed || !read_hook_file(tracker, job, "", 0))
         read_hook_file(tracker, job, ".ended", job->start_ns);
 }
 
@@ -102,7 +103,7 @@ void job_details_read_epilogs(struct tracker *tracker)
     if (TAILQ_EMPTY(&tracker->ended_jobs.runs) || !job_details_hooks_have_run(tracker))
         return;
     struct run *job = NULL;
-    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, waiting_link) {
+    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, life.waiting_link) {
         if (clock_wall() - job->end_ns > EPILOG_TIMEOUT_NS)
             break;
         job_details_read_hooks(tracker, job);
@@ -111,8 +112,8 @@ void job_details_read_epilogs(struct tracker *tracker)
 
 const struct details *job_details_source(const struct run *job, enum detail detail)
 {
-    const struct details *sources[] = {&job->cgroup_details, &job->hook_details,
-                                       &job->task_details};
+    const struct details *sources[] = {&job->details.from_cgroup, &job->details.from_hook,
+                                       &job->details.from_task};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         if (details_has(sources[i], detail))
             return sources[i];
@@ -157,14 +158,14 @@ static void read_titles(struct worker_task *task)
 
 void sluid_end_lookup(struct tracker *tracker, struct run *job)
 {
-    if (!job->is_sluid)
+    if (!job->sluid.is_awaited)
         return;
-    job->is_sluid = false;
-    if (job->sluid_task != NULL)
-        job->sluid_task->job = NULL;
-    job->sluid_task = NULL;
+    job->sluid.is_awaited = false;
+    if (job->sluid.task != NULL)
+        job->sluid.task->job = NULL;
+    job->sluid.task = NULL;
     tracker->jobs_awaiting_id--;
-    timers_cancel(&tracker->timers, &job->title_timer);
+    timers_cancel(&tracker->timers, &job->sluid.timer);
     lifecycle_defer(tracker, job, 0);
 }
 
@@ -173,7 +174,7 @@ static void finish_titles(struct worker_task *task, void *context)
     struct sluid_task *request = (struct sluid_task *)task;
     struct run *job = context != NULL ? request->job : NULL;
     if (job != NULL) {
-        job->sluid_task = NULL;
+        job->sluid.task = NULL;
         if (request->found) {
             free(job->id);
             job->id = alloc_string(request->id.text);
@@ -203,17 +204,17 @@ static void find_daemons(struct tracker *tracker, struct run *job, struct sluid_
 static void try_sluid_lookup(struct timer *timer, void *context)
 {
     struct tracker *tracker = context;
-    struct run *job = CONTAINER_OF(timer, struct run, title_timer);
+    struct run *job = CONTAINER_OF(timer, struct run, sluid.timer);
     int64_t now_ns = clock_monotonic();
     /* Counted from the first try, since a long scan may have come between. */
-    if (job->title_deadline_ns == 0)
-        job->title_deadline_ns = now_ns + SLUID_TIMEOUT_NS;
-    if (now_ns >= job->title_deadline_ns) {
+    if (job->sluid.deadline_ns == 0)
+        job->sluid.deadline_ns = now_ns + SLUID_TIMEOUT_NS;
+    if (now_ns >= job->sluid.deadline_ns) {
         sluid_end_lookup(tracker, job);
         return;
     }
     timers_set(&tracker->timers, timer, now_ns + SLUID_RETRY_NS, try_sluid_lookup);
-    if (job->sluid_task != NULL || job->group == NULL)
+    if (job->sluid.task != NULL || job->group == NULL)
         return;
 
     struct sluid_task request = {
@@ -224,13 +225,13 @@ static void try_sluid_lookup(struct timer *timer, void *context)
     if (request.pid_count == 0)
         return;
     request.root = alloc_string(tracker->config->root);
-    job->sluid_task = alloc_zeroed(1, sizeof request);
-    *job->sluid_task = request;
-    workers_submit(tracker->workers, &job->sluid_task->task);
+    job->sluid.task = alloc_zeroed(1, sizeof request);
+    *job->sluid.task = request;
+    workers_submit(tracker->workers, &job->sluid.task->task);
 }
 
 void sluid_start_lookup(struct tracker *tracker, struct run *job)
 {
     tracker->jobs_awaiting_id++;
-    timers_set(&tracker->timers, &job->title_timer, clock_monotonic(), try_sluid_lookup);
+    timers_set(&tracker->timers, &job->sluid.timer, clock_monotonic(), try_sluid_lookup);
 }

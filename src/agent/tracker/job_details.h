@@ -2,7 +2,28 @@
 #ifndef AGENT_TRACKER_JOB_DETAILS_H
 #define AGENT_TRACKER_JOB_DETAILS_H
 
-#include "agent/tracker/run.h"
+#include "agent/batch/details.h"
+#include "agent/tracker/event_loop.h"
+
+struct run;
+struct tracker;
+
+struct job_details {
+    struct details from_cgroup;
+    struct details from_hook;
+    struct details from_task;
+    bool task_is_final;
+    int64_t hook_stamp;       /* differs when the hook's record does */
+    struct run *primary_step; /* while it lives */
+};
+
+/* For a job whose directory is named by Slurm's SLUID, and not by its id. */
+struct sluid_lookup {
+    bool is_awaited;
+    struct timer timer;
+    int64_t deadline_ns;
+    struct sluid_task *task;
+};
 
 /* Reads what the scheduler's hooks have left for the job, if that is new. */
 void job_details_read_hooks(struct tracker *tracker, struct run *job);

@@ -23,26 +23,26 @@ struct run *run_create(struct group *group, struct run *job, const struct batch_
     run->group = group;
     run->source = group;
     run->is_extern = id->is_extern;
-    run->is_sluid = id->is_sluid;
+    run->sluid.is_awaited = id->is_sluid;
     run->primary = id->primary;
-    run->references = 1;
-    run->pidfd.fd = -1;
-    run->oom_eventfd.fd = -1;
-    TAILQ_INIT(&run->pending_steps);
-    TAILQ_INIT(&run->unlisted_steps);
+    run->life.references = 1;
+    run->final_read.pidfd.fd = -1;
+    run->sampler.oom_eventfd.fd = -1;
+    TAILQ_INIT(&run->life.pending_steps);
+    TAILQ_INIT(&run->life.unlisted_steps);
     if (job != NULL && id->primary)
-        job->primary_step = run;
+        job->details.primary_step = run;
     if (job != NULL)
-        job->references++;
+        job->life.references++;
     else if (run->scheduler->details_from_cgroup != NULL)
         run->scheduler->details_from_cgroup(group->node.parent->name, run->id,
-                                            &run->cgroup_details);
+                                            &run->details.from_cgroup);
     return run;
 }
 
 void run_unref(struct tracker *tracker, struct run *run)
 {
-    if (--run->references > 0)
+    if (--run->life.references > 0)
         return;
     proc_requests_cancel(run);
     if (!run_is_job(run))
@@ -50,9 +50,9 @@ void run_unref(struct tracker *tracker, struct run *run)
     percpu_perf_free(tracker, run);
     cpu_recovery_reset(run);
     fs_io_free(&run->fs_io);
-    details_free(&run->cgroup_details);
-    details_free(&run->hook_details);
-    details_free(&run->task_details);
+    details_free(&run->details.from_cgroup);
+    details_free(&run->details.from_hook);
+    details_free(&run->details.from_task);
     figures_free(&run->figures);
     text_free(&run->energy.environment_gpus);
     free(run->energy.gpus);
@@ -85,22 +85,22 @@ uint64_t group_key(const struct tracker *tracker, const struct group *group, siz
 void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred)
 {
     struct run *job = run->job;
-    run->deferred |= deferred;
-    if (!job->is_pending)
-        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
-    job->is_pending = true;
-    if (!run->is_pending)
-        TAILQ_INSERT_TAIL(&job->pending_steps, run, pending_link);
-    run->is_pending = true;
+    run->life.deferred |= deferred;
+    if (!job->life.is_pending)
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, life.pending_link);
+    job->life.is_pending = true;
+    if (!run->life.is_pending)
+        TAILQ_INSERT_TAIL(&job->life.pending_steps, run, life.pending_link);
+    run->life.is_pending = true;
 }
 
 static void linger_if_done(struct tracker *tracker, struct run *run)
 {
-    if (!run->listed || !run->closed)
+    if (!run->life.listed || !run->life.closed)
         return;
     struct lingering *ended = run_is_job(run) ? &tracker->ended_jobs : &tracker->ended_steps;
-    run->expires_ns = clock_monotonic() + tracker->config->linger_ns;
-    TAILQ_INSERT_TAIL(&ended->runs, run, waiting_link);
+    run->life.expires_ns = clock_monotonic() + tracker->config->linger_ns;
+    TAILQ_INSERT_TAIL(&ended->runs, run, life.waiting_link);
     ended->count++;
 }
 
@@ -108,13 +108,13 @@ static void correct_start_time(struct run *run)
 {
     if (run->group != NULL && run->group->node.created_ns < run->start_ns)
         run->start_ns = run->group->node.created_ns;
-    if (!run->job->listed && run->start_ns < run->job->start_ns)
+    if (!run->job->life.listed && run->start_ns < run->job->start_ns)
         run->job->start_ns = run->start_ns;
 }
 
 static void list_run(struct tracker *tracker, struct run *run)
 {
-    run->listed = true;
+    run->life.listed = true;
     if (run_is_job(run))
         job_details_read_hooks(tracker, run);
     tracker->listener.run_listed(tracker->listener.context, run);
@@ -124,15 +124,15 @@ static void list_run(struct tracker *tracker, struct run *run)
 static void list_job_and_steps(struct tracker *tracker, struct run *job)
 {
     struct run *step = NULL;
-    TAILQ_FOREACH (step, &job->unlisted_steps, waiting_link)
+    TAILQ_FOREACH (step, &job->life.unlisted_steps, life.waiting_link)
         correct_start_time(step);
-    if (!job->listed) {
+    if (!job->life.listed) {
         correct_start_time(job);
         list_run(tracker, job);
     }
-    while (!TAILQ_EMPTY(&job->unlisted_steps)) {
-        step = TAILQ_FIRST(&job->unlisted_steps);
-        TAILQ_REMOVE(&job->unlisted_steps, step, waiting_link);
+    while (!TAILQ_EMPTY(&job->life.unlisted_steps)) {
+        step = TAILQ_FIRST(&job->life.unlisted_steps);
+        TAILQ_REMOVE(&job->life.unlisted_steps, step, life.waiting_link);
         list_run(tracker, step);
     }
 }
@@ -149,29 +149,29 @@ static void stop_metering(struct tracker *tracker, struct run *job)
 
 void lifecycle_finish_energy(struct tracker *tracker, struct run *job)
 {
-    if (job->closed && job->energy.life.until_ns <= tracker->energy.attributed_ns)
+    if (job->life.closed && job->energy.life.until_ns <= tracker->energy.attributed_ns)
         stop_metering(tracker, job);
 }
 
 static void close_run(struct tracker *tracker, struct run *run)
 {
     enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
-    stats_add(run->settled ? STATS_ENDED_READ : outcome, 1);
-    run->complete = run->complete || run->settled;
+    stats_add(run->final_read.is_done ? STATS_ENDED_READ : outcome, 1);
+    run->complete = run->complete || run->final_read.is_done;
 
     struct figures *figures = &run->figures;
     if (run_is_job(run)) {
         /* Even a job whose own last read was missed has used what its steps did. */
-        if (run->steps_usage_ns > figures->values[FIELD_CPU_USAGE] && !run->complete) {
-            figures_raise(figures, FIELD_CPU_USAGE, run->steps_usage_ns);
+        if (run->life.steps_usage_ns > figures->values[FIELD_CPU_USAGE] && !run->complete) {
+            figures_raise(figures, FIELD_CPU_USAGE, run->life.steps_usage_ns);
             figures_unset(figures, FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(PERCPU));
         }
         cpu_recovery_reset(run);
         job_details_read_hooks(tracker, run);
         proc_requests_close_files(tracker, run);
     } else {
-        run->job->steps_usage_ns += figures->values[FIELD_CPU_USAGE];
-        if (!run->settled)
+        run->job->life.steps_usage_ns += figures->values[FIELD_CPU_USAGE];
+        if (!run->final_read.is_done)
             reading_step_was_missed(tracker, run);
     }
     figures->current = figures->known;
@@ -180,7 +180,7 @@ static void close_run(struct tracker *tracker, struct run *run)
     else if (cpu_times_sum(&figures->percpu) < figures->values[FIELD_CPU_USAGE] && !run->complete)
         figures_unset(figures, FIELDS(PERCPU));
     percpu_perf_stop(tracker, run);
-    run->closed = true;
+    run->life.closed = true;
     if (run_is_job(run))
         lifecycle_finish_energy(tracker, run);
     linger_if_done(tracker, run);
@@ -188,9 +188,9 @@ static void close_run(struct tracker *tracker, struct run *run)
 
 static void do_deferred(struct tracker *tracker, struct run *run)
 {
-    uint8_t deferred = run->deferred;
-    run->deferred = 0;
-    run->is_pending = false;
+    uint8_t deferred = run->life.deferred;
+    run->life.deferred = 0;
+    run->life.is_pending = false;
     if ((deferred & DEFER_CLOSE) != 0)
         close_run(tracker, run);
     if (run->group == NULL)
@@ -210,17 +210,17 @@ bool lifecycle_do_deferred(struct tracker *tracker)
     struct run *job = TAILQ_FIRST(&tracker->pending_jobs);
     if (job == NULL)
         return false;
-    TAILQ_REMOVE(&tracker->pending_jobs, job, pending_link);
+    TAILQ_REMOVE(&tracker->pending_jobs, job, life.pending_link);
 
-    if (!job->is_sluid)
+    if (!job->sluid.is_awaited)
         list_job_and_steps(tracker, job);
-    if ((job->deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job)) {
-        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, pending_link);
+    if ((job->life.deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job)) {
+        TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, life.pending_link);
         return true;
     }
-    while (!TAILQ_EMPTY(&job->pending_steps)) {
-        struct run *step = TAILQ_FIRST(&job->pending_steps);
-        TAILQ_REMOVE(&job->pending_steps, step, pending_link);
+    while (!TAILQ_EMPTY(&job->life.pending_steps)) {
+        struct run *step = TAILQ_FIRST(&job->life.pending_steps);
+        TAILQ_REMOVE(&job->life.pending_steps, step, life.pending_link);
         do_deferred(tracker, step);
     }
     do_deferred(tracker, job);
@@ -230,15 +230,15 @@ bool lifecycle_do_deferred(struct tracker *tracker)
 static int64_t expire(struct tracker *tracker, struct lingering *ended, int64_t now_ns)
 {
     struct run *run = TAILQ_FIRST(&ended->runs);
-    while (run != NULL && (run->expires_ns <= now_ns || ended->count > MAX_LINGERING)) {
+    while (run != NULL && (run->life.expires_ns <= now_ns || ended->count > MAX_LINGERING)) {
         /* The sample that makes it final will wake the loop. */
         if (run_is_job(run) && !run->energy.is_final && ended->count <= MAX_LINGERING &&
             !tracker->stopping)
             return INT64_MAX;
-        if (run->expires_ns > now_ns && stats_add(STATS_LIMIT_LINGERING, 1) == 1)
+        if (run->life.expires_ns > now_ns && stats_add(STATS_LIMIT_LINGERING, 1) == 1)
             log_message("over %d ended jobs or steps: dropping the oldest early", MAX_LINGERING);
-        struct run *next = TAILQ_NEXT(run, waiting_link);
-        TAILQ_REMOVE(&ended->runs, run, waiting_link);
+        struct run *next = TAILQ_NEXT(run, life.waiting_link);
+        TAILQ_REMOVE(&ended->runs, run, life.waiting_link);
         ended->count--;
         if (run_is_job(run)) {
             TAILQ_REMOVE(&tracker->jobs, run, job_link);
@@ -249,7 +249,7 @@ static int64_t expire(struct tracker *tracker, struct lingering *ended, int64_t 
         run_unref(tracker, run);
         run = next;
     }
-    return run != NULL ? run->expires_ns : INT64_MAX;
+    return run != NULL ? run->life.expires_ns : INT64_MAX;
 }
 
 int64_t lifecycle_expire(struct tracker *tracker, int64_t now_ns)

@@ -1,13 +1,51 @@
-/* Notes work for later: while events are being applied, the tree is only half up to date. */
+/* Makes runs, lists them, closes them and drops them. */
 #ifndef AGENT_TRACKER_LIFECYCLE_H
 #define AGENT_TRACKER_LIFECYCLE_H
 
-#include "agent/tracker/run.h"
+#include "agent/batch/batch.h"
+#include <sys/queue.h>
 
-/* Chores wait until no event does. With none named, the unit is just listed if it can be. */
+struct run;
+struct tracker;
+
+enum deferred_work {
+    DEFER_CPU_RECOVERY = 1,
+    DEFER_PERCPU_IF_FEW = 2, /* open per-CPU counters if they are few */
+    DEFER_PERCPU = 4,
+    DEFER_LIMITS = 8,
+    DEFER_OOM_EVENTFD = 16,
+    DEFER_CLOSE = 32,
+};
+
+TAILQ_HEAD(runs, run);
+
+struct lifecycle {
+    bool listed;
+    bool closed;
+    bool is_pending;     /* it has deferred work, and is in a list by `pending_link` */
+    uint8_t deferred;    /* enum deferred_work */
+    uint32_t references; /* its own, and one from each of its steps */
+    int64_t expires_ns;
+    TAILQ_ENTRY(run) pending_link;
+    TAILQ_ENTRY(run) waiting_link; /* to be listed, and later to expire */
+
+    /* Of a job. */
+    struct runs pending_steps;
+    struct runs unlisted_steps;
+    uint64_t steps_usage_ns; /* of those that have ended */
+};
+
+struct group;
+
+/* `job` is null for a job. */
+struct run *run_create(struct group *group, struct run *job, const struct batch_id *id);
+void run_unref(struct tracker *tracker, struct run *run);
+
+/*
+ * Notes work for when no event is waiting, since until then the tree is only half up to date. With
+ * no work named, the run is just listed if it can be.
+ */
 void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred);
-
-/* The life of a unit in the listener's eyes: listed, closed, lingering, dropped. */
 
 /* Of jobs, and again of steps. Beyond it the oldest go early. */
 enum { MAX_LINGERING = 10000 };

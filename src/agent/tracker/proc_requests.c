@@ -5,6 +5,7 @@
 #include "agent/procfs/fs_io.h"
 #include "agent/tracker/reading.h"
 #include "common/file.h"
+#include "agent/tracker/run.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -97,16 +98,16 @@ static void finish_environment(struct worker_task *task, void *context)
     struct proc_request *request = (struct proc_request *)task;
     struct run *job = context != NULL ? request->job : NULL;
     if (job != NULL)
-        job->environment_request = NULL;
+        job->requests.environment = NULL;
     if (job != NULL && request->details.known != 0) {
         merge_gpus(job, request);
         if (request->requester != NULL)
-            request->requester->environment_was_read = true;
+            request->requester->requests.environment_was_read = true;
     }
     if (job != NULL && request->details.known != 0 && request->for_details) {
-        details_free(&job->task_details);
-        job->task_details = request->details;
-        job->task_details_are_final = request->primary;
+        details_free(&job->details.from_task);
+        job->details.from_task = request->details;
+        job->details.task_is_final = request->primary;
         request->details = (struct details){0};
     }
     free_request(request);
@@ -121,9 +122,9 @@ static bool wants_details(const struct run *run)
 {
     const struct run *job = run->job;
     bool second_best =
-        job->task_details.known == 0 &&
-        (job->primary_step == NULL || job->primary_step->environment_tries == MAX_TRIES);
-    return !job->task_details_are_final && (is_primary(run) || second_best);
+        job->details.from_task.known == 0 &&
+        (job->details.primary_step == NULL || job->details.primary_step->requests.environment_tries == MAX_TRIES);
+    return !job->details.task_is_final && (is_primary(run) || second_best);
 }
 
 /* Each step may name other GPUs of the job's. */
@@ -131,25 +132,25 @@ static bool wants_gpus(const struct tracker *tracker, const struct run *run)
 {
     const struct run *job = run->job;
     return (tracker->readings->gpu_count > 0 || job->energy.environment_gpus.length > 0) &&
-           !run_is_job(run) && !run->is_extern && !run->environment_was_read &&
-           !details_has(&job->hook_details, DETAIL_GPUS);
+           !run_is_job(run) && !run->is_extern && !run->requests.environment_was_read &&
+           !details_has(&job->details.from_hook, DETAIL_GPUS);
 }
 
 bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run)
 {
-    return run->scheduler->details_from_task != NULL && run->environment_tries < MAX_TRIES &&
+    return run->scheduler->details_from_task != NULL && run->requests.environment_tries < MAX_TRIES &&
            (wants_details(run) || wants_gpus(tracker, run));
 }
 
 void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t pid)
 {
     struct run *job = run->job;
-    if (pid == 0 || job->environment_request != NULL ||
+    if (pid == 0 || job->requests.environment != NULL ||
         !proc_requests_want_environment(tracker, run) ||
-        clock_monotonic() < run->environment_retry_ns)
+        clock_monotonic() < run->requests.environment_retry_ns)
         return;
     /* A wrapper may yet exec the program that has the variables: try for two seconds. */
-    run->environment_retry_ns = clock_monotonic() + (2 * MILLISECOND << run->environment_tries++);
+    run->requests.environment_retry_ns = clock_monotonic() + (2 * MILLISECOND << run->requests.environment_tries++);
     struct proc_request *request =
         new_request(tracker, job, (struct worker_task){read_environment, finish_environment});
     request->requester = run;
@@ -157,7 +158,7 @@ void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t
     request->pid = pid;
     request->primary = is_primary(run);
     request->job_path = alloc_string(job->path);
-    job->environment_request = request;
+    job->requests.environment = request;
     workers_submit(tracker->workers, &request->task);
 }
 
@@ -212,7 +213,7 @@ static void finish_fs_io(struct worker_task *task, void *context)
                         ? MIN(request->fs_io.rows.count, request->fs_io.allowed_files)
                         : 0);
     if (job != NULL) {
-        job->fs_io_request = NULL;
+        job->requests.fs_io = NULL;
         job->fs_io = request->fs_io;
         request->fs_io = (struct fs_io){0};
     }
@@ -255,7 +256,7 @@ void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_ag
 {
     int64_t now_ns = clock_monotonic();
     hierarchy_set candidates = job->group != NULL ? job->group->node.cgroup.present : 0;
-    if (candidates == 0 || job->fs_io_request != NULL || now_ns - job->fs_io_asked_ns < max_age_ns)
+    if (candidates == 0 || job->requests.fs_io != NULL || now_ns - job->requests.fs_io_asked_ns < max_age_ns)
         return;
     /* Slurm's v1 freezer has every process of a step in one directory. */
     static const enum controller preferred[] = {CONTROLLER_FREEZER, CONTROLLER_CPUACCT};
@@ -276,8 +277,8 @@ void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_ag
         allow_files(tracker, &job->fs_io, job->fs_io.rows.count + SPARE_FILES);
     request->fs_io = job->fs_io;
     job->fs_io = (struct fs_io){0};
-    job->fs_io_request = request;
-    job->fs_io_asked_ns = now_ns;
+    job->requests.fs_io = request;
+    job->requests.fs_io_asked_ns = now_ns;
     workers_submit(tracker->workers, &request->task);
 }
 
@@ -289,12 +290,12 @@ void proc_requests_close_files(struct tracker *tracker, struct run *job)
 void proc_requests_cancel(struct run *run)
 {
     struct run *job = run->job;
-    if (job->environment_request != NULL && job->environment_request->requester == run)
-        job->environment_request->requester = NULL;
+    if (job->requests.environment != NULL && job->requests.environment->requester == run)
+        job->requests.environment->requester = NULL;
     if (!run_is_job(run))
         return;
-    if (job->environment_request != NULL)
-        job->environment_request->job = NULL;
-    if (job->fs_io_request != NULL)
-        job->fs_io_request->job = NULL;
+    if (job->requests.environment != NULL)
+        job->requests.environment->job = NULL;
+    if (job->requests.fs_io != NULL)
+        job->requests.fs_io->job = NULL;
 }

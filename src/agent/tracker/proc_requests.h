@@ -2,7 +2,22 @@
 #ifndef AGENT_TRACKER_PROC_REQUESTS_H
 #define AGENT_TRACKER_PROC_REQUESTS_H
 
-#include "agent/tracker/run.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+struct run;
+struct tracker;
+
+struct proc_requests {
+    bool environment_was_read;
+    uint8_t environment_tries;
+    int64_t environment_retry_ns;
+
+    /* Of a job. Each is null unless a worker has it. */
+    struct proc_request *environment;
+    struct proc_request *fs_io;
+    int64_t fs_io_asked_ns;
+};
 
 bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run);
 

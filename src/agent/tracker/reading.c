@@ -267,12 +267,12 @@ void reading_update_group(struct tracker *tracker, struct group *group, field_se
 
 static void track_usage_growth(struct run *run, const struct sample *sample)
 {
-    run->needed_read_ns = clock_monotonic();
+    run->sampler.needed_read_ns = clock_monotonic();
     if ((sample->found & FIELDS(MEMORY_USAGE)) != 0) {
         uint64_t usage = sample->values[FIELD_MEMORY_USAGE];
-        if (usage > run->needed_read_usage + run->needed_read_usage / 64 + USAGE_NOISE_BYTES)
-            run->needed_grew_ns = run->needed_read_ns;
-        run->needed_read_usage = usage;
+        if (usage > run->sampler.needed_read_usage + run->sampler.needed_read_usage / 64 + USAGE_NOISE_BYTES)
+            run->sampler.needed_grew_ns = run->sampler.needed_read_ns;
+        run->sampler.needed_read_usage = usage;
     }
 }
 
@@ -284,7 +284,7 @@ static void raise_peaks(struct run *run, const struct sample *sample)
         struct sampled_peak row = sampled_peaks[i];
         uint64_t value = sample->values[row.gauge];
         if ((sample->found & FIELD_BIT(row.gauge)) == 0 || (value == 0 && !in_use) ||
-            (run->settled && !figures_has(&run->figures, row.peak)))
+            (run->final_read.is_done && !figures_has(&run->figures, row.peak)))
             continue;
         figures_raise(&run->figures, row.peak, value);
         figures_raise(&run->job->figures, row.peak, value);
@@ -334,7 +334,7 @@ field_set reading_update_run(struct tracker *tracker, struct run *run, field_set
     uint64_t kills = run->figures.values[FIELD_OOM_KILLS];
     figures_merge(&run->figures, wanted, sample);
     if (!run_is_job(run) && run->figures.values[FIELD_OOM_KILLS] > kills)
-        run->job->has_new_kills = true;
+        run->job->sampler.has_new_kills = true;
     unset_uncertain_kills(run);
     if (divided)
         percpu_perf_divide(run);

@@ -13,6 +13,13 @@
 #include "agent/watch/watch.h"
 #include "common/alloc.h"
 #include "common/config.h"
+#include "agent/tracker/final_read.h"
+#include "agent/tracker/job_details.h"
+#include "agent/tracker/lifecycle.h"
+#include "agent/tracker/proc_requests.h"
+#include "agent/tracker/sampler.h"
+#include "agent/tracker/state.h"
+#include "agent/tracker/totals.h"
 
 struct tracker;
 
@@ -30,23 +37,6 @@ static inline struct group *group_of(const struct watch_node *node)
     return (struct group *)node;
 }
 
-enum check_reason {
-    CHECK_NONE,
-    CHECK_ARRIVAL, /* a process may have come */
-    CHECK_ENDING,  /* the last one may have gone */
-};
-
-enum deferred_work {
-    DEFER_CPU_RECOVERY = 1,
-    DEFER_PERCPU_IF_FEW = 2, /* open per-CPU counters if they are few */
-    DEFER_PERCPU = 4,
-    DEFER_LIMITS = 8,
-    DEFER_OOM_EVENTFD = 16,
-    DEFER_CLOSE = 32,
-};
-
-TAILQ_HEAD(runs, run);
-
 /* A job or a step. It outlives its cgroup by `linger`. */
 struct run {
     struct run *job; /* a job's is itself */
@@ -63,82 +53,29 @@ struct run {
     struct group *source; /* where its figures are read; may be null */
     bool is_extern;
     bool primary;
-    bool environment_was_read;
-    uint8_t environment_tries;
-    int64_t environment_retry_ns;
-    bool is_sluid;  /* its real id is awaited */
-    bool saw_start; /* we saw it start */
+    bool saw_start; /* the agent saw its directory made */
     bool had_user_directory;
-    bool listed;
-    bool closed;
-    uint32_t references; /* its own, and one from each of its steps */
 
-    /* Its processes, and whether its figures are final. */
-    bool settled;
-    bool drained; /* its last read was tried, even if in vain, and no process has come since */
-    bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
-    uint8_t state;       /* enum run_state, at the latest look */
-    uint32_t user_pid;   /* known to be the user's */
-    uint32_t exit_pid;
-    uint64_t state_round;
-    uint64_t moves_at_check;
-    uint64_t checked_usage_ns;
-    int64_t active_ns; /* when it last showed a sign of life; 0 if never */
-    struct event_rate exit_rate;
-    struct poll_source pidfd;
-    struct poll_source oom_eventfd;
-
-    /* Sampling. */
-    struct timer sample_timer;
-    struct event_rate restart_rate;
-    int64_t sample_delay_ns;
-    int64_t needed_read_ns;
-    int64_t maintenance_due_ns;
-    uint64_t needed_read_usage;
-    int64_t needed_grew_ns; /* when it was last read after a jump in usage */
-    int64_t usage_read_ns;
-    uint64_t saved_hash;
+    /* Each of these belongs to the file whose header defines it. */
+    struct lifecycle life;
+    struct final_read final_read;
+    struct process_state processes;
+    struct sampler sampler;
+    struct proc_requests requests;
     struct percpu_perf *perf;
+    uint64_t saved_hash; /* of what saved_counters last saved */
 
-    /* Work put off until a batch of events has been applied. */
-    uint8_t check;    /* enum check_reason */
-    uint8_t deferred; /* enum chore */
-    bool is_pending;
-    TAILQ_ENTRY(run) check_link;
-    TAILQ_ENTRY(run) pending_link;
-    TAILQ_ENTRY(run) waiting_link; /* to be listed, and later to expire */
-    int64_t expires_ns;
-
-    /* Jobs only. */
+    /* Of a job. */
     TAILQ_ENTRY(run) job_link;
     TAILQ_ENTRY(run) energy_link;
-    struct job_energy energy;
     const struct user *owner;
-    int64_t root_seen_ns;                    /* 0 if root was never seen to run a task */
-    uint64_t steps_usage_ns;                 /* of those that have ended */
-    struct totals_baseline *totals_baseline; /* null unless it was there before the agent */
-    bool daemon_is_charged;
-    bool may_lack_kills;    /* a step took its count of OOM kills with it, unread */
-    bool has_new_kills;     /* a step has had one since the job's last sample */
-    int64_t usage_moved_ns; /* when its memory usage last changed by more than noise */
-    uint64_t usage_at_move;
-    uint8_t recovery_attempts;
-    struct cpu_baseline *cpu_baseline;
-    struct runs pending_steps;
-    struct runs unlisted_steps;
-    struct timer title_timer;
-    int64_t title_deadline_ns;
-    struct sluid_task *sluid_task;
-    struct details cgroup_details;
-    struct details hook_details;
-    struct details task_details;
-    bool task_details_are_final;
-    struct run *primary_step; /* while it lives */
-    int64_t hook_stamp;       /* differs when the hook's record does */
-    struct proc_request *environment_request;
-    struct proc_request *fs_io_request;
+    struct job_details details;
+    struct sluid_lookup sluid;
+    struct cpu_recovery recovery;
+    struct job_energy energy;
     struct fs_io fs_io;
-    int64_t fs_io_asked_ns;
+    struct totals_baseline *totals_baseline; /* null unless it was there before the agent */
+    bool may_lack_kills; /* a step took its count of OOM kills with it, unread */
 };
 
 static inline bool run_is_job(const struct run *run)
@@ -166,38 +103,6 @@ struct kill_count {
     uint64_t count; /* plus one; 0 if unknown */
     int64_t changed_ns;
     uint64_t steady_round; /* in which it was seen not to have changed lately */
-};
-
-enum total {
-    TOTAL_CPU_USAGE,
-    TOTAL_CPU_USER,
-    TOTAL_CPU_SYSTEM,
-    TOTAL_OOM_KILLS,
-    TOTAL_IO_READ,
-    TOTAL_IO_WRITE,
-    TOTAL_FS_READ,
-    TOTAL_FS_WRITE,
-    TOTAL_COUNTER_COUNT,
-
-    TOTAL_JOBS = TOTAL_COUNTER_COUNT,
-    TOTAL_CPUS,
-    TOTAL_MEMORY_USAGE,
-    TOTAL_MEMORY_NEEDED,
-    TOTAL_MEMORY_LIMIT,
-    TOTAL_COUNT
-};
-
-/* What a job's counters were at when they were first read. */
-struct totals_baseline {
-    bool is_known[TOTAL_COUNTER_COUNT];
-    uint64_t values[TOTAL_COUNTER_COUNT];
-};
-
-struct totals {
-    uint64_t departed[TOTAL_COUNTER_COUNT]; /* of the jobs that were dropped */
-    uint64_t highest[TOTAL_COUNTER_COUNT];
-    uint32_t node_cpus;
-    int64_t cpus_expire_ns;
 };
 
 struct tracker {
@@ -246,12 +151,6 @@ struct tracker {
     struct timer tick_timer;
     uint32_t ticks;
 };
-
-/* Making and freeing runs. */
-
-/* `job` is null for a job. */
-struct run *run_create(struct group *group, struct run *job, const struct batch_id *id);
-void run_unref(struct tracker *tracker, struct run *run);
 
 /* To read more steps than this in one go would outlast a dying one. False for a step. */
 enum { MANY_STEPS = 16 };

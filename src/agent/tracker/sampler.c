@@ -42,10 +42,10 @@ static bool could_exceed_peak(const struct run *run)
 static bool needed_is_due(const struct run *run, int64_t now_ns)
 {
     uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
-    uint64_t before = run->needed_read_usage;
-    int64_t age_ns = now_ns - run->needed_read_ns;
+    uint64_t before = run->sampler.needed_read_usage;
+    int64_t age_ns = now_ns - run->sampler.needed_read_ns;
     if (could_exceed_peak(run) && (is_at_limit(run) || is_at_limit(run->job) ||
-                                   run->needed_read_ns - run->needed_grew_ns < STAT_LAG_NS))
+                                   run->sampler.needed_read_ns - run->sampler.needed_grew_ns < STAT_LAG_NS))
         return true;
     if (usage <= run->figures.values[FIELD_NEEDED_PEAK] ||
         (usage + USAGE_NOISE_BYTES > before && usage < before + USAGE_NOISE_BYTES))
@@ -56,35 +56,35 @@ static bool needed_is_due(const struct run *run, int64_t now_ns)
 /* A step's usage is part of its job's, so while that stands still the step is left alone. */
 static void read_usage(struct tracker *tracker, struct run *run, int64_t now_ns)
 {
-    if (!run_is_job(run) && run->job->usage_moved_ns < run->usage_read_ns)
+    if (!run_is_job(run) && run->job->sampler.usage_moved_ns < run->sampler.usage_read_ns)
         return;
-    run->usage_read_ns = now_ns;
+    run->sampler.usage_read_ns = now_ns;
     reading_update_run(tracker, run, FIELDS(MEMORY_USAGE));
     uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
     uint64_t noise = USAGE_NOISE_BYTES;
     if (run_is_job(run) &&
-        (usage > run->usage_at_move + noise || usage + noise < run->usage_at_move)) {
-        run->usage_at_move = usage;
-        run->usage_moved_ns = now_ns;
+        (usage > run->sampler.usage_at_move + noise || usage + noise < run->sampler.usage_at_move)) {
+        run->sampler.usage_at_move = usage;
+        run->sampler.usage_moved_ns = now_ns;
     }
 }
 
 static void read_in_full(struct tracker *tracker, struct run *run, int64_t now_ns)
 {
     uint64_t kills = run->figures.values[FIELD_OOM_KILLS];
-    bool young = run->sample_delay_ns < SECOND;
+    bool young = run->sampler.delay_ns < SECOND;
     field_set wanted = FIELDS_SAMPLED;
     /* On v1 a job's kills are read from every step. */
-    if (run_has_many_steps(run) ? run->has_new_kills : young || !final_read_has_pidfd(run))
+    if (run_has_many_steps(run) ? run->sampler.has_new_kills : young || !final_read_has_pidfd(run))
         wanted |= FIELDS(OOM_KILLS);
-    run->has_new_kills = false;
+    run->sampler.has_new_kills = false;
     if (could_exceed_peak(run))
         wanted |= FIELDS(MEMORY_LIMIT);
     /* What ran before the counters opened belongs where the tasks are now, not where they go. */
     if (young && run->perf != NULL)
         wanted |= FIELDS(PERCPU);
     reading_update_run(tracker, run, wanted);
-    run->needed_read_ns = now_ns;
+    run->sampler.needed_read_ns = now_ns;
     if (run->figures.values[FIELD_OOM_KILLS] != kills)
         saved_counters_save(tracker, run);
 }
@@ -107,12 +107,12 @@ static void look_for_processes(struct tracker *tracker, struct run *run, bool yo
         return;
     bool counted = (reading_update_run(tracker, run, FIELDS(CPU_USAGE)) & FIELDS(CPU_USAGE)) != 0;
     uint64_t usage_ns = run->figures.values[FIELD_CPU_USAGE];
-    if (usage_ns != run->checked_usage_ns)
+    if (usage_ns != run->final_read.checked_usage_ns)
         final_read_queue_check(tracker, run,
                                run->is_extern && young ? CHECK_ARRIVAL : CHECK_ENDING);
-    else if (!counted || (young && run->pidfd.fd < 0 && !run->settled))
+    else if (!counted || (young && run->final_read.pidfd.fd < 0 && !run->final_read.is_done))
         final_read_queue_check(tracker, run, CHECK_ARRIVAL);
-    run->checked_usage_ns = usage_ns;
+    run->final_read.checked_usage_ns = usage_ns;
 }
 
 static void maintain(struct tracker *tracker, struct run *run)
@@ -144,9 +144,9 @@ static void sample_job(struct tracker *tracker, struct run *job, bool young)
 static void sample(struct timer *timer, void *context)
 {
     struct tracker *tracker = context;
-    struct run *run = CONTAINER_OF(timer, struct run, sample_timer);
+    struct run *run = CONTAINER_OF(timer, struct run, sampler.timer);
     int64_t now_ns = clock_monotonic();
-    bool young = run->sample_delay_ns < SECOND;
+    bool young = run->sampler.delay_ns < SECOND;
 
     reading_new_round(tracker);
     if (!young)
@@ -158,44 +158,44 @@ static void sample(struct timer *timer, void *context)
     look_for_processes(tracker, run, young);
     if (run_is_job(run))
         sample_job(tracker, run, young);
-    if (now_ns >= run->maintenance_due_ns) {
-        run->maintenance_due_ns = now_ns + MAINTENANCE_INTERVAL_NS;
+    if (now_ns >= run->sampler.maintenance_due_ns) {
+        run->sampler.maintenance_due_ns = now_ns + MAINTENANCE_INTERVAL_NS;
         maintain(tracker, run);
     }
 
     /* Old runs share one wake-up, less often on a crowded node; jobs go before steps. */
     int64_t period_ns =
         SECOND * (int64_t)MIN(1 + tracker->timers.count / RUNS_PER_SECOND, MAX_PERIOD_S);
-    run->sample_delay_ns = young ? run->sample_delay_ns * 3 : SECOND;
-    int64_t due_ns = run->sample_delay_ns < SECOND
-                         ? now_ns + run->sample_delay_ns
+    run->sampler.delay_ns = young ? run->sampler.delay_ns * 3 : SECOND;
+    int64_t due_ns = run->sampler.delay_ns < SECOND
+                         ? now_ns + run->sampler.delay_ns
                          : (now_ns / period_ns + 1) * period_ns + (run_is_job(run) ? 0 : 1);
     timers_set(&tracker->timers, timer, due_ns, sample);
 }
 
 void sampler_restart(struct tracker *tracker, struct run *run)
 {
-    if (run->group == NULL || run->sample_delay_ns == FIRST_DELAY_NS ||
-        event_rate_exceeds(&run->restart_rate, 4))
+    if (run->group == NULL || run->sampler.delay_ns == FIRST_DELAY_NS ||
+        event_rate_exceeds(&run->sampler.restart_rate, 4))
         return;
-    run->sample_delay_ns = FIRST_DELAY_NS;
-    timers_set(&tracker->timers, &run->sample_timer, clock_monotonic() + FIRST_DELAY_NS, sample);
+    run->sampler.delay_ns = FIRST_DELAY_NS;
+    timers_set(&tracker->timers, &run->sampler.timer, clock_monotonic() + FIRST_DELAY_NS, sample);
 }
 
 void sampler_start(struct tracker *tracker, struct run *run)
 {
-    run->maintenance_due_ns = clock_monotonic() + 5 * SECOND;
-    run->sample_delay_ns = SECOND;
+    run->sampler.maintenance_due_ns = clock_monotonic() + 5 * SECOND;
+    run->sampler.delay_ns = SECOND;
     if (run->saw_start)
         sampler_restart(tracker, run);
     else
-        timers_set(&tracker->timers, &run->sample_timer, clock_monotonic(), sample);
+        timers_set(&tracker->timers, &run->sampler.timer, clock_monotonic(), sample);
 }
 
 /* The notice comes before the kill: it is the victim's exit, or a sample, that finds the count. */
 static void out_of_memory(struct tracker *tracker, struct poll_source *source)
 {
-    struct run *run = CONTAINER_OF(source, struct run, oom_eventfd);
+    struct run *run = CONTAINER_OF(source, struct run, sampler.oom_eventfd);
     eventfd_t count = 0;
     eventfd_read(source->fd, &count);
     final_read_queue_check(tracker, run, CHECK_ARRIVAL);
@@ -208,14 +208,14 @@ void sampler_open_oom_eventfd(struct tracker *tracker, struct run *step)
     const struct cgroup *cgroup = &step->group->node.cgroup;
     hierarchy_set candidates =
         hierarchies_v1_with(hierarchies, CONTROLLER_MEMORY) & cgroup->present;
-    poll_source_close(tracker, &step->oom_eventfd);
+    poll_source_close(tracker, &step->sampler.oom_eventfd);
     if (candidates == 0 || tracker->oom_eventfd_denied ||
         !hierarchies->items[hierarchy_first(candidates)].live ||
         !descriptors_take(&tracker->reader.descriptors, DESCRIPTOR_PROBE))
         return;
-    step->oom_eventfd.ready = out_of_memory;
+    step->sampler.oom_eventfd.ready = out_of_memory;
     int fd = probe_open_oom_eventfd(hierarchies, cgroup, hierarchy_first(candidates));
     /* Newer kernels let only root ask, which is not worth staying root for: exits tell us too. */
     tracker->oom_eventfd_denied = fd == -EACCES || fd == -EOPNOTSUPP || fd == -EROFS;
-    poll_source_add(tracker, &step->oom_eventfd, fd);
+    poll_source_add(tracker, &step->sampler.oom_eventfd, fd);
 }

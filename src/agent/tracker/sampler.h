@@ -2,7 +2,28 @@
 #ifndef AGENT_TRACKER_SAMPLER_H
 #define AGENT_TRACKER_SAMPLER_H
 
-#include "agent/tracker/run.h"
+#include "agent/tracker/event_loop.h"
+#include "common/clock.h"
+
+struct run;
+struct tracker;
+
+struct sampler {
+    struct timer timer;
+    int64_t delay_ns;
+    struct event_rate restart_rate;
+    int64_t maintenance_due_ns;
+    int64_t usage_read_ns;
+    int64_t needed_read_ns;
+    uint64_t needed_read_usage;
+    int64_t needed_grew_ns; /* when it was last read after a jump in usage */
+    struct poll_source oom_eventfd;
+
+    /* Of a job. */
+    int64_t usage_moved_ns; /* when its memory usage last changed by more than noise */
+    uint64_t usage_at_move;
+    bool has_new_kills; /* a step has had one since the job's last sample */
+};
 
 /* Samples the unit as if it had just started. */
 void sampler_restart(struct tracker *tracker, struct run *run);

@@ -29,7 +29,7 @@ static void format_peaks(const struct figures *figures, struct text *counters)
 
 void saved_counters_save(struct tracker *tracker, struct run *run)
 {
-    if (!run->listed || run->group == NULL)
+    if (!run->life.listed || run->group == NULL)
         return;
     struct text counters = {0};
     for (size_t i = 0; i < COUNT_OF(saved_fields); i++) {

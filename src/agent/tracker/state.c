@@ -54,7 +54,7 @@ static struct scan_result classify_process(struct state_scan *scan, const struct
     struct scan_result users = {STATE_RUNNING, pid};
     if (group->place.role == ROLE_STEP_DAEMON)
         return (struct scan_result){STATE_SCHEDULER_ONLY, 0};
-    if (pid != 0 && pid == run->user_pid && !wants_owner(run))
+    if (pid != 0 && pid == run->processes.user_pid && !wants_owner(run))
         return users;
 
     /* A process that is hidden from us, or has just gone, is given the benefit of the doubt. */
@@ -65,7 +65,7 @@ static struct scan_result classify_process(struct state_scan *scan, const struct
     bool is_daemon = daemon != NULL && strcmp(status.command, daemon) == 0;
     users.before_exec = is_daemon;
     if (status.uid != 0) {
-        run->user_pid = is_daemon ? 0 : pid;
+        run->processes.user_pid = is_daemon ? 0 : pid;
         learn_owner(scan, status.uid);
         return users;
     }
@@ -74,8 +74,8 @@ static struct scan_result classify_process(struct state_scan *scan, const struct
         return (struct scan_result){STATE_SCHEDULER_ONLY, 0};
     if (run->is_extern)
         return (struct scan_result){STATE_SCHEDULER_ONLY, pid};
-    if (!is_daemon && in_task && run->job->root_seen_ns == 0)
-        run->job->root_seen_ns = clock_monotonic() - (run->saw_start ? 0 : ROOT_OWNS_AFTER_NS);
+    if (!is_daemon && in_task && run->job->processes.root_seen_ns == 0)
+        run->job->processes.root_seen_ns = clock_monotonic() - (run->saw_start ? 0 : ROOT_OWNS_AFTER_NS);
     return users;
 }
 
@@ -134,14 +134,14 @@ struct scan_result state_scan(struct tracker *tracker, struct run *run)
     if (scan.found.level == STATE_RUNNING && !scan.found.before_exec)
         proc_request_environment(tracker, run, scan.found.pid);
     if (scan.found.level != STATE_EMPTY)
-        run->active_ns = run->job->active_ns = clock_monotonic();
+        run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
     return scan.found;
 }
 
 /* The process that we follow has not exited, and we would have heard of any that was moved. */
 static bool is_unchanged(const struct tracker *tracker, const struct run *step)
 {
-    return step->pidfd.fd >= 0 && step->moves_at_check == tracker->moves && !wants_owner(step) &&
+    return step->final_read.pidfd.fd >= 0 && step->processes.moves_at_check == tracker->moves && !wants_owner(step) &&
            !proc_requests_want_environment(tracker, step) &&
            LIST_EMPTY(&tracker->tree.polled_nodes) &&
            (step->group->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT] &
@@ -150,13 +150,13 @@ static bool is_unchanged(const struct tracker *tracker, const struct run *step)
 
 static void update_step(struct tracker *tracker, struct run *step)
 {
-    if (step->state_round < tracker->round && !is_unchanged(tracker, step)) {
+    if (step->processes.round < tracker->round && !is_unchanged(tracker, step)) {
         struct scan_result found = state_scan(tracker, step);
-        if (found.pid == step->exit_pid)
-            step->moves_at_check = tracker->moves;
-        step->state = (uint8_t)found.level;
+        if (found.pid == step->final_read.followed_pid)
+            step->processes.moves_at_check = tracker->moves;
+        step->processes.level = (uint8_t)found.level;
     }
-    step->state_round = tracker->round;
+    step->processes.round = tracker->round;
 }
 
 void state_update(struct tracker *tracker, struct run *run)
@@ -175,26 +175,26 @@ void state_update(struct tracker *tracker, struct run *run)
         if (step == run)
             continue;
         /* Events and samples keep the older ones current. */
-        bool never_seen = !step->saw_start && step->state_round == 0;
-        if (++passed <= MANY_STEPS || never_seen || step->state == STATE_RUNNING)
+        bool never_seen = !step->saw_start && step->processes.round == 0;
+        if (++passed <= MANY_STEPS || never_seen || step->processes.level == STATE_RUNNING)
             update_step(tracker, step);
-        level = step->state > level ? step->state : level;
+        level = step->processes.level > level ? step->processes.level : level;
     }
     uint8_t own = level != STATE_RUNNING ? (uint8_t)state_scan(tracker, run).level : level;
-    run->state = own > level ? own : level;
+    run->processes.level = own > level ? own : level;
 }
 
 bool state_is_stale(const struct run *run)
 {
-    return run->group != NULL && run->state == STATE_EMPTY &&
-           (run->active_ns == 0 || clock_monotonic() - run->active_ns >= STALE_AFTER_NS);
+    return run->group != NULL && run->processes.level == STATE_EMPTY &&
+           (run->processes.active_ns == 0 || clock_monotonic() - run->processes.active_ns >= STALE_AFTER_NS);
 }
 
 const char *state_name(const struct run *run)
 {
     if (run->group == NULL)
         return "ended";
-    if (run->state == STATE_RUNNING)
+    if (run->processes.level == STATE_RUNNING)
         return "running";
     return state_is_stale(run) ? "stale" : "idle";
 }
@@ -202,8 +202,8 @@ const char *state_name(const struct run *run)
 const struct user *state_owner(struct tracker *tracker, struct run *run)
 {
     struct run *job = run->job;
-    if (job->owner == NULL && job->root_seen_ns != 0 &&
-        (job->group == NULL || clock_monotonic() - job->root_seen_ns >= ROOT_OWNS_AFTER_NS))
+    if (job->owner == NULL && job->processes.root_seen_ns != 0 &&
+        (job->group == NULL || clock_monotonic() - job->processes.root_seen_ns >= ROOT_OWNS_AFTER_NS))
         job->owner = users_find(&tracker->users, 0);
     /* Asking again retries a name that could not be looked up. */
     if (job->owner != NULL && job->owner->name == NULL)

@@ -2,7 +2,21 @@
 #ifndef AGENT_TRACKER_STATE_H
 #define AGENT_TRACKER_STATE_H
 
-#include "agent/tracker/run.h"
+#include "agent/tracker/users.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+struct run;
+struct tracker;
+
+struct process_state {
+    uint8_t level;     /* enum run_state, at the latest look */
+    uint32_t user_pid; /* known to be the user's */
+    uint64_t round;    /* of that look */
+    uint64_t moves_at_check;
+    int64_t active_ns;    /* when it last had a process; 0 if never */
+    int64_t root_seen_ns; /* of a job; 0 if root was never seen to run a task */
+};
 
 enum run_state {
     STATE_EMPTY,
@@ -19,7 +33,7 @@ struct scan_result {
 /* Looks at the unit's own directories: for a job, not at its steps. */
 struct scan_result state_scan(struct tracker *tracker, struct run *run);
 
-/* Sets unit->occupancy, with a job's steps taken into account. */
+/* Sets the run's `level`, with a job's steps taken into account. */
 void state_update(struct tracker *tracker, struct run *run);
 
 /* "running", "idle", "stale" or "ended", as of the latest update. */

@@ -4,6 +4,7 @@
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/reading.h"
 #include "agent/tracker/state.h"
+#include "agent/tracker/run.h"
 
 #include <sys/param.h>
 

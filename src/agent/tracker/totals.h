@@ -2,7 +2,43 @@
 #ifndef AGENT_TRACKER_TOTALS_H
 #define AGENT_TRACKER_TOTALS_H
 
-#include "agent/tracker/run.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+struct run;
+struct tracker;
+
+enum total {
+    TOTAL_CPU_USAGE,
+    TOTAL_CPU_USER,
+    TOTAL_CPU_SYSTEM,
+    TOTAL_OOM_KILLS,
+    TOTAL_IO_READ,
+    TOTAL_IO_WRITE,
+    TOTAL_FS_READ,
+    TOTAL_FS_WRITE,
+    TOTAL_COUNTER_COUNT,
+
+    TOTAL_JOBS = TOTAL_COUNTER_COUNT,
+    TOTAL_CPUS,
+    TOTAL_MEMORY_USAGE,
+    TOTAL_MEMORY_NEEDED,
+    TOTAL_MEMORY_LIMIT,
+    TOTAL_COUNT
+};
+
+/* What a job's counters were at when they were first read. */
+struct totals_baseline {
+    bool is_known[TOTAL_COUNTER_COUNT];
+    uint64_t values[TOTAL_COUNTER_COUNT];
+};
+
+struct totals {
+    uint64_t departed[TOTAL_COUNTER_COUNT]; /* of the jobs that were dropped */
+    uint64_t highest[TOTAL_COUNTER_COUNT];
+    uint32_t node_cpus;
+    int64_t cpus_expire_ns;
+};
 
 /* 0 if unknown. */
 uint32_t totals_node_cpus(struct tracker *tracker);

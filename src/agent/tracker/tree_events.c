@@ -23,11 +23,11 @@ static bool is_known_job(const struct tracker *tracker, const struct watch_node 
         if (job != NULL && strcmp(job->id, id) == 0)
             return true;
     }
-    TAILQ_FOREACH (job, &tracker->pending_jobs, pending_link) {
+    TAILQ_FOREACH (job, &tracker->pending_jobs, life.pending_link) {
         if (strcmp(job->id, id) == 0)
             return true;
     }
-    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, waiting_link) {
+    TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, life.waiting_link) {
         if (strcmp(job->id, id) == 0)
             return true;
     }
@@ -81,8 +81,8 @@ static void start_run(struct tracker *tracker, struct group *group, const struct
     if (run_is_job(run))
         start_job(tracker, run);
     else
-        TAILQ_INSERT_TAIL(&run->job->unlisted_steps, run, waiting_link);
-    if (run->is_sluid)
+        TAILQ_INSERT_TAIL(&run->job->life.unlisted_steps, run, life.waiting_link);
+    if (run->sluid.is_awaited)
         sluid_start_lookup(tracker, run);
     sampler_start(tracker, run);
     lifecycle_defer(tracker, run, 0);
@@ -200,7 +200,7 @@ static void directory_removed(void *context, struct watch_node *node, size_t hie
         (reader_local_fields(&tracker->reader, &node->cgroup) & FIELDS_EVENTS) != 0)
         inherited_memory_directory_removed(group);
     struct run *run = group->run;
-    if (run != NULL && !run->settled && group->place.role != ROLE_INSIDE)
+    if (run != NULL && !run->final_read.is_done && group->place.role != ROLE_INSIDE)
         final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
@@ -220,27 +220,27 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct r
 
 static void end_run(struct tracker *tracker, struct run *run)
 {
-    run->found_too_late = was_found_half_removed(tracker, run);
-    run->settled = run->settled && !run->found_too_late;
-    if (!run->listed && run->group->node.created_ns < run->start_ns)
+    run->final_read.found_too_late = was_found_half_removed(tracker, run);
+    run->final_read.is_done = run->final_read.is_done && !run->final_read.found_too_late;
+    if (!run->life.listed && run->group->node.created_ns < run->start_ns)
         run->start_ns = run->group->node.created_ns;
     run->end_ns = clock_wall();
     run->energy.life.until_ns = clock_monotonic();
     run->group = NULL;
-    if (run->job->primary_step == run)
-        run->job->primary_step = NULL;
-    poll_source_close(tracker, &run->pidfd);
-    poll_source_close(tracker, &run->oom_eventfd);
-    timers_cancel(&tracker->timers, &run->sample_timer);
+    if (run->job->details.primary_step == run)
+        run->job->details.primary_step = NULL;
+    poll_source_close(tracker, &run->final_read.pidfd);
+    poll_source_close(tracker, &run->sampler.oom_eventfd);
+    timers_cancel(&tracker->timers, &run->sampler.timer);
     lifecycle_defer(tracker, run, DEFER_CLOSE);
     if (tracker->stopping)
         sluid_end_lookup(tracker, run);
     if (run_is_job(run))
         return;
     lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
-    if (!run->drained)
-        run->job->settled = false;
-    if (!run->job->settled)
+    if (!run->final_read.was_tried)
+        run->job->final_read.is_done = false;
+    if (!run->job->final_read.is_done)
         final_read_queue_check(tracker, run->job, CHECK_ENDING);
 }
 
