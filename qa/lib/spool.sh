@@ -28,7 +28,7 @@ end_job() {
 }
 
 undated() {
-    sed -E 's|[0-9]{4}/[0-9]{2}/[0-9]{2}|DAY|g; s/oldest for [-0-9:]+/oldest for TIME/'
+    sed -E 's|[0-9]{4}/[0-9]{2}/[0-9]{2}|DAY|g; s/oldest for [^;]+/oldest for TIME/'
 }
 
 # sweep HOST

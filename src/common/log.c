@@ -8,6 +8,8 @@
 
 enum { MESSAGES_PER_HOUR = 200, MESSAGE_SIZE = 1024 };
 
+enum trace_level trace_level;
+
 static void write_line(const char *message)
 {
     char stamp[32] = "";
@@ -41,6 +43,16 @@ void log_message(const char *format, ...)
     write_line(message);
     if (++written == MESSAGES_PER_HOUR)
         write_line("too many messages: silent for the rest of the hour, see linux_cgroups.agent");
+}
+
+void log_trace(const char *format, ...)
+{
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    write_line(message);
 }
 
 static uint64_t counts[STATS_COUNT];

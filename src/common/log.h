@@ -7,6 +7,15 @@
 /* Control bytes are escaped, and a flood is cut short, since users choose the names logged. */
 void log_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* What -D appl0, appl1 and appl2 turn on. Each level includes those before it. */
+enum trace_level { TRACE_OFF, TRACE_JOBS, TRACE_EVENTS, TRACE_READS };
+
+extern enum trace_level trace_level;
+
+/* A trace is escaped like any message, but never cut short. Off, its arguments cost nothing. */
+#define TRACE(level, ...) (trace_level >= (level) ? log_trace(__VA_ARGS__) : (void)0)
+void log_trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Counts of what the agent did, missed and refused, exported as linux_cgroups.agent. */
 
 enum stats_counter {

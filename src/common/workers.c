@@ -15,7 +15,7 @@ enum { MAX_THREADS = 128, THREADS_PER_QUEUE = 4, STACK_BYTES = 512 * 1024 };
 
 TAILQ_HEAD(tasks, worker_task);
 
-/* A thread lives only while it has an errand. */
+/* A thread lives only while it has a task. */
 struct workers {
     pthread_mutex_t lock;
     struct tasks waiting;

@@ -1,4 +1,4 @@
-/* Threads for look-ups that can block. They share nothing with the main loop but their errand. */
+/* Threads for look-ups that can block. They share nothing with the main loop but their task. */
 #ifndef COMMON_WORKERS_H
 #define COMMON_WORKERS_H
 
@@ -6,12 +6,12 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-/* The first member of a message that holds both the question and the answer. */
+/* The first member of a message that holds both the request and its result. */
 struct worker_task {
     void (*run)(struct worker_task *task); /* on a worker */
-    /* On the main thread, and frees the errand. At shutdown, on any thread with no context. */
+    /* On the main thread, and frees the task. At shutdown, on any thread with no context. */
     void (*finish)(struct worker_task *task, void *context);
-    /* A lane gets only a few threads, so that one user's hung files cannot take them all. */
+    /* A queue gets only a few threads, so that one user's hung files cannot take them all. */
     uint64_t queue;
 
     struct workers *workers;
@@ -27,7 +27,7 @@ struct workers *workers_new(void);
 /* Does not wait for a worker that is stuck. */
 void workers_free(struct workers *workers);
 
-/* Readable when an errand is ready for workers_collect. */
+/* Readable when a task is ready for workers_collect. */
 int workers_fd(const struct workers *workers);
 void workers_submit(struct workers *workers, struct worker_task *task);
 
@@ -35,7 +35,7 @@ void workers_submit(struct workers *workers, struct worker_task *task);
 int64_t workers_dispatch(struct workers *workers);
 void workers_collect(struct workers *workers, void *context);
 
-/* When the newest errand that has not been collected was sent; 0 if there is none. */
+/* When the newest task that has not been collected was sent; 0 if there is none. */
 int64_t workers_newest_pending(struct workers *workers);
 
 #endif

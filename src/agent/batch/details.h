@@ -14,7 +14,7 @@ enum detail {
     DETAIL_ACCOUNT,
     DETAIL_PARTITION,
     DETAIL_ARRAY,
-    DETAIL_GPU_IDS,      /* as in gpu_list.h: the job's, on the node where this was said */
+    DETAIL_GPU_IDS,      /* a list of GPUs, as below: the job's, on the node where this was said */
     DETAIL_STEP_GPU_IDS, /* the step's */
     DETAIL_TEXT_COUNT,
 

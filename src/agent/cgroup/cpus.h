@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Takes the next range from a list. False at the end of the list, or at a fault in it. */
+/* Takes the next range from a list. False at the end of the list, or where it is malformed. */
 bool cpu_list_next(const char **cursor, uint32_t *first, uint32_t *last);
 
 /* 0 if the list is malformed or empty. */

@@ -15,8 +15,8 @@ struct file_key {
 };
 
 /*
- * Stores the `wanted` fields that the text has, and adds them to sample->found. A field whose
- * text is malformed goes to sample->faulty, and costs no other field its value.
+ * * Stores the `wanted` fields that the text has, and adds them to sample->found. A field whose
+ * text is malformed goes to sample->failed, and costs no other field its value.
  */
 typedef void file_parser(const char *text, const struct file_key *keys, field_set wanted,
                          struct sample *sample);

@@ -269,6 +269,8 @@ static bool describe_mount(const struct cgroup_mount *mount, const char *root,
     if (reachable && root[0] == '\0')
         reachable = live && (mount->device == 0 || mount->device == status.st_dev);
     if (!reachable) {
+        TRACE(TRACE_JOBS, "mount %s: ignored, since it is missing or covered by another mount",
+              mount->point);
         free(directory);
         return false;
     }
@@ -360,6 +362,9 @@ static hierarchy_set add_hierarchy(struct hierarchies *hierarchies, struct hiera
     hierarchies->items[index] = *found;
     hierarchies->mounted |= hierarchy_bit(index);
     index_controllers(hierarchies, index);
+    if (moved)
+        TRACE(TRACE_JOBS, "mount %s: cgroup %s, controllers: %s", found->point,
+              found->unified ? "v2" : "v1", found->controllers);
     return moved ? hierarchy_bit(index) : 0;
 }
 

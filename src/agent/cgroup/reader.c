@@ -194,6 +194,8 @@ static void read_file(struct read_pass *pass, size_t hierarchy, size_t file, fie
     const char *text = pass->reader->buffer;
     field_set fields = pass->reader->file_fields[file] & wanted;
     ssize_t length = load_file(pass, hierarchy, file);
+    TRACE(TRACE_READS, "%s/%s: %s", pass->cgroup->path, source->name,
+          length < 0 ? strerror((int)-length) : text);
 
     /* Pressure files can be there and refuse to be read, when the kernel runs with psi=0. */
     if (length == NO_FILE || length == -EOPNOTSUPP)
@@ -312,7 +314,7 @@ const char *reader_read_pids(struct reader *reader, const struct cgroup *cgroup,
     close(fd);
     if (length < 0)
         return NULL;
-    /* Half a pid would be another process. */
+    /* A pid that was cut short would name another process. */
     while (length > PIDS_BYTES / 2 && reader->buffer[length - 1] != '\n')
         length--;
     reader->buffer[length] = '\0';

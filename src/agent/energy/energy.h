@@ -12,7 +12,7 @@
 /* `amount` times `part` over `whole`, rounded down: never more than `amount`. */
 uint64_t division_scale(uint64_t amount, double part, double whole);
 
-/* One job's interest in a node, or in a GPU. */
+/* One job's share of a node, or of a GPU. */
 struct energy_share {
     struct span life;
     uint32_t slots;   /* CPUs, or MIG slices */
@@ -25,7 +25,7 @@ struct energy_share {
 uint64_t division_apportion(uint64_t energy_uj, struct span interval, uint32_t slots,
                             struct energy_share *shares, size_t count);
 
-/* GPU energy that has been booked, and that a whole-node source will report again. */
+/* GPU energy that has been attributed, and that a whole-node source will report again. */
 struct gpu_deduction {
     uint64_t fresh_uj;   /* since that source's last sample */
     uint64_t carried_uj; /* left from before, when it reported less than the GPUs had */
@@ -36,7 +36,7 @@ struct gpu_deduction {
 uint64_t division_deduct(struct gpu_deduction *gpu_deduction, uint64_t energy_uj,
                          int64_t measured_ns, int64_t elapsed_ns);
 
-/* Which card a scheduler's number means, and whose a card is when jobs vie for it. No I/O. */
+/* Which GPU a scheduler's number means, and whose it is when several jobs claim it. No I/O. */
 
 /* What is known of one job and one card. */
 struct gpu_evidence {
@@ -63,7 +63,7 @@ struct gpu_claim {
 
 enum gpu_rank gpu_claim_rank(struct gpu_evidence evidence);
 
-/* Of the claim at `position`. The claims are in the order of their jobs' births. */
+/* Of the claim at `position`. The claims are in the order in which their jobs started. */
 enum gpu_ownership gpu_claim_ownership(const struct gpu_claim *claims, size_t count,
                                        size_t position, bool is_split);
 
@@ -96,16 +96,16 @@ bool gpu_pids_update(struct gpu_pids *gpu_pids, struct tracker *tracker);
 /* Only once the tracker's workers have been freed. */
 void gpu_pids_free(struct gpu_pids *gpu_pids);
 
-/* Books each sample of a GPU to the jobs that had it. */
+/* Attributes each sample of a GPU to the jobs that had it. */
 
-/* What has been booked of one GPU. All zeros is nothing. */
+/* What has been attributed of one GPU. All zeros is nothing. */
 struct gpu_attributed {
     int64_t sampled_ns;
     int64_t measured_ns;
     int64_t counters[GPU_COUNTER_COUNT];
 };
 
-/* Books the growth since `last`, of the GPU at `position`. Returns the energy in that. */
+/* Attributes the growth since `last`, of the GPU at `position`. Returns the energy in that. */
 uint64_t gpu_attribute(struct tracker *tracker, const struct gpu_pids *gpu_pids,
                        struct gpu_attributed *last, size_t position, int64_t max_age_ns);
 
@@ -118,11 +118,13 @@ uint64_t gpu_attribute(struct tracker *tracker, const struct gpu_pids *gpu_pids,
 bool activity_in_interval(struct tracker *tracker, struct run *job, struct span interval,
                           int64_t max_age_ns);
 
-/* Books the sensors' samples to the jobs. Only between requests, so that every fetch adds up. */
+/*
+ * Attributes the sensors' samples to the jobs. Only between requests, so that every fetch adds up.
+ */
 
-/* All zeros has booked nothing. */
+/* All zeros has attributed nothing. */
 struct energy_attribution {
-    struct node_power node; /* the sample that was booked last */
+    struct node_power node; /* the sample that was attributed last */
     struct node_power next; /* if later than that, it waits for the GPUs' samples */
     struct gpu_deduction gpu_deduction;
     struct gpu_attributed *gpus; /* in the order of the readings */

@@ -67,7 +67,7 @@ uint32_t gpu_slices_listed(const char *list, const struct readings *readings, si
 /* A process that is in no job may yet be adopted into one. */
 #define NO_JOB_RETRY_NS (3 * SECOND)
 #define GPU_PID_TIMEOUT_NS (500 * MILLISECOND)
-/* No user's, so that no user's hung files can hold it up. */
+/* A queue apart from the users', so that their hung files cannot hold it up. */
 #define GPU_PID_QUEUE (UINT64_MAX - 1)
 
 struct gpu_pid_query {

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Until then a job's CPU set may not be written yet, and its past says little of its future. */
+/* In a job this young the CPU set may not be written yet, and its CPU use is not steady. */
 #define YOUNG_JOB_NS (10 * SECOND)
 #define CPU_SET_INTERVAL_NS MINUTE
 
@@ -47,7 +47,8 @@ bool activity_in_interval(struct tracker *tracker, struct run *job, struct span 
     int64_t now_ns = clock_monotonic();
     if (job->group != NULL && now_ns - activity->scanned_ns >= max_age_ns)
         scan_job(tracker, job, now_ns);
-    return !activity->is_stale || job->processes.active_ns > MIN(activity->scanned_ns, interval.from_ns);
+    return !activity->is_stale ||
+           job->processes.active_ns > MIN(activity->scanned_ns, interval.from_ns);
 }
 
 /* A cgroup that nobody has confined has every CPU too, but only in its effective set. */
@@ -156,7 +157,7 @@ static void divide(struct tracker *tracker, uint64_t energy_uj, struct span inte
     struct run **jobs = alloc_zeroed(room + 1, sizeof(struct run *));
     struct energy_share *shares = alloc_zeroed(room + 1, sizeof *shares);
     size_t count = 0;
-    /* Attending to events can change the list, though it frees no job. */
+    /* Handling events can change the list, though it frees no job. */
     struct run *job = NULL;
     TAILQ_FOREACH (job, &tracker->metered_jobs, energy_link)
         jobs[count++] = job;
@@ -241,7 +242,7 @@ static void attribute_gpus(struct energy_attribution *attribution, struct tracke
     }
 }
 
-/* A source that has fallen silent is not waited for. */
+/* A source that has stopped answering is not waited for. */
 static int64_t gpus_attributed_until(const struct energy_attribution *attribution,
                                      const struct readings *readings)
 {
@@ -288,7 +289,7 @@ bool energy_attribute(struct energy_attribution *attribution, struct tracker *tr
     const struct readings *readings = tracker->readings;
     if (!readings_changed && !attribution->gpu_pids.changed)
         return false;
-    /* A job that has just ended must not be taken for final before these samples are booked. */
+    /* A job that has just ended must not be taken for final before these samples are attributed. */
     tracker->energy.attributed_ns = 0;
     tracker_catch_up(tracker);
     attribution->gpu_pids.changed = false;

@@ -136,7 +136,7 @@ static int on_text(int ident, int type, char **text, pmdaExt *pmda)
     return 0;
 }
 
-/* Parts are found by reading their wholes. */
+/* Per-CPU and per-device instances are known only after their job's files are read. */
 static void refresh_indom(uint32_t serial, field_set more_needs)
 {
     static const field_set by_shape[SHAPE_COUNT] = {[SHAPE_PER_CPU] = FIELDS(PERCPU),

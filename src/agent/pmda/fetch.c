@@ -83,7 +83,7 @@ static void plan_reads(struct refresh *refresh, uint32_t serial, const pmProfile
     struct indom *indoms = refresh->registry->indoms;
     struct instances *chosen = &refresh->chosen[serial];
     pmInDomProfile own = profile_of(profile, indoms[serial].id);
-    /* Which parts there are is known only once their wholes have been read. */
+    /* Per-CPU and per-device instances are listed now, after their job's files have been read. */
     if (serial >= FAMILY_COUNT && own.state != PM_PROFILE_EXCLUDE)
         choose(&indoms[serial % FAMILY_COUNT], &(pmInDomProfile){0}, chosen);
     else
@@ -136,7 +136,7 @@ static void read_instance(struct tracker *tracker, const struct instance *instan
         proc_request_fs_io(tracker, run, 0);
 }
 
-/* Between fetches the jobs have had the caches, so have the misses overlap the system calls. */
+/* The CPU's caches are cold between fetches, so prefetch the next run during this one's reads. */
 static void prefetch_after(const struct instances *instances, size_t position)
 {
     const struct run *runs[3] = {0};
@@ -279,7 +279,7 @@ void refresh_run(struct refresh *refresh, const pmProfile *profile)
         pmInDomProfile own = profile_of(profile, registry->indoms[serial].id);
         choose(&registry->indoms[serial], &own, &refresh->chosen[serial]);
     }
-    /* An id, or a count that only we keep, must be on record before any client has seen it. */
+    /* An id, or a count that only we keep, must be in the journal before any client has seen it. */
     while (refresh->to_save.count > 0)
         saved_counters_save(registry->tracker,
                             refresh->to_save.items[--refresh->to_save.count]->run);

@@ -85,7 +85,7 @@ struct instance {
     char *name;
     char *counters;
 
-    /* What it stands for: a unit, a group, a process, or one CPU, device or GPU of a whole. */
+    /* What it stands for: a run, a group, a process, or one CPU, device or GPU of its parent. */
     struct run *run;
     struct group *group;
     const struct process_row *process;

@@ -44,7 +44,7 @@ void journal_chown(struct journal *journal, uid_t uid, gid_t gid)
             fd = open(copy->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         if (fd < 0)
             continue;
-        /* A link that someone planted must not win them the file behind it. */
+        /* A planted link must not give its maker the file that it points to. */
         struct stat file;
         if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 1 &&
             fchown(fd, uid, gid) != 0)

@@ -19,7 +19,8 @@ struct journal_entry {
     uint32_t serial;  /* of the instance domain */
     uint32_t id;      /* 0 for a past name */
     uint64_t key;     /* tells the cgroup from all others of its boot */
-    int64_t time_ns;  /* the start, when a past name was last used, or a memo's monotonic time */
+    int64_t time_ns;  /* the start, when a past name was last used, or when counters were saved
+                         (monotonic) */
     const char *text; /* the name, or the memo */
 };
 
@@ -53,7 +54,7 @@ typedef void entry_handler(void *context, const struct journal_entry *entry, boo
 uint32_t journal_read(const struct journal *journal, entry_handler *handler, void *context);
 
 void journal_add(struct journal *journal, const struct journal_entry *entry);
-/* A memo is frequent, and of no use after a reboot: it spares the disk if the other copy works. */
+/* Counters are saved often and are useless after a reboot, so one copy is enough for them. */
 void journal_add_counters(struct journal *journal, const struct journal_entry *entry);
 void journal_flush(struct journal *journal);
 

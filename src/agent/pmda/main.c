@@ -57,6 +57,15 @@ static struct arguments parse_arguments(int argc, char **argv, pmdaInterface *di
     return arguments;
 }
 
+static enum trace_level chosen_trace_level(void)
+{
+    if (pmDebugOptions.appl2)
+        return TRACE_READS;
+    if (pmDebugOptions.appl1)
+        return TRACE_EVENTS;
+    return pmDebugOptions.appl0 ? TRACE_JOBS : TRACE_OFF;
+}
+
 static size_t load_config(const struct arguments *arguments, struct config *config)
 {
     bool named = arguments->config_path != NULL;
@@ -149,6 +158,7 @@ int main(int argc, char **argv)
 
     if (!arguments.check_only)
         pmdaOpenLog(&dispatch);
+    trace_level = chosen_trace_level();
     struct config config;
     int status = load_config(&arguments, &config) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!arguments.check_only)

@@ -8,7 +8,7 @@ struct query {
     struct tracker *tracker;
     const struct instance *instance; /* null for a metric with no instances */
     uint32_t argument;               /* from the metric's row */
-    struct text *scratch;            /* empty; holds a string until the next question */
+    struct text *scratch;            /* empty; holds a string until the next query */
 };
 
 /* False for no value. */
@@ -51,7 +51,9 @@ static inline bool value_flag(bool flag, pmAtomValue *value)
 
 enum { CLUSTER_NODE = FAMILY_COUNT, CLUSTER_AGENT, CLUSTER_PROC, CLUSTER_COUNT };
 
-/* Besides fields, a metric of a job or a step may need these. One of a process needs census parts.
+/*
+ * Besides fields, a metric of a job or a step may need these. One of a process needs enum
+ * process_part.
  */
 #define NEEDS_STATE FIELD_BIT(63)
 #define NEEDS_OWNER FIELD_BIT(62)

@@ -268,7 +268,7 @@ void processes_refresh_escaped(struct processes *processes, struct tracker *trac
                       &(struct process_request){everyone, PROCESS_PART_CGROUP, &(pmInDomProfile){0},
                                                 deadline_ns});
     indom_clear(indom);
-    /* Half a count would be a wrong one. */
+    /* A count of only some processes would be wrong. */
     if (clock_monotonic() >= deadline_ns)
         process_list_clear(&list);
     for (size_t i = 0; i < list.count; i++) {

@@ -13,7 +13,7 @@ struct registry {
     int64_t rewritten_ns;
     uint64_t listed_groups_added;
 
-    /* Until the journal has been read, units wait here. */
+    /* Until the journal has been read, runs wait here. */
     bool restored;
     struct run **early_runs;
     size_t early_count;

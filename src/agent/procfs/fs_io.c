@@ -55,7 +55,7 @@ static struct fs_io_row *find_reaper(const struct fs_io_rows *old, const struct 
     return NULL;
 }
 
-/* Books as inherited as much of `bytes` as the heir has grown by. Returns the rest. */
+/* Counts as inherited as much of `bytes` as the parent has grown by. Returns the rest. */
 static uint64_t deduct_inherited(uint64_t bytes, uint64_t *reaper_before, uint64_t reaper_now)
 {
     uint64_t growth = reaper_now > *reaper_before ? reaper_now - *reaper_before : 0;

@@ -243,7 +243,7 @@ static struct source_total add_meter_sample(struct meter_total_list *list,
         meter_add_part(&total.power_uw, part.power_uw);
         meter_add_part(&total.energy_uj, part.energy_uj);
     }
-    /* No node runs on nothing: that is how some BMCs say that they cannot measure. */
+    /* Some BMCs report 0 W when they cannot measure. */
     total.known &= parts > 0 && (sample->source != POWER_SDR || total.power_uw > 0);
     return total;
 }

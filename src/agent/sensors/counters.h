@@ -6,7 +6,7 @@
 
 struct gpu_totals;
 
-/* One account for each of the readings' GPUs. All zeros is empty. */
+/* One set of counters for each of the readings' GPUs. All zeros is empty. */
 struct gpu_totals_list {
     struct gpu_totals *items;
 };
@@ -22,7 +22,7 @@ struct source_total {
 
 struct meter_total;
 
-/* One account for each of the readings' sensors. All zeros is empty. */
+/* One set of counters for each of the readings' sensors. All zeros is empty. */
 struct meter_total_list {
     struct meter_total *items;
     char sdr_total[SENSOR_NAME_SIZE];

@@ -13,7 +13,7 @@
 /* The helper's end of a SOCK_SEQPACKET pair. Libraries may print, so it is not standard output. */
 enum { HELPER_SOCKET_FD = 3 };
 
-/* Raise it with any change here or in stream.h: an upgrade can put a new helper by an old agent. */
+/* Raise it with any change in this file: an upgrade can put a new helper by an old agent. */
 enum { PROTOCOL_VERSION = 1 };
 
 /* A string that is not set is empty. */
@@ -32,7 +32,7 @@ struct helper_settings {
     char nvml_library[PATH_MAX];
 };
 
-/* How long a source may go without a word. */
+/* How long a source may go without sending a message. */
 static inline int64_t helper_settings_timeout_ns(const struct helper_settings *settings,
                                                  enum power_source source)
 {

@@ -201,7 +201,7 @@ static void handle_packet(struct sensors *sensors, size_t length)
     protocol_free(&message);
 }
 
-/* Returns how many times the socket had news. */
+/* Returns how many messages were read. */
 static size_t receive(struct sensors *sensors)
 {
     size_t count = 0;
@@ -281,7 +281,7 @@ int sensors_fd(const struct sensors *sensors)
     return sensors->epoll_fd;
 }
 
-/* With a backlog the agent is the late one, so the sources are judged as of their last word. */
+/* With a backlog the agent is the late one, so the sources are judged as of their last message. */
 static int64_t time_for_expiry(size_t received)
 {
     return received < MAX_MESSAGES_AT_ONCE ? clock_monotonic() : 0;

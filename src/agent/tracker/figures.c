@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Peaks do not add up, and lineage.c keeps the events of removed directories. */
+/* Peaks do not add up, and reading.c keeps the events of removed directories. */
 #define FIELDS_CARRIED (FIELDS_RISING & ~(FIELDS(MEMORY_PEAK) | FIELDS_TRACKED | FIELDS_EVENTS))
 
 void figures_raise(struct figures *figures, enum field field, uint64_t value)

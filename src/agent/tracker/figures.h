@@ -1,4 +1,4 @@
-/* The values that are reported for a cgroup: its samples, with what earlier ones proved. */
+/* The values that are reported for a cgroup: its latest sample, combined with earlier ones. */
 #ifndef AGENT_TRACKER_FIGURES_H
 #define AGENT_TRACKER_FIGURES_H
 

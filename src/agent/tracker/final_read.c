@@ -4,10 +4,11 @@
 #include "agent/tracker/lifecycle.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/reading.h"
+#include "agent/tracker/run.h"
 #include "agent/tracker/state.h"
 #include "agent/watch/watch.h"
 #include "common/clock.h"
-#include "agent/tracker/run.h"
+#include "common/log.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -98,18 +99,24 @@ static void read_final_figures(struct tracker *tracker, struct run *run)
     reading_new_round(tracker);
     field_set found = reading_update_run(tracker, run, FIELDS_ALL);
 
-    /* Each hierarchy that the unit has must have answered. */
+    /* Each hierarchy that the run has must have answered. */
     field_set essential = FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE);
     field_set unanswered = tracker->sample.interrupted | tracker->sample.failed;
-    run->final_read.is_done = was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
+    run->final_read.is_done =
+        was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
     run->final_read.checked_usage_ns = run->figures.values[FIELD_CPU_USAGE];
+    TRACE(TRACE_EVENTS, RUN_FORMAT ": has no process, and its final read %s", RUN_ARGUMENTS(run),
+          run->final_read.is_done ? "is done" : "failed");
 }
 
 static void check_processes(struct tracker *tracker, struct run *run, enum check_reason reason)
 {
     if (has_user_process(tracker, run, &reason)) {
         final_read_invalidate(run);
-        /* What went may have been killed, and on v1 the count goes with its directory. */
+        /*
+         * The process that exited may have been OOM-killed, and on v1 the count goes with its
+         * directory.
+         */
         if (reason == CHECK_ENDING) {
             reading_new_round(tracker);
             reading_update_run(tracker, run, FIELDS(OOM_KILLS));
@@ -160,7 +167,7 @@ void final_read_do_checks(struct tracker *tracker)
     }
 }
 
-/* Balancing reads every live step, which a job with very many would pay for at each end. */
+/* A new baseline reads every live step, which a job with very many would pay for at each end. */
 enum { MAX_LIVE_STEPS = 64, MAX_ATTEMPTS = 8, MAX_ATTEMPTS_AT_PRECISION = 3 };
 
 /* A last read lacks the very end of an exit, and the next recovery inherits each such error. */
@@ -177,7 +184,7 @@ struct cpu_total {
 };
 
 struct cpu_baseline {
-    uint64_t gaps; /* the tree's count when the books were balanced */
+    uint64_t gaps; /* the tree's count when the baseline was taken */
     struct cpu_total departed;
     size_t unchecked_steps; /* added to it since, by their own last reads */
 };
@@ -247,7 +254,9 @@ static bool add_live_steps(struct tracker *tracker, struct run *job, struct cpu_
         if ((candidates & tracker->hierarchies.with[CONTROLLER_CPUACCT]) == 0 ||
             add_reading(tracker, group_of(node), live))
             continue;
-        /* Half removed: its time is in the job's counter, and in nobody's books yet. */
+        /*
+         * Half removed: its time is in the job's counter, but neither readable nor in the baseline.
+         */
         const struct run *step = group_of(node)->run;
         if (!step->final_read.is_done)
             return false;
@@ -256,7 +265,7 @@ static bool add_live_steps(struct tracker *tracker, struct run *job, struct cpu_
     return true;
 }
 
-/* The one closing step that is in doubt, if the others, now added to `accounted`, are not. */
+/* The one closing step whose CPU time is uncertain, or null. Adds the others to `accounted`. */
 static struct run *step_to_recover(struct run *job, struct cpu_total *accounted)
 {
     struct run *candidate = NULL;
@@ -332,14 +341,15 @@ static void set_baseline(struct tracker *tracker, struct run *job,
     cpu_times_raise(&job->recovery.baseline->departed.percpu, &job_total->percpu, &live->percpu);
 }
 
-/* Without a balance, steps that were read can still be booked, for the sake of one that was not. */
+/* When no new baseline can be taken, adding the steps that were read keeps the old one usable. */
 static bool add_closing_steps_to_baseline(struct run *job)
 {
     const struct run *step = NULL;
     TAILQ_FOREACH (step, &job->life.pending_steps, life.pending_link) {
         if ((step->life.deferred & DEFER_CLOSE) == 0)
             continue;
-        if (!step->final_read.is_done || ++job->recovery.baseline->unchecked_steps > MAX_UNCHECKED_STEPS)
+        if (!step->final_read.is_done ||
+            ++job->recovery.baseline->unchecked_steps > MAX_UNCHECKED_STEPS)
             return false;
         add_last_read(&job->recovery.baseline->departed, step);
     }

@@ -16,8 +16,8 @@ enum check_reason {
 };
 
 struct final_read {
-    bool is_done;        /* its figures were read with no process of the user's left, and none came */
-    bool was_tried;      /* likewise, even if the read failed */
+    bool is_done;   /* its figures were read with no process of the user's left, and none came */
+    bool was_tried; /* likewise, even if the read failed */
     bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
     uint8_t check;       /* enum check_reason, while it waits in the tracker's `checks` */
     uint32_t followed_pid;
@@ -34,10 +34,10 @@ struct cpu_recovery {
     bool daemon_is_charged;
 };
 
-/* Runs the checks on the agenda. */
+/* Runs the queued checks. */
 void final_read_do_checks(struct tracker *tracker);
 
-/* Something has entered the unit, or may have. */
+/* Something has entered the run, or may have. */
 void final_read_invalidate(struct run *run);
 
 /* Whether the exit of a user's process will prompt a check, so that none is needed before. */
@@ -47,8 +47,8 @@ bool final_read_has_pidfd(const struct run *run);
 void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason);
 
 /*
- * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
- * books were last balanced, what the others do not explain is that step's.
+ * * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
+ * last baseline, what the others do not explain is that step's.
  */
 
 /*
@@ -57,7 +57,7 @@ void final_read_queue_check(struct tracker *tracker, struct run *run, enum check
  */
 bool cpu_recovery_update(struct tracker *tracker, struct run *job);
 
-/* Notes whether the scheduler's daemon shares the step's directory, which spoils the proof. */
+/* Notes whether the scheduler's daemon shares the step's directory, which rules recovery out. */
 void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step);
 
 void cpu_recovery_reset(struct run *job);

@@ -2,10 +2,11 @@
 
 #include "agent/procfs/process.h"
 #include "agent/tracker/lifecycle.h"
+#include "agent/tracker/run.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/scan.h"
-#include "agent/tracker/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,12 +59,17 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     struct stat file;
     if (snprintf(path, sizeof path, "%s" HOOK_FOLDER "/%s-%s%s", tracker->config->root,
                  job->scheduler->name, job->id, suffix) >= PATH_MAX ||
-        lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || !is_trusted(tracker, &file))
+        lstat(path, &file) != 0)
         return false;
+    if (!S_ISREG(file.st_mode) || !is_trusted(tracker, &file)) {
+        TRACE(TRACE_JOBS, "%s: ignored, since it is not a file that only root can write", path);
+        return false;
+    }
     int64_t written_ns = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
     if (written_ns < since_ns)
         return false;
-    if (written_ns + file.st_size == job->details.hook_stamp || !job_details_hooks_have_run(tracker))
+    if (written_ns + file.st_size == job->details.hook_stamp ||
+        !job_details_hooks_have_run(tracker))
         return true;
 
     struct text content = {0};
@@ -78,9 +84,11 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     text_free(&content);
     job->details.hook_stamp = written_ns + file.st_size;
     if (details.known == 0 || !is_of_this_job(job, &details)) {
+        TRACE(TRACE_JOBS, "%s: ignored, since it is empty or of another user or attempt", path);
         details_free(&details);
         return true;
     }
+    TRACE(TRACE_JOBS, RUN_FORMAT ": details read from %s", RUN_ARGUMENTS(job), path);
     details_free(&job->details.from_hook);
     job->details.from_hook = details;
     if (job->owner == NULL && details_has(&details, DETAIL_UID))
@@ -176,6 +184,8 @@ static void finish_titles(struct worker_task *task, void *context)
     if (job != NULL) {
         job->sluid.task = NULL;
         if (request->found) {
+            TRACE(TRACE_JOBS, RUN_FORMAT ": its daemon's title gives the id %s", RUN_ARGUMENTS(job),
+                  request->id.text);
             free(job->id);
             job->id = alloc_string(request->id.text);
             sluid_end_lookup(context, job);
@@ -210,6 +220,7 @@ static void try_sluid_lookup(struct timer *timer, void *context)
     if (job->sluid.deadline_ns == 0)
         job->sluid.deadline_ns = now_ns + SLUID_TIMEOUT_NS;
     if (now_ns >= job->sluid.deadline_ns) {
+        TRACE(TRACE_JOBS, RUN_FORMAT ": no daemon's title gave its id in time", RUN_ARGUMENTS(job));
         sluid_end_lookup(tracker, job);
         return;
     }

@@ -39,7 +39,7 @@ const struct details *job_details_source(const struct run *job, enum detail deta
 
 /* The id of a job whose directory does not give it: its daemon's process title does. */
 
-/* Within a second the job is no longer provisional, with its id or without, and on the agenda. */
+/* The look-up ends within a second, with the id or without, and the job can then be listed. */
 void sluid_start_lookup(struct tracker *tracker, struct run *job);
 void sluid_end_lookup(struct tracker *tracker, struct run *job);
 

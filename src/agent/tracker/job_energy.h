@@ -72,7 +72,7 @@ struct job_activity {
 };
 
 struct job_energy {
-    uint64_t number;  /* no other job of this run has it; never 0 */
+    uint64_t number;  /* unique while the agent runs; never 0 */
     struct span life; /* monotonic; until INT64_MAX while its cgroup exists */
     struct job_activity activity;
     uint64_t total_uj;
@@ -94,7 +94,7 @@ struct node_energy {
     uint64_t unattributed_uj;
     uint64_t departed_uj;
     uint64_t waiting_uj;   /* from the GPUs that no job had */
-    int64_t attributed_ns; /* every source that answers has been booked up to this time */
+    int64_t attributed_ns; /* every source that answers has been attributed up to this time */
 };
 
 /* Puts in the totals what the job's GPUs have used since this was last done. */
@@ -126,7 +126,7 @@ int64_t job_gpu_energy(const struct job_energy *job);
 /* Appends nothing for a job that has no such figures. docs/instances.md has the format. */
 void job_energy_format(const struct job_energy *job, struct text *counters);
 
-/* For a job that has been booked nothing yet. It stops at the first part that is malformed. */
+/* For a job that has no energy yet. It stops at the first part that is malformed. */
 void job_energy_parse(const char *counters, struct job_energy *job);
 
 #endif

@@ -114,6 +114,7 @@ static void correct_start_time(struct run *run)
 
 static void list_run(struct tracker *tracker, struct run *run)
 {
+    TRACE(TRACE_JOBS, RUN_FORMAT ": listed", RUN_ARGUMENTS(run));
     run->life.listed = true;
     if (run_is_job(run))
         job_details_read_hooks(tracker, run);
@@ -157,6 +158,11 @@ static void close_run(struct tracker *tracker, struct run *run)
 {
     enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
     stats_add(run->final_read.is_done ? STATS_ENDED_READ : outcome, 1);
+    if (!tracker->stopping)
+        TRACE(TRACE_JOBS, RUN_FORMAT ": ended, %s", RUN_ARGUMENTS(run),
+              run->final_read.is_done ? "with its final figures"
+              : run->complete         ? "with its CPU time recovered from the job's"
+                                      : "incomplete: it was removed before its final read");
     run->complete = run->complete || run->final_read.is_done;
 
     struct figures *figures = &run->figures;

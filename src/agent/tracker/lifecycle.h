@@ -50,10 +50,10 @@ void lifecycle_defer(struct tracker *tracker, struct run *run, uint8_t deferred)
 /* Of jobs, and again of steps. Beyond it the oldest go early. */
 enum { MAX_LINGERING = 10000 };
 
-/* Does the chores of the first job on the agenda, and of its steps. False if there is none. */
+/* Does the deferred work of the first pending job, and of its steps. False if there is none. */
 bool lifecycle_do_deferred(struct tracker *tracker);
 
-/* Makes a closed job's energy final, if the sensors have been booked up to its end. */
+/* Makes a closed job's energy final, if the sensors have been attributed up to its end. */
 void lifecycle_finish_energy(struct tracker *tracker, struct run *job);
 
 /* Drops the ended runs whose time is up. Returns when the next one's is, or INT64_MAX. */

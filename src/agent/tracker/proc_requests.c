@@ -4,8 +4,8 @@
 #include "agent/cgroup/hierarchy.h"
 #include "agent/procfs/fs_io.h"
 #include "agent/tracker/reading.h"
-#include "common/file.h"
 #include "agent/tracker/run.h"
+#include "common/file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ struct proc_request {
     struct run *job;
     const struct scheduler *scheduler;
     char *root;
-    char *job_path;    /* its cgroup, or for traffic its directory */
+    char *job_path;    /* its cgroup, or for I/O counters its directory */
     struct text paths; /* of the cgroup.procs files in that, each ended by a NUL */
 
     struct run *requester; /* likewise: the step or job whose process it is */
@@ -54,7 +54,7 @@ static void free_request(struct proc_request *request)
     free(request);
 }
 
-/* The pid may have passed to a stranger while the errand waited. */
+/* The pid may have passed to another process while the task waited. */
 static bool is_elsewhere(int process_fd, const char *job_path, struct text *content)
 {
     bool elsewhere = process_read(process_fd, "cgroup", CGROUP_BYTES, content) == 0;
@@ -121,9 +121,9 @@ static bool is_primary(const struct run *run)
 static bool wants_details(const struct run *run)
 {
     const struct run *job = run->job;
-    bool second_best =
-        job->details.from_task.known == 0 &&
-        (job->details.primary_step == NULL || job->details.primary_step->requests.environment_tries == MAX_TRIES);
+    bool second_best = job->details.from_task.known == 0 &&
+                       (job->details.primary_step == NULL ||
+                        job->details.primary_step->requests.environment_tries == MAX_TRIES);
     return !job->details.task_is_final && (is_primary(run) || second_best);
 }
 
@@ -138,7 +138,8 @@ static bool wants_gpus(const struct tracker *tracker, const struct run *run)
 
 bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run)
 {
-    return run->scheduler->details_from_task != NULL && run->requests.environment_tries < MAX_TRIES &&
+    return run->scheduler->details_from_task != NULL &&
+           run->requests.environment_tries < MAX_TRIES &&
            (wants_details(run) || wants_gpus(tracker, run));
 }
 
@@ -150,7 +151,8 @@ void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t
         clock_monotonic() < run->requests.environment_retry_ns)
         return;
     /* A wrapper may yet exec the program that has the variables: try for two seconds. */
-    run->requests.environment_retry_ns = clock_monotonic() + (2 * MILLISECOND << run->requests.environment_tries++);
+    run->requests.environment_retry_ns =
+        clock_monotonic() + (2 * MILLISECOND << run->requests.environment_tries++);
     struct proc_request *request =
         new_request(tracker, job, (struct worker_task){read_environment, finish_environment});
     request->requester = run;
@@ -181,7 +183,7 @@ static void read_fs_io(struct worker_task *task)
     text_free(&pids);
 }
 
-/* What an earlier run of the agent counted, and no living process accounts for, has departed. */
+/* What the agent counted before a restart, less what live processes have, is of exited ones. */
 static void update_fs_field(struct figures *figures, enum field field, uint64_t total,
                             uint64_t *departed)
 {
@@ -190,7 +192,10 @@ static void update_fs_field(struct figures *figures, enum field field, uint64_t 
     figures_raise(figures, field, total);
 }
 
-/* Moves the number of files that the traffic may keep open towards `wanted`, within the budget. */
+/*
+ * Moves the number of files that the I/O counters may keep open towards `wanted`, within the
+ * budget.
+ */
 static void allow_files(struct tracker *tracker, struct fs_io *fs_io, size_t wanted)
 {
     struct descriptors *budget = &tracker->reader.descriptors;
@@ -256,7 +261,8 @@ void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_ag
 {
     int64_t now_ns = clock_monotonic();
     hierarchy_set candidates = job->group != NULL ? job->group->node.cgroup.present : 0;
-    if (candidates == 0 || job->requests.fs_io != NULL || now_ns - job->requests.fs_io_asked_ns < max_age_ns)
+    if (candidates == 0 || job->requests.fs_io != NULL ||
+        now_ns - job->requests.fs_io_asked_ns < max_age_ns)
         return;
     /* Slurm's v1 freezer has every process of a step in one directory. */
     static const enum controller preferred[] = {CONTROLLER_FREEZER, CONTROLLER_CPUACCT};

@@ -21,16 +21,16 @@ struct proc_requests {
 
 bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run);
 
-/* `pid` is a process of the user's in the unit. Does nothing once the job's details are known. */
+/* `pid` is a process of the user's in the run. Does nothing once the job's details are known. */
 void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t pid);
 
-/* Does nothing while the last inquiry is unanswered, or if it is younger than `max_age_ns`. */
+/* Does nothing while the last request is unanswered, or if it is younger than `max_age_ns`. */
 void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns);
 
 /* For a job that has ended. */
 void proc_requests_close_files(struct tracker *tracker, struct run *job);
 
-/* For a unit that is being freed. */
+/* For a run that is being freed. */
 void proc_requests_cancel(struct run *run);
 
 #endif

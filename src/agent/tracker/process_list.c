@@ -199,7 +199,7 @@ void process_list_request_blocking_parts(struct tracker *tracker, struct process
     LIST_FOREACH (request, &list->tasks, link)
         index_add(&by_owner, request, compare_owners);
     for (size_t i = 0; i < list->count; i++) {
-        /* An owner whose errand from an earlier request is still out gets no new one. */
+        /* An owner whose task from an earlier request is still out gets no new one. */
         request = task_for_owner(list, &by_owner, list->rows[i].status.uid);
         if (request->list != NULL)
             append_row(&request->found, list->rows[i].pid);
@@ -231,7 +231,7 @@ void process_list_clear(struct process_list *list)
     list->capacity = 0;
 }
 
-/* No user's, so that no user's hung files can hold it up. */
+/* A queue apart from the users', so that their hung files cannot hold it up. */
 #define PID_TO_JOB_QUEUE (UINT64_MAX - 2)
 
 struct pid_query {
@@ -248,7 +248,7 @@ struct pid_to_job_task {
     struct pid_query queries[];
 };
 
-/* The unit of the deepest cgroup on the path that we track. */
+/* The run of the deepest cgroup on the path that we track. */
 static struct run *run_at_path(const struct tracker *tracker, const char *path)
 {
     const struct watch_node *node = tracker->tree.root;

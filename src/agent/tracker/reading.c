@@ -150,7 +150,7 @@ static void read_events(struct tracker *tracker, struct group *group, field_set 
 }
 
 /*
- * Adds the `wanted` limits and events to `sample`. For a unit, the limits above its job are those
+ * * Adds the `wanted` limits and events to `sample`. For a run, the limits above its job are those
  * last seen, so that its fetch never reads above the job.
  */
 static void inherited_read(struct tracker *tracker, struct group *group, field_set wanted,
@@ -270,7 +270,8 @@ static void track_usage_growth(struct run *run, const struct sample *sample)
     run->sampler.needed_read_ns = clock_monotonic();
     if ((sample->found & FIELDS(MEMORY_USAGE)) != 0) {
         uint64_t usage = sample->values[FIELD_MEMORY_USAGE];
-        if (usage > run->sampler.needed_read_usage + run->sampler.needed_read_usage / 64 + USAGE_NOISE_BYTES)
+        if (usage > run->sampler.needed_read_usage + run->sampler.needed_read_usage / 64 +
+                        USAGE_NOISE_BYTES)
             run->sampler.needed_grew_ns = run->sampler.needed_read_ns;
         run->sampler.needed_read_usage = usage;
     }

@@ -1,4 +1,4 @@
-/* Brings the figures of a group or a unit up to date. */
+/* Brings the figures of a group or a run up to date. */
 #ifndef AGENT_TRACKER_READING_H
 #define AGENT_TRACKER_READING_H
 
@@ -6,7 +6,10 @@
 
 #define USAGE_NOISE_BYTES (UINT64_C(1) << 20)
 
-/* Kin that several reads share are read once in a round. Start one for each request. */
+/*
+ * An ancestor or descendant that several reads need is read once in a round. Start one for each
+ * request.
+ */
 static inline void reading_new_round(struct tracker *tracker)
 {
     tracker->round = ++tracker->latest_round;
@@ -14,7 +17,7 @@ static inline void reading_new_round(struct tracker *tracker)
 
 void reading_update_group(struct tracker *tracker, struct group *group, field_set wanted);
 
-/* Returns the fields that were read just now. An ended unit keeps its last values. */
+/* Returns the fields that were read just now. An ended run keeps its last values. */
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted);
 
 /* Starts measuring per-CPU time on v2, or follows a change of the CPU set. */
@@ -26,7 +29,7 @@ void reading_update_percpu(struct tracker *tracker, struct run *run, bool only_i
  */
 void reading_step_was_missed(struct tracker *tracker, struct run *step);
 
-/* Figures that take a cgroup's kin into account: limits of ancestors, events of descendants. */
+/* Figures that depend on other cgroups: limits of ancestors, events of descendants. */
 
 /*
  * A walk beneath a step or a job stops when it has spent WALK_BUDGET, so that one user's

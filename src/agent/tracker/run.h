@@ -1,4 +1,4 @@
-/* The live table: a group for every cgroup, and a unit for every job and step. */
+/* The live table: a group for every cgroup, and a run for every job and step. */
 #ifndef AGENT_TRACKER_RUN_H
 #define AGENT_TRACKER_RUN_H
 
@@ -8,18 +8,18 @@
 #include "agent/procfs/fs_io.h"
 #include "agent/tracker/event_loop.h"
 #include "agent/tracker/figures.h"
-#include "agent/tracker/job_energy.h"
-#include "agent/tracker/users.h"
-#include "agent/watch/watch.h"
-#include "common/alloc.h"
-#include "common/config.h"
 #include "agent/tracker/final_read.h"
 #include "agent/tracker/job_details.h"
+#include "agent/tracker/job_energy.h"
 #include "agent/tracker/lifecycle.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/sampler.h"
 #include "agent/tracker/state.h"
 #include "agent/tracker/totals.h"
+#include "agent/tracker/users.h"
+#include "agent/watch/watch.h"
+#include "common/alloc.h"
+#include "common/config.h"
 
 struct tracker;
 
@@ -28,7 +28,7 @@ struct group {
     struct batch_place place;
     struct run *run;               /* the step, or else the job, that it is or lies in */
     struct figures *figures;       /* null until the group itself is asked for */
-    struct own_values *own_values; /* null until a figure of its kin needs this group's */
+    struct own_values *own_values; /* null until an ancestor or descendant needs its values */
     void *listener_data;           /* the listener's own */
 };
 
@@ -83,6 +83,12 @@ static inline bool run_is_job(const struct run *run)
     return run->job == run;
 }
 
+/* For printf: "job 7" or "step 7.0". */
+#define RUN_FORMAT "%s %s%s%s"
+#define RUN_ARGUMENTS(run)                                                                         \
+    run_is_job(run) ? "job" : "step", (run)->job->id, run_is_job(run) ? "" : ".",                  \
+        run_is_job(run) ? "" : (run)->id
+
 struct tracker_listener {
     void *context;
     void (*run_listed)(void *context, struct run *run); /* a job before its steps */
@@ -118,7 +124,7 @@ struct tracker {
     struct timers timers;
 
     struct sample sample;      /* scratch, of the cgroup being read */
-    struct sample side_sample; /* and of its kin */
+    struct sample side_sample; /* and of other cgroups */
     uint64_t round;            /* what was read in it or since is not read again */
     uint64_t latest_round;
     struct kill_count node_kills;
@@ -130,7 +136,7 @@ struct tracker {
     bool oom_eventfd_denied;
     bool stopping;
 
-    struct runs jobs; /* from birth until they are dropped, oldest first */
+    struct runs jobs; /* from their start until they are dropped, oldest first */
     struct totals totals;
     const struct readings *readings;
     struct node_energy energy;

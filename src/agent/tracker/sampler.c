@@ -44,8 +44,9 @@ static bool needed_is_due(const struct run *run, int64_t now_ns)
     uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
     uint64_t before = run->sampler.needed_read_usage;
     int64_t age_ns = now_ns - run->sampler.needed_read_ns;
-    if (could_exceed_peak(run) && (is_at_limit(run) || is_at_limit(run->job) ||
-                                   run->sampler.needed_read_ns - run->sampler.needed_grew_ns < STAT_LAG_NS))
+    if (could_exceed_peak(run) &&
+        (is_at_limit(run) || is_at_limit(run->job) ||
+         run->sampler.needed_read_ns - run->sampler.needed_grew_ns < STAT_LAG_NS))
         return true;
     if (usage <= run->figures.values[FIELD_NEEDED_PEAK] ||
         (usage + USAGE_NOISE_BYTES > before && usage < before + USAGE_NOISE_BYTES))
@@ -62,8 +63,8 @@ static void read_usage(struct tracker *tracker, struct run *run, int64_t now_ns)
     reading_update_run(tracker, run, FIELDS(MEMORY_USAGE));
     uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
     uint64_t noise = USAGE_NOISE_BYTES;
-    if (run_is_job(run) &&
-        (usage > run->sampler.usage_at_move + noise || usage + noise < run->sampler.usage_at_move)) {
+    if (run_is_job(run) && (usage > run->sampler.usage_at_move + noise ||
+                            usage + noise < run->sampler.usage_at_move)) {
         run->sampler.usage_at_move = usage;
         run->sampler.usage_moved_ns = now_ns;
     }

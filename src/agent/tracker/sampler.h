@@ -25,7 +25,7 @@ struct sampler {
     bool has_new_kills; /* a step has had one since the job's last sample */
 };
 
-/* Samples the unit as if it had just started. */
+/* Samples the run as if it had just started. */
 void sampler_restart(struct tracker *tracker, struct run *run);
 void sampler_start(struct tracker *tracker, struct run *run);
 

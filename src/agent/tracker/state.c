@@ -75,7 +75,8 @@ static struct scan_result classify_process(struct state_scan *scan, const struct
     if (run->is_extern)
         return (struct scan_result){STATE_SCHEDULER_ONLY, pid};
     if (!is_daemon && in_task && run->job->processes.root_seen_ns == 0)
-        run->job->processes.root_seen_ns = clock_monotonic() - (run->saw_start ? 0 : ROOT_OWNS_AFTER_NS);
+        run->job->processes.root_seen_ns =
+            clock_monotonic() - (run->saw_start ? 0 : ROOT_OWNS_AFTER_NS);
     return users;
 }
 
@@ -141,8 +142,8 @@ struct scan_result state_scan(struct tracker *tracker, struct run *run)
 /* The process that we follow has not exited, and we would have heard of any that was moved. */
 static bool is_unchanged(const struct tracker *tracker, const struct run *step)
 {
-    return step->final_read.pidfd.fd >= 0 && step->processes.moves_at_check == tracker->moves && !wants_owner(step) &&
-           !proc_requests_want_environment(tracker, step) &&
+    return step->final_read.pidfd.fd >= 0 && step->processes.moves_at_check == tracker->moves &&
+           !wants_owner(step) && !proc_requests_want_environment(tracker, step) &&
            LIST_EMPTY(&tracker->tree.polled_nodes) &&
            (step->group->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT] &
             watch_reports_writes(&tracker->hierarchies)) != 0;
@@ -187,7 +188,8 @@ void state_update(struct tracker *tracker, struct run *run)
 bool state_is_stale(const struct run *run)
 {
     return run->group != NULL && run->processes.level == STATE_EMPTY &&
-           (run->processes.active_ns == 0 || clock_monotonic() - run->processes.active_ns >= STALE_AFTER_NS);
+           (run->processes.active_ns == 0 ||
+            clock_monotonic() - run->processes.active_ns >= STALE_AFTER_NS);
 }
 
 const char *state_name(const struct run *run)
@@ -203,7 +205,8 @@ const struct user *state_owner(struct tracker *tracker, struct run *run)
 {
     struct run *job = run->job;
     if (job->owner == NULL && job->processes.root_seen_ns != 0 &&
-        (job->group == NULL || clock_monotonic() - job->processes.root_seen_ns >= ROOT_OWNS_AFTER_NS))
+        (job->group == NULL ||
+         clock_monotonic() - job->processes.root_seen_ns >= ROOT_OWNS_AFTER_NS))
         job->owner = users_find(&tracker->users, 0);
     /* Asking again retries a name that could not be looked up. */
     if (job->owner != NULL && job->owner->name == NULL)

@@ -26,11 +26,11 @@ enum run_state {
 
 struct scan_result {
     enum run_state level;
-    uint32_t pid;     /* one whose exit may end the unit, or 0 */
+    uint32_t pid;     /* one whose exit may end the run, or 0 */
     bool before_exec; /* it is a task that is still a copy of the daemon */
 };
 
-/* Looks at the unit's own directories: for a job, not at its steps. */
+/* Looks at the run's own directories: for a job, not at its steps. */
 struct scan_result state_scan(struct tracker *tracker, struct run *run);
 
 /* Sets the run's `level`, with a job's steps taken into account. */

@@ -3,8 +3,8 @@
 #include "agent/cgroup/cpus.h"
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/reading.h"
-#include "agent/tracker/state.h"
 #include "agent/tracker/run.h"
+#include "agent/tracker/state.h"
 
 #include <sys/param.h>
 

@@ -267,7 +267,7 @@ void tracker_free(struct tracker *tracker)
         saved_counters_save(tracker, run);
     }
 
-    /* From here on every unit seems to end, which the listener must not record. */
+    /* From here on every run seems to end, which the listener must not record. */
     tracker->stopping = true;
     watch_tree_free(&tracker->tree);
     final_read_do_checks(tracker);

@@ -9,7 +9,7 @@
 int tracker_init(struct tracker *tracker, const struct config *config,
                  const struct tracker_listener *listener);
 
-/* Finds and lists what is there. No unit is dropped before it returns. */
+/* Finds and lists what is there. No run is dropped before it returns. */
 void tracker_start(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
@@ -21,18 +21,16 @@ int64_t tracker_dispatch(struct tracker *tracker, bool is_readable);
 /* Before a request: takes in everything that happened before it. */
 void tracker_catch_up(struct tracker *tracker);
 
-/* Within a long request: attends to dying steps. Frees groups, but no unit. */
+/* Within a long request: reads the steps that are ending. Frees groups, but no run. */
 void tracker_handle_events(struct tracker *tracker);
 
-/* Within a request: sleeps until something happens, at most until then, and attends to it. */
+/* Within a request: sleeps until something happens, at most until then, and handles it. */
 void tracker_wait(struct tracker *tracker, int64_t until_ns);
 
-/* Gives what workers were asked a moment ago the chance to arrive. No errand is awaited twice. */
+/* Gives what workers were asked a moment ago the chance to arrive. No task is awaited twice. */
 void tracker_wait_for_workers(struct tracker *tracker);
 
-/* Turns changes of the tree into the births and deaths of runs, and into work on the agenda. */
-
-/* Their context is the tracker. */
+/* They start and end runs, and defer work. Their context is the tracker. */
 extern const struct watch_callbacks tree_event_callbacks;
 
 #endif

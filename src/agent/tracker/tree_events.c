@@ -7,6 +7,7 @@
 #include "agent/tracker/sampler.h"
 #include "agent/tracker/tracker.h"
 #include "agent/watch/watch.h"
+#include "common/log.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,6 +108,48 @@ static void split_step(struct tracker *tracker, struct group *child)
     step->had_user_directory = true;
 }
 
+static const char *why_no_job(const struct batch_place *parent, const struct batch_place *place,
+                              const struct batch_id *id, bool by_root)
+{
+    if (place->role == ROLE_OUTSIDE)
+        return parent->role == ROLE_TREE ? "the scheduler gives no job such a name"
+                                         : "it matches no scheduler's layout";
+    if (parent->role == ROLE_USER_OWNED)
+        return "it is beneath a cgroup that a user controls";
+    return by_root && id->is_orphan ? "it is the renamed directory of a job that is already known"
+                                    : "root does not own it";
+}
+
+static void trace_classification(const struct group *group, const struct batch_id *id, bool by_root)
+{
+    const char *path = group->node.cgroup.path;
+    const struct batch_place *parent = &group_of(group->node.parent)->place;
+    const struct run *run = group->run;
+    switch ((enum batch_role)group->place.role) {
+    case ROLE_OUTSIDE:
+    case ROLE_USER_OWNED:
+        log_trace("%s: not a job: %s", path, why_no_job(parent, &group->place, id, by_root));
+        break;
+    case ROLE_TREE:
+        log_trace("%s: holds jobs of %s", path, group->place.scheduler->name);
+        break;
+    case ROLE_JOB:
+    case ROLE_STEP:
+        log_trace("%s: " RUN_FORMAT " of %s", path, RUN_ARGUMENTS(run), run->scheduler->name);
+        break;
+    case ROLE_STEP_DAEMON:
+        log_trace("%s: the scheduler's daemon, not counted in " RUN_FORMAT, path,
+                  RUN_ARGUMENTS(run));
+        break;
+    case ROLE_STEP_USER:
+    case ROLE_TASK:
+    case ROLE_INSIDE:
+        log_trace("%s: part of " RUN_FORMAT "%s", path, RUN_ARGUMENTS(run),
+                  parent->role == ROLE_JOB ? ", but not named like a step" : "");
+        break;
+    }
+}
+
 static void node_added(void *context, struct watch_node *node, bool by_root)
 {
     struct tracker *tracker = context;
@@ -124,6 +167,8 @@ static void node_added(void *context, struct watch_node *node, bool by_root)
         split_step(tracker, group);
     if (group->run != NULL && group->place.role != ROLE_INSIDE)
         reader_keep_open(&node->cgroup);
+    if (trace_level >= TRACE_JOBS)
+        trace_classification(group, &id, by_root);
 }
 
 static bool controls(const struct tracker *tracker, size_t hierarchy, enum controller controller)
@@ -164,6 +209,9 @@ static void directory_added(void *context, struct watch_node *node, size_t hiera
     struct group *group = group_of(node);
     struct run *run = group->run;
     bool is_source = run != NULL && run->source == group;
+    TRACE(TRACE_EVENTS, "%s: %s in %s", cgroup_display_path(&node->cgroup),
+          tracker->tree.in_create_event ? "created" : "found",
+          tracker->hierarchies.items[hierarchy].point);
     tracker->groups_added += node->on_mount_path ? 1 : 0;
     if (tracker->listener.still_scanning != NULL)
         tracker->listener.still_scanning();
@@ -195,6 +243,9 @@ static void directory_removed(void *context, struct watch_node *node, size_t hie
 {
     struct tracker *tracker = context;
     struct group *group = group_of(node);
+    if (!tracker->stopping)
+        TRACE(TRACE_EVENTS, "%s: removed from %s", cgroup_display_path(&node->cgroup),
+              tracker->hierarchies.items[hierarchy].point);
     reader_close_in(&tracker->reader, &node->cgroup, hierarchy);
     if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
         (reader_local_fields(&tracker->reader, &node->cgroup) & FIELDS_EVENTS) != 0)
@@ -204,7 +255,7 @@ static void directory_removed(void *context, struct watch_node *node, size_t hie
         final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
-/* On v1 a unit goes one hierarchy at a time, and a scan may come after its CPU time has gone. */
+/* On v1 a run goes one hierarchy at a time, and a scan may come after its CPU time has gone. */
 static bool was_found_half_removed(const struct tracker *tracker, const struct run *run)
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
@@ -293,6 +344,7 @@ static void file_changed(void *context, struct watch_node *node, size_t hierarch
     struct run *run = group->run;
     bool moves_process = strcmp(name, "cgroup.procs") == 0 || strcmp(name, "tasks") == 0;
 
+    TRACE(TRACE_EVENTS, "%s: %s changed", cgroup_display_path(&node->cgroup), name);
     tracker->moves += moves_process ? 1 : 0;
     if (strncmp(name, "cpuset.", strlen("cpuset.")) == 0)
         cpus_changed(tracker, group);

@@ -12,7 +12,7 @@
 
 enum { ENTRY_BYTES = 65536, GROUP_BYTES = 4 << 20 };
 
-/* Apart from the lanes of the same users' files, which they can hang. */
+/* Apart from the queues that read these users' files, since a user can make those hang. */
 #define NAME_QUEUES (UINT64_C(1) << 32)
 
 struct name_task {
@@ -96,7 +96,7 @@ static void finish(struct worker_task *task, void *context)
         user->is_admin = request->is_admin;
         user->pending = false;
         user->expires_ns = clock_monotonic() + (request->name != NULL ? 5 * MINUTE : 10 * SECOND);
-        /* A server that is down does not take a name away. */
+        /* A name that is known is kept while the directory server is down. */
         if (request->name != NULL) {
             free(user->name);
             user->name = request->name;

@@ -270,9 +270,10 @@ static struct watch_quota *quota_of(struct watch_tree *tree, uid_t owner)
     return quota;
 }
 
-static void report_skipped(struct watch_node *parent, enum stats_counter stat_id,
+static void report_skipped(struct watch_node *parent, const char *name, enum stats_counter stat_id,
                            const char *reason)
 {
+    TRACE(TRACE_JOBS, "%s/%s: left out, with others: %s", parent->cgroup.path, name, reason);
     stats_add(stat_id, 1);
     if (!parent->error_logged)
         log_message("cgroups beneath %s are left out: %s", cgroup_display_path(&parent->cgroup),
@@ -295,12 +296,12 @@ static struct watch_node *watch_add_child(struct watch_tree *tree, struct watch_
 
     if (parent->depth >= WATCH_MAX_DEPTH ||
         strlen(parent->cgroup.path) + strlen(name) >= WATCH_MAX_PATH) {
-        report_skipped(parent, STATS_LIMIT_DEPTH, "they lie too deep");
+        report_skipped(parent, name, STATS_LIMIT_DEPTH, "they lie too deep");
         return NULL;
     }
     struct watch_quota *quota = quota_of(tree, by_root ? 0 : status->owner);
     if (quota->nodes >= (by_root ? WATCH_MAX_OF_ROOT : WATCH_MAX_PER_USER)) {
-        report_skipped(parent, STATS_LIMIT_CGROUPS, "their owner has too many");
+        report_skipped(parent, name, STATS_LIMIT_CGROUPS, "their owner has too many");
         parent->over_quota = true;
         watches_set_polled(tree, parent, true);
         return NULL;

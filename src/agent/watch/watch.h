@@ -51,7 +51,7 @@ struct watch_node {
     LIST_ENTRY(watch_node) polled_link;
 };
 
-/* A hook must not change the tree. */
+/* A callback must not change the tree. */
 struct watch_callbacks {
     size_t node_size; /* a node is the first member of the caller's own zeroed structure */
     struct watch_policy (*get_policy)(void *context, const struct watch_node *parent,

@@ -262,20 +262,20 @@ void check_connection(struct checks *checks)
     struct findings *findings = &checks->findings;
     enum pmcd_state state = checks->client.state;
     if (state == PMCD_ANSWERS) {
-        findings_add(findings, "pmcd", VERDICT_OK, "version %s, on %s",
+        findings_add(findings, "pmcd", SEVERITY_OK, "version %s, on %s",
                      or_unknown(checks_string(checks, PMCD_VERSION)),
                      or_unknown(checks_string(checks, PMCD_HOSTNAME)));
-        findings_add(findings, "agent", VERDICT_OK, "version %s",
+        findings_add(findings, "agent", SEVERITY_OK, "version %s",
                      or_unknown(checks_string(checks, AGENT_VERSION)));
         return;
     }
     char *failure = pmcd_client_error(&checks->client);
     if (state == PMCD_UNREACHABLE || state == PMCD_DENIED) {
-        findings_add(findings, "pmcd", VERDICT_PROBLEM, "%s", failure);
+        findings_add(findings, "pmcd", SEVERITY_PROBLEM, "%s", failure);
         advise_on_pmcd(checks);
     } else {
-        findings_add(findings, "pmcd", VERDICT_OK, "it answers");
-        findings_add(findings, "agent", VERDICT_PROBLEM, "%s", failure);
+        findings_add(findings, "pmcd", SEVERITY_OK, "it answers");
+        findings_add(findings, "agent", SEVERITY_PROBLEM, "%s", failure);
         advise_on_agent(checks);
     }
     free(failure);
@@ -286,8 +286,8 @@ static void report_wrong_lines(struct checks *checks, const char *lines, const c
     for (; *lines != '\0'; lines = scan_next_line(lines)) {
         char *line = alloc_format("%.*s", (int)strcspn(lines, "\n"), lines);
         if (strstr(reported, line) == NULL) {
-            findings_add(&checks->findings, "config", VERDICT_PROBLEM, "%s", line);
-            findings_remedy(&checks->findings, "mend the file; then, " INSTALL,
+            findings_add(&checks->findings, "config", SEVERITY_PROBLEM, "%s", line);
+            findings_remedy(&checks->findings, "fix the file; then, " INSTALL,
                             checks_folder(checks, "$PCP_PMDAS_DIR"));
         }
         free(line);
@@ -308,16 +308,16 @@ void check_configuration(struct checks *checks)
 
     int64_t errors = checks_integer(checks, CONFIG_ERRORS);
     if (findings->count == count_before && errors > 0) {
-        findings_add(findings, "config", VERDICT_PROBLEM, "the agent found wrong lines");
+        findings_add(findings, "config", SEVERITY_PROBLEM, "the agent found wrong lines");
         findings_remedy(findings, "they are named in %s/pmcd/linux_cgroups.log",
                         checks_folder(checks, "$PCP_LOG_DIR"));
     } else if (findings->count == count_before && errors == 0) {
-        findings_add(findings, "config", VERDICT_OK, "no wrong line");
+        findings_add(findings, "config", SEVERITY_OK, "no wrong line");
     }
 
     const char *root = checks_string(checks, CONFIG_ROOT);
     if (root != NULL && root[strspn(root, "/")] != '\0') {
-        findings_add(findings, "config", VERDICT_ADVICE,
+        findings_add(findings, "config", SEVERITY_ADVICE,
                      "the agent reads /proc and /sys beneath %s", root);
         findings_remedy(findings,
                         "to watch the host that it runs on, take \"root\" out of [agent]");
@@ -327,7 +327,8 @@ void check_configuration(struct checks *checks)
 static void report_privilege(struct checks *checks, const char *missing, const char *loss,
                              const char *alternative)
 {
-    findings_add(&checks->findings, "privileges", VERDICT_PROBLEM, "without %s, %s", missing, loss);
+    findings_add(&checks->findings, "privileges", SEVERITY_PROBLEM, "without %s, %s", missing,
+                 loss);
     findings_remedy(&checks->findings,
                     "set PMCD_ROOT_AGENT=1 in " PMCD_SETTINGS " and restart pmcd: the agent then "
                     "starts as root, keeps what it needs and becomes pcp%s",
@@ -339,7 +340,7 @@ void check_privileges(struct checks *checks)
     const char *held = checks_string(checks, CAPABILITIES_HELD);
     if (held == NULL)
         return;
-    findings_add(&checks->findings, "privileges", VERDICT_OK, "runs as %s, with %s",
+    findings_add(&checks->findings, "privileges", SEVERITY_OK, "runs as %s, with %s",
                  or_unknown(checks_string(checks, AGENT_USER)),
                  held[0] != '\0' ? held : "no capability");
 
@@ -381,7 +382,7 @@ static bool has_mounts(const struct checks *checks)
 static void report_controller(struct checks *checks, const char *name, const char *loss)
 {
     struct findings *findings = &checks->findings;
-    findings_add(findings, "controllers", VERDICT_PROBLEM, "without the %s controller, %s", name,
+    findings_add(findings, "controllers", SEVERITY_PROBLEM, "without the %s controller, %s", name,
                  loss);
     if (checks_is_unified(checks))
         findings_remedy(findings,
@@ -399,7 +400,7 @@ void check_cgroups(struct checks *checks)
 {
     struct findings *findings = &checks->findings;
     if (!has_mounts(checks)) {
-        findings_add(findings, "cgroups", VERDICT_PROBLEM, "the agent sees no cgroup mount");
+        findings_add(findings, "cgroups", SEVERITY_PROBLEM, "the agent sees no cgroup mount");
         findings_remedy(findings, "as root: mount -t cgroup2 cgroup2 /sys/fs/cgroup. In a "
                                   "container, mount the host's / and name it as root in [agent]");
         return;
@@ -408,7 +409,7 @@ void check_cgroups(struct checks *checks)
     const char *present = checks_string(checks, NODE_CONTROLLERS);
     if (mode == NULL || present == NULL)
         return;
-    findings_add(findings, "cgroups", VERDICT_OK, "%s, with %s", mode,
+    findings_add(findings, "cgroups", SEVERITY_OK, "%s, with %s", mode,
                  present[0] != '\0' ? present : "no controller");
     for (size_t i = 0; i < COUNT_OF(controllers); i++) {
         if (!checks_lists(checks, NODE_CONTROLLERS, controllers[i].name) &&
@@ -424,13 +425,13 @@ void check_scheduler(struct checks *checks)
     if (found == NULL || !has_mounts(checks))
         return;
     if (found[0] != '\0') {
-        findings_add(findings, "scheduler", VERDICT_OK, "cgroups of %s", found);
+        findings_add(findings, "scheduler", SEVERITY_OK, "cgroups of %s", found);
         return;
     }
     struct text ways = {0};
     for (const struct scheduler *scheduler = schedulers; scheduler->name != NULL; scheduler++)
         text_append_format(&ways, "%s: %s. ", scheduler->title, scheduler->settings[NEED_CGROUPS]);
-    findings_add(findings, "scheduler", VERDICT_PROBLEM,
+    findings_add(findings, "scheduler", SEVERITY_PROBLEM,
                  "no scheduler has a cgroup tree here; some make theirs only for the first job");
     findings_remedy(findings,
                     "%sAny other: a pattern under [layouts] in linux_cgroups.conf, such as "
@@ -444,10 +445,10 @@ void check_hooks(struct checks *checks)
     struct findings *findings = &checks->findings;
     int64_t have_run = checks_integer(checks, NODE_HOOKS);
     if (have_run > 0) {
-        findings_add(findings, "hooks", VERDICT_OK, "they have run since boot");
+        findings_add(findings, "hooks", SEVERITY_OK, "they have run since boot");
     } else if (have_run == 0 && checks_lists(checks, NODE_SCHEDULERS, "slurm")) {
         const char *agents = checks_folder(checks, "$PCP_PMDAS_DIR");
-        findings_add(findings, "hooks", VERDICT_ADVICE,
+        findings_add(findings, "hooks", SEVERITY_ADVICE,
                      "none has run since boot, so accounts come from jobs' environments, which "
                      "users can forge");
         findings_remedy(findings,
@@ -473,7 +474,7 @@ void check_escapes(struct checks *checks)
     if (count > MAX_USERS_NAMED)
         text_append_format(&users, " and %zu more", count - MAX_USERS_NAMED);
     if (count > 0)
-        findings_add(&checks->findings, "processes", VERDICT_ADVICE,
+        findings_add(&checks->findings, "processes", SEVERITY_ADVICE,
                      "users with processes outside any job: %s", text_string(&users));
     if (count > 0 && checks_lists(checks, NODE_SCHEDULERS, "slurm"))
         findings_remedy(&checks->findings, "pam_slurm_adopt, with PrologFlags=Contain in "
@@ -487,16 +488,16 @@ static const struct figure {
     enum check_metric metric;
     enum need need;
     const char *controller;
-    enum verdict verdict;
+    enum severity severity;
     const char *lack;
 } figures[] = {
-    {JOB_CPU_USAGE, NEED_CPU_TIME, "cpuacct", VERDICT_PROBLEM, "no CPU time (cpuacct controller)"},
-    {JOB_MEMORY_USAGE, NEED_MEMORY, "memory", VERDICT_PROBLEM,
+    {JOB_CPU_USAGE, NEED_CPU_TIME, "cpuacct", SEVERITY_PROBLEM, "no CPU time (cpuacct controller)"},
+    {JOB_MEMORY_USAGE, NEED_MEMORY, "memory", SEVERITY_PROBLEM,
      "no memory figures (memory controller)"},
-    {JOB_MEMORY_LIMIT, NEED_MEMORY_LIMIT, "memory", VERDICT_ADVICE, "no memory limit"},
-    {JOB_CPU_COUNT, NEED_CPUSET, "cpuset", VERDICT_ADVICE,
+    {JOB_MEMORY_LIMIT, NEED_MEMORY_LIMIT, "memory", SEVERITY_ADVICE, "no memory limit"},
+    {JOB_CPU_COUNT, NEED_CPUSET, "cpuset", SEVERITY_ADVICE,
      "no CPUs of its own (cpuset controller), and may use the whole node"},
-    {JOB_IO, NEED_IO, "io", VERDICT_ADVICE, "no block I/O figures (io controller)"},
+    {JOB_IO, NEED_IO, "io", SEVERITY_ADVICE, "no block I/O figures (io controller)"},
 };
 
 struct tally {
@@ -546,10 +547,10 @@ static void check_figure(struct checks *checks, const struct figure *figure)
     if (lacking.count == 0)
         return;
     if (lacking.count == 1)
-        findings_add(&checks->findings, "jobs", figure->verdict, "job %s has %s", lacking.example,
+        findings_add(&checks->findings, "jobs", figure->severity, "job %s has %s", lacking.example,
                      figure->lack);
     else
-        findings_add(&checks->findings, "jobs", figure->verdict,
+        findings_add(&checks->findings, "jobs", figure->severity,
                      "each of %zu jobs, such as %s, has %s", lacking.count, lacking.example,
                      figure->lack);
     const struct scheduler *scheduler = scheduler_named(lacking.scheduler);
@@ -560,7 +561,7 @@ static void check_figure(struct checks *checks, const struct figure *figure)
 void check_jobs(struct checks *checks)
 {
     struct findings *findings = &checks->findings;
-    findings_add(findings, "jobs", VERDICT_OK, "%zu running, %zu idle, %zu just ended",
+    findings_add(findings, "jobs", SEVERITY_OK, "%zu running, %zu idle, %zu just ended",
                  jobs_in_state(checks, "running").count, jobs_in_state(checks, "idle").count,
                  jobs_in_state(checks, "ended").count);
 
@@ -572,7 +573,7 @@ void check_jobs(struct checks *checks)
 
     struct tally stale = jobs_in_state(checks, "stale");
     if (stale.count > 0) {
-        findings_add(findings, "jobs", VERDICT_ADVICE,
+        findings_add(findings, "jobs", SEVERITY_ADVICE,
                      "%zu stale, such as %s: empty cgroups that the scheduler left behind",
                      stale.count, stale.example);
         findings_remedy(findings, "if the scheduler no longer lists the job, rmdir the directories "
@@ -591,7 +592,7 @@ static void check_failures(struct checks *checks)
         const char *problem = fetch_result_string(now, SENSORS_PROBLEM, source);
         if (name == NULL || !fetch_result_string_is(now, SENSORS_STATE, source, "failing"))
             continue;
-        findings_add(&checks->findings, "sensors", VERDICT_PROBLEM, "%s: %s", name,
+        findings_add(&checks->findings, "sensors", SEVERITY_PROBLEM, "%s: %s", name,
                      problem != NULL ? problem : "it has stopped answering");
         findings_remedy(&checks->findings,
                         "it is retried by itself; to do without it, switch it off under [power]");
@@ -603,13 +604,13 @@ static void check_energy(struct checks *checks)
     struct findings *findings = &checks->findings;
     const char *source = checks_string(checks, ENERGY_SOURCE);
     if (source == NULL) {
-        findings_add(findings, "energy", VERDICT_ADVICE, "nothing measures the node's power");
+        findings_add(findings, "energy", SEVERITY_ADVICE, "nothing measures the node's power");
         findings_remedy(findings, "load the kernel's ipmi_devintf, acpi_power_meter or "
                                   "intel_rapl_msr, or name a BMC under [power]; then restart pmcd");
     } else if (checks_integer(checks, ENERGY_WHOLE_NODE) == 1) {
-        findings_add(findings, "energy", VERDICT_OK, "%s measures the whole node", source);
+        findings_add(findings, "energy", SEVERITY_OK, "%s measures the whole node", source);
     } else {
-        findings_add(findings, "energy", VERDICT_ADVICE, "%s measures only part of the node",
+        findings_add(findings, "energy", SEVERITY_ADVICE, "%s measures only part of the node",
                      source);
         findings_remedy(findings, "for all of it, load the kernel's ipmi_devintf or "
                                   "acpi_power_meter, or name a BMC under [power]");
@@ -621,7 +622,7 @@ static void check_gpu_numbers(struct checks *checks)
     int64_t count = checks_integer(checks, ERRORS_GPU_IDS);
     if (count <= 0)
         return;
-    findings_add(&checks->findings, "gpus", VERDICT_PROBLEM,
+    findings_add(&checks->findings, "gpus", SEVERITY_PROBLEM,
                  "jobs used GPUs that their allocations do not name (%s is %" PRId64 ")",
                  checks_metric_name(ERRORS_GPU_IDS), count);
     bool by_minor = fetch_result_string_is(&checks->now, CONFIG_GPU_IDS, SINGULAR, "minor");
@@ -640,31 +641,34 @@ void check_sensors(struct checks *checks)
 
 /* Checks of the agent's own counts: steps missed, errors, and limits reached. */
 
-/* A problem is what a setting mends. The rest is advice, since a count lasts until a restart. */
+/* A problem is what a setting can fix. The rest is advice, since a count lasts until a restart. */
 static const struct loss {
     enum check_metric metric;
-    enum verdict verdict;
+    enum severity severity;
     const char *meaning;
     const char *remedy; /* null to point to the log */
 } losses[] = {
-    {OVERFLOWS, VERDICT_PROBLEM, "the kernel's event queue overflowed, and steps may be missing",
+    {OVERFLOWS, SEVERITY_PROBLEM, "the kernel's event queue overflowed, and steps may be missing",
      "raise the sysctl fs.inotify.max_queued_events, and restart pmcd"},
-    {LIMITS_WATCHES, VERDICT_PROBLEM, "inotify ran out of watches, and short steps may be missing",
+    {LIMITS_WATCHES, SEVERITY_PROBLEM, "inotify ran out of watches, and short steps may be missing",
      "raise the sysctl fs.inotify.max_user_watches, and restart pmcd"},
-    {LIMITS_DESCRIPTORS, VERDICT_PROBLEM, "the agent ran out of descriptors, and reads are slower",
+    {LIMITS_DESCRIPTORS, SEVERITY_PROBLEM, "the agent ran out of descriptors, and reads are slower",
      "raise pmcd's hard limit on open files (LimitNOFILE in pmcd.service), and restart pmcd"},
-    {ERRORS_IDS, VERDICT_PROBLEM, "the id journal failed, and a restart may renumber instances",
+    {ERRORS_IDS, SEVERITY_PROBLEM, "the id journal failed, and a restart may renumber instances",
      "let the agent's user write in $PCP_VAR_DIR/config/pmda, free space there, and restart pmcd"},
-    {ERRORS_READ, VERDICT_ADVICE, "cgroup files could not be read"},
-    {ERRORS_PARSE, VERDICT_ADVICE, "cgroup files were empty or malformed"},
-    {ERRORS_PERCPU, VERDICT_ADVICE, "per-CPU counters could not be opened"},
-    {LIMITS_DEPTH, VERDICT_ADVICE, "cgroups lay too deep to be listed; their ancestors count them"},
-    {LIMITS_CGROUPS, VERDICT_ADVICE, "an owner had too many cgroups for all to be listed"},
-    {LIMITS_EVENTS, VERDICT_ADVICE, "a user's cgroups changed too fast to follow, and were polled"},
-    {LIMITS_DESCENDANTS, VERDICT_ADVICE, "a step had too many cgroups to add up its memory events"},
-    {LIMITS_LINGERING, VERDICT_ADVICE, "ended jobs or steps were dropped early, being too many",
+    {ERRORS_READ, SEVERITY_ADVICE, "cgroup files could not be read"},
+    {ERRORS_PARSE, SEVERITY_ADVICE, "cgroup files were empty or malformed"},
+    {ERRORS_PERCPU, SEVERITY_ADVICE, "per-CPU counters could not be opened"},
+    {LIMITS_DEPTH, SEVERITY_ADVICE,
+     "cgroups lay too deep to be listed; their ancestors count them"},
+    {LIMITS_CGROUPS, SEVERITY_ADVICE, "an owner had too many cgroups for all to be listed"},
+    {LIMITS_EVENTS, SEVERITY_ADVICE,
+     "a user's cgroups changed too fast to follow, and were polled"},
+    {LIMITS_DESCENDANTS, SEVERITY_ADVICE,
+     "a step had too many cgroups to add up its memory events"},
+    {LIMITS_LINGERING, SEVERITY_ADVICE, "ended jobs or steps were dropped early, being too many",
      "shorten linger under [agent], and have pmlogger sample more often than that"},
-    {LIMITS_FETCH_TIME, VERDICT_ADVICE, "instances were left without values, to answer in time",
+    {LIMITS_FETCH_TIME, SEVERITY_ADVICE, "instances were left without values, to answer in time",
      "have clients fetch fewer " AGENT_METRIC("group") " metrics or instances at once"},
 };
 
@@ -675,7 +679,7 @@ static void check_endings(struct checks *checks)
     int64_t missed = checks_integer(checks, ENDED_MISSED);
     if (read == UNKNOWN || recovered == UNKNOWN || missed == UNKNOWN)
         return;
-    findings_add(&checks->findings, "endings", missed > 0 ? VERDICT_ADVICE : VERDICT_OK,
+    findings_add(&checks->findings, "endings", missed > 0 ? SEVERITY_ADVICE : SEVERITY_OK,
                  "final figures of jobs and steps: %" PRId64 " read, %" PRId64
                  " recovered, %" PRId64 " missed",
                  read, recovered, missed);
@@ -694,7 +698,7 @@ void check_losses(struct checks *checks)
         int64_t count = checks_integer(checks, loss->metric);
         if (count <= 0)
             continue;
-        findings_add(findings, "limits", loss->verdict, "%s (%s is %" PRId64 ")", loss->meaning,
+        findings_add(findings, "limits", loss->severity, "%s (%s is %" PRId64 ")", loss->meaning,
                      checks_metric_name(loss->metric), count);
         if (loss->remedy != NULL)
             findings_remedy(findings, "%s", loss->remedy);
@@ -703,7 +707,7 @@ void check_losses(struct checks *checks)
                             checks_folder(checks, "$PCP_LOG_DIR"));
     }
     if (findings->count == count_before)
-        findings_add(findings, "limits", VERDICT_OK, "none reached, and no error counted");
+        findings_add(findings, "limits", SEVERITY_OK, "none reached, and no error counted");
 }
 
 /* Checks of the recorder and its spool. The central folder is never touched: it may hang. */
@@ -732,7 +736,7 @@ static void check_recorder(struct checks *checks, const struct directory *spool)
     struct findings *findings = &checks->findings;
     if (!recorder_runs(spool)) {
         bool has_run = directory_size(spool, RECORDER_LOCK) >= 0;
-        findings_add(findings, "recorder", has_run ? VERDICT_PROBLEM : VERDICT_ADVICE, "%s",
+        findings_add(findings, "recorder", has_run ? SEVERITY_PROBLEM : SEVERITY_ADVICE, "%s",
                      has_run ? "it is not running, so jobs that end now get no record"
                              : "it has never run here, so jobs are recorded only by record -a");
         findings_remedy(findings, START_RECORDER);
@@ -742,11 +746,11 @@ static void check_recorder(struct checks *checks, const struct directory *spool)
     file_read_at(spool->fd, RECORDER_PROBLEMS, MAX_PROBLEMS_BYTES, &problems);
     for (const char *line = text_string(&problems); *line != '\0'; line = scan_next_line(line)) {
         if (*line != '\n')
-            findings_add(findings, "recorder", VERDICT_PROBLEM, "%.*s", (int)strcspn(line, "\n"),
+            findings_add(findings, "recorder", SEVERITY_PROBLEM, "%.*s", (int)strcspn(line, "\n"),
                          line);
     }
     if (text_string(&problems)[strspn(text_string(&problems), "\n")] == '\0')
-        findings_add(findings, "recorder", VERDICT_OK, "it is running");
+        findings_add(findings, "recorder", SEVERITY_OK, "it is running");
     text_free(&problems);
 }
 
@@ -754,7 +758,7 @@ static void check_room(struct checks *checks, const struct directory *spool)
 {
     if (!directory_is_nearly_full(spool))
         return;
-    findings_add(&checks->findings, "spool", VERDICT_PROBLEM, "the disk of %s is full, or nearly",
+    findings_add(&checks->findings, "spool", SEVERITY_PROBLEM, "the disk of %s is full, or nearly",
                  spool->root);
     findings_remedy(&checks->findings,
                     "free some space: records that do not fit wait in a reserve, and "
@@ -800,15 +804,15 @@ static void check_delivery(struct checks *checks, const struct directory *spool)
     struct delivery_status delivery = delivery_status_read(spool);
     if (config->central == NULL) {
         if (delivery.error[0] != '\0')
-            findings_add(findings, "ledger", VERDICT_PROBLEM, "%s", delivery.error);
+            findings_add(findings, "ledger", SEVERITY_PROBLEM, "%s", delivery.error);
         else
-            findings_add(findings, "ledger", VERDICT_OK, "it is the spool, %s", spool->root);
+            findings_add(findings, "ledger", SEVERITY_OK, "it is the spool, %s", spool->root);
         return;
     }
     struct backlog backlog;
     int status = backlog_count(spool, config->central, &backlog);
     if (status < 0) {
-        findings_add(findings, "ledger", VERDICT_ADVICE, "cannot count the backlog in %s: %s",
+        findings_add(findings, "ledger", SEVERITY_ADVICE, "cannot count the backlog in %s: %s",
                      spool->root, strerror(-status));
         return;
     }
@@ -817,10 +821,10 @@ static void check_delivery(struct checks *checks, const struct directory *spool)
     describe_backlog(&waiting, &backlog, now_ns);
     char *error = sweep_error(config, &delivery, &backlog, now_ns);
     if (error == NULL) {
-        findings_add(findings, "ledger", VERDICT_OK, "%s; sweeps go to %s", text_string(&waiting),
+        findings_add(findings, "ledger", SEVERITY_OK, "%s; sweeps go to %s", text_string(&waiting),
                      config->central);
     } else {
-        findings_add(findings, "ledger", VERDICT_PROBLEM, "%s; %s", text_string(&waiting), error);
+        findings_add(findings, "ledger", SEVERITY_PROBLEM, "%s; %s", text_string(&waiting), error);
         findings_remedy(findings, "the backlog is safe in the spool, and goes with the first sweep "
                                   "that succeeds. To try one now: pcp jobs record --sweep");
     }
@@ -837,11 +841,11 @@ void check_recording(struct checks *checks)
     int status = directory_open(&spool, config->spool, config);
     if (status == -ENOENT) {
         findings_add(&checks->findings, "recorder",
-                     config->central != NULL ? VERDICT_PROBLEM : VERDICT_ADVICE,
+                     config->central != NULL ? SEVERITY_PROBLEM : SEVERITY_ADVICE,
                      "it has never run here, so jobs get no archive or ledger record");
         findings_remedy(&checks->findings, START_RECORDER);
     } else if (status < 0) {
-        findings_add(&checks->findings, "spool", VERDICT_ADVICE, "cannot look in %s: %s",
+        findings_add(&checks->findings, "spool", SEVERITY_ADVICE, "cannot look in %s: %s",
                      config->spool, strerror(-status));
     } else {
         check_recorder(checks, &spool);

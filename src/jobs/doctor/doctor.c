@@ -42,7 +42,7 @@ static int diagnose(const struct options *given)
     else if (is_written)
         findings_print_text(&checks.findings);
     is_written = is_written && output_file_finish(given->output);
-    size_t problems = findings_count(&checks.findings, VERDICT_PROBLEM);
+    size_t problems = findings_count(&checks.findings, SEVERITY_PROBLEM);
     checks_free(&checks);
     return is_written && problems == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

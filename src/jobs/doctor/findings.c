@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { VERDICT_WIDTH = 8, CHECK_WIDTH = 12, INDENT = VERDICT_WIDTH + CHECK_WIDTH };
+enum { SEVERITY_WIDTH = 8, CHECK_WIDTH = 12, INDENT = SEVERITY_WIDTH + CHECK_WIDTH };
 
-static const char *const verdict_names[] = {
-    [VERDICT_OK] = "ok", [VERDICT_ADVICE] = "advice", [VERDICT_PROBLEM] = "problem"};
+static const char *const severity_names[] = {
+    [SEVERITY_OK] = "ok", [SEVERITY_ADVICE] = "advice", [SEVERITY_PROBLEM] = "problem"};
 
 __attribute__((format(printf, 1, 0))) static char *formatted(const char *format, va_list arguments)
 {
@@ -20,7 +20,7 @@ __attribute__((format(printf, 1, 0))) static char *formatted(const char *format,
     return alloc_checked(vasprintf(&string, format, arguments) < 0 ? NULL : string);
 }
 
-void findings_add(struct findings *findings, const char *check, enum verdict verdict,
+void findings_add(struct findings *findings, const char *check, enum severity severity,
                   const char *format, ...)
 {
     findings->items = alloc_room(findings->items, &findings->capacity, findings->count + 1,
@@ -28,7 +28,7 @@ void findings_add(struct findings *findings, const char *check, enum verdict ver
     va_list arguments;
     va_start(arguments, format);
     findings->items[findings->count++] =
-        (struct finding){check, verdict, .found = formatted(format, arguments)};
+        (struct finding){check, severity, .found = formatted(format, arguments)};
     va_end(arguments);
 }
 
@@ -40,11 +40,11 @@ void findings_remedy(struct findings *findings, const char *format, ...)
     va_end(arguments);
 }
 
-size_t findings_count(const struct findings *findings, enum verdict verdict)
+size_t findings_count(const struct findings *findings, enum severity severity)
 {
     size_t count = 0;
     for (size_t i = 0; i < findings->count; i++)
-        count += findings->items[i].verdict == verdict ? 1 : 0;
+        count += findings->items[i].severity == severity ? 1 : 0;
     return count;
 }
 
@@ -84,9 +84,9 @@ void findings_print_text(const struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        bool stressed = finding->verdict == VERDICT_PROBLEM && terminal_is_capable();
-        printf("%s%-*s%-*s%s", stressed ? STYLE_BOLD : "", VERDICT_WIDTH,
-               verdict_names[finding->verdict], CHECK_WIDTH, finding->check,
+        bool stressed = finding->severity == SEVERITY_PROBLEM && terminal_is_capable();
+        printf("%s%-*s%-*s%s", stressed ? STYLE_BOLD : "", SEVERITY_WIDTH,
+               severity_names[finding->severity], CHECK_WIDTH, finding->check,
                stressed ? STYLE_PLAIN : "");
         print_wrapped(finding->found);
         if (finding->remedy != NULL) {
@@ -94,7 +94,7 @@ void findings_print_text(const struct findings *findings)
             print_wrapped(finding->remedy);
         }
     }
-    size_t problems = findings_count(findings, VERDICT_PROBLEM);
+    size_t problems = findings_count(findings, SEVERITY_PROBLEM);
     if (problems == 0)
         puts("\nNo problems found.");
     else
@@ -108,14 +108,14 @@ void findings_print_json(const struct findings *findings, const char *host)
         const struct finding *finding = &findings->items[i];
         json_t *record = object_new();
         object_set_text(record, "check", finding->check);
-        object_set_text(record, "verdict", verdict_names[finding->verdict]);
+        object_set_text(record, "verdict", severity_names[finding->severity]);
         object_set_text(record, "found", finding->found);
         object_set_text(record, "remedy", finding->remedy);
         json_array_append_new(list, record);
     }
     json_t *report = object_new();
     object_set_text(report, "host", host);
-    object_set_integer(report, "problems", (int64_t)findings_count(findings, VERDICT_PROBLEM));
+    object_set_integer(report, "problems", (int64_t)findings_count(findings, SEVERITY_PROBLEM));
     json_object_set_new(report, "findings", list);
     object_print(report, stdout);
     json_decref(report);

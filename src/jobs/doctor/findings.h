@@ -4,11 +4,11 @@
 
 #include <stddef.h>
 
-enum verdict { VERDICT_OK, VERDICT_ADVICE, VERDICT_PROBLEM };
+enum severity { SEVERITY_OK, SEVERITY_ADVICE, SEVERITY_PROBLEM };
 
 struct finding {
     const char *check;
-    enum verdict verdict;
+    enum severity severity;
     char *found;
     char *remedy; /* null if there is nothing to do */
 };
@@ -19,12 +19,12 @@ struct findings {
     size_t capacity;
 };
 
-void findings_add(struct findings *findings, const char *check, enum verdict verdict,
+void findings_add(struct findings *findings, const char *check, enum severity severity,
                   const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* For the finding added last. */
 void findings_remedy(struct findings *findings, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-size_t findings_count(const struct findings *findings, enum verdict verdict);
+size_t findings_count(const struct findings *findings, enum severity severity);
 void findings_free(struct findings *findings);
 
 void findings_print_text(const struct findings *findings);

@@ -135,7 +135,7 @@ int day_file_read_ids(const struct directory *directory, const char *path, int64
 }
 
 /* A whole record that lacks only its newline gets one. Anything else after the last is cut off. */
-static int mend_end(int fd)
+static int repair_end(int fd)
 {
     off_t size = lseek(fd, 0, SEEK_END);
     if (size < 0)
@@ -165,7 +165,7 @@ static int mend_end(int fd)
 int day_file_open(const struct directory *directory, const char *path)
 {
     int fd = directory_create(directory, path, O_RDWR | O_APPEND);
-    int status = fd < 0 ? fd : mend_end(fd);
+    int status = fd < 0 ? fd : repair_end(fd);
     if (status < 0 && fd >= 0)
         close(fd);
     return status < 0 ? status : fd;
@@ -177,7 +177,7 @@ int64_t day_file_finish(const struct directory *directory, const char *path, int
     int status = file_write_all(fd, lines);
     /* Whole lines are not taken back: a sweep may have seen them. */
     if (status < 0)
-        mend_end(fd);
+        repair_end(fd);
     if (fdatasync(fd) != 0 && status == 0)
         status = -errno;
     off_t size = lseek(fd, 0, SEEK_END);

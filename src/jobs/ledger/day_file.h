@@ -55,7 +55,7 @@ uint64_t ledger_line_hash(const struct ledger_line *line);
 bool ledger_line_is_step(const struct ledger_line *line);
 bool ledger_line_is_job(const struct ledger_line *line);
 
-/* Opens or makes the file, and mends a torn end. Returns the descriptor. */
+/* Opens or makes the file, and repairs a torn end. Returns the descriptor. */
 int day_file_open(const struct directory *directory, const char *path);
 /* Appends, syncs and closes. Returns the new size. After a failure some lines may be there. */
 int64_t day_file_finish(const struct directory *directory, const char *path, int fd,

@@ -308,7 +308,9 @@ static bool add_lacking(struct sweep *sweep, const char *day_file, int64_t *offs
                     day_file_read(&sweep->spool, day_file, offset, size, gather_if_lacking, &run),
                     "read", &sweep->spool, day_file);
     int64_t status = day_file_finish(&sweep->central, day_file, fd, &run.lacking);
-    /* News may be there already, from a sweep that was cut short before it came to the index. */
+    /*
+     * New lines may be there already, from a sweep that was cut short before it came to the index.
+     */
     int dropped = is_news || run.lacking.length > 0 ? day_index_drop(&sweep->central, day_file) : 0;
     idset_free(&run.there);
     text_free(&run.lacking);

@@ -25,9 +25,9 @@ int64_t sweep_timeout_ns(const struct record_config *config);
 /* Puts off the alarm, which is fatal: a wait for an NFS server ends for no lesser signal. */
 void sweep_progress(const struct sweep *sweep);
 
-/* Keeps the first fault, and frees any other. */
+/* Keeps the first error, and frees any other. */
 void sweep_fail(struct sweep *sweep, char *error);
-/* Whether `status` is no error. Otherwise the fault is "cannot VERB PATH: cause". */
+/* Whether `status` is no error. Otherwise the sweep's error is "cannot VERB PATH: cause". */
 bool sweep_check(struct sweep *sweep, int64_t status, const char *verb,
                  const struct directory *directory, const char *path);
 
@@ -36,7 +36,7 @@ bool sweep_has_outlived(const struct sweep *sweep, int64_t end_ns, int64_t keep_
 
 /* Tells the central folder from the empty mount point beneath it. */
 
-/* Opens `sweep->central` and sets `sweep->mount`, or gives the round a fault. */
+/* Opens `sweep->central` and sets `sweep->mount`, or sets the sweep's error. */
 void central_open(struct sweep *sweep);
 
 /* The files of the archive that a record names. */
@@ -45,7 +45,7 @@ void central_open(struct sweep *sweep);
 bool archive_deliver(struct sweep *sweep, const json_t *record);
 bool archive_remove(struct sweep *sweep, const struct directory *directory, const json_t *record);
 
-/* Each goes from the receipt's offset up to `size`, and moves that offset as far as it got. */
+/* Each goes from its saved offset up to `size`, and moves that offset as far as it got. */
 void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,
                       struct delivery_offsets *offsets);
 void deliver_records(struct sweep *sweep, const char *day_file, int64_t size,

@@ -7,7 +7,9 @@
 
 #include "jobs/ledger/directory.h"
 
-/* How far each of the spool's day files has been dealt with. Losing a receipt only repeats work. */
+/*
+ * How far each of the spool's day files has been dealt with. Losing the offsets only repeats work.
+ */
 
 /* The offsets are into the day file. */
 struct delivery_offsets {
@@ -18,14 +20,14 @@ struct delivery_offsets {
     int64_t pruned;    /* local archives that have been dropped */
 };
 
-/* An empty receipt, unless there is one for this central folder that fits the day file's size. */
+/* All zeros, unless offsets were saved for this central folder and fit the day file's size. */
 struct delivery_offsets delivery_offsets_read(const struct directory *spool, const char *day_file,
                                               const char *central);
 int delivery_offsets_write(const struct directory *spool, const char *day_file,
                            const struct delivery_offsets *offsets);
 int delivery_offsets_remove(const struct directory *spool, const char *day_file);
 
-/* The recorder holds the one while it runs, and lists what is wrong in the other, a line each. */
+/* The recorder locks the first while it runs, and lists its problems in the second, a line each. */
 #define RECORDER_LOCK "state/recorder.lock"
 #define RECORDER_PROBLEMS "state/recorder.problems"
 

@@ -42,7 +42,7 @@ void retention_prune(struct sweep *sweep, const char *day_file, int64_t size,
                      struct delivery_offsets *offsets)
 {
     struct pruning pruning = {sweep, sweep->config->keep_archives_ns};
-    /* Copies of what is delivered give way to what is not. */
+    /* When the disk is nearly full, delete local copies that were already delivered. */
     if (sweep->config->central != NULL)
         pruning.keep_ns =
             directory_is_nearly_full(&sweep->spool) ? 0 : sweep->config->keep_local_ns;

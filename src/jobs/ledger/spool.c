@@ -257,7 +257,7 @@ static int write_day(struct spool *spool, int32_t day)
     for (size_t i = 0; i < spool->queue_count; i++)
         start_day = MIN(start_day, spool->queue[i].start_day);
 
-    /* Opened first, since mending its end can complete a record. */
+    /* Opened first, since repairing its end can complete a record. */
     char *path = ledger_file(NULL, day, spool->host);
     int fd = day_file_open(&spool->directory, path);
     int status = fd < 0 ? fd : read_ids(spool, start_day, day, true);

@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 #define SWEEP_LOCK "state/sweep.lock"
-/* Its time is that of the last chores. */
+/* Its time is that of the last daily clean-up. */
 #define CLEANUP_STAMP "state/chores"
 
 /* How much of the day file is whole and safe on the disk. Only that may be delivered. */
@@ -40,7 +40,7 @@ static int64_t settled_size(struct sweep *sweep, const char *day_file)
     return size;
 }
 
-/* Returns the size that the receipt now speaks of, or an error. */
+/* Returns the size of the day file that the offsets now refer to, or an error. */
 static int64_t deliver_day_file(struct sweep *sweep, const char *day_file,
                                 struct delivery_offsets *offsets)
 {
@@ -268,7 +268,7 @@ static void start(struct sweeper *sweeper)
     sweeper->child = MAX(child, 0);
 }
 
-/* An outage is told of once, not at every sweep. */
+/* An outage is logged once, not at every sweep. */
 static void pass_on_messages(struct sweeper *sweeper, bool delivered)
 {
     char messages[16 * 1024] = "";

@@ -6,9 +6,6 @@
 
 #include "common/config.h"
 
-/* One sweep: delivers what the spool holds, of any host, and drops what has been kept long enough.
- */
-
 /* Can block for ever on the server. False, after a message, if anything is left undelivered. */
 bool sweep_run(const struct record_config *config);
 

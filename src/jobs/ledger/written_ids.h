@@ -22,7 +22,7 @@ void written_ids_forget(struct written_ids *written);
 
 /* Keeps the ids of a day file that is about to be dropped. */
 int written_ids_keep(const struct directory *spool, const char *day_file);
-/* Lets go of those kept for over a year. */
+/* Deletes those kept for over a year. */
 void written_ids_expire(const struct directory *spool);
 
 #endif

@@ -12,10 +12,7 @@
 
 #include <stdbool.h>
 
-/*
- * The records of a version 2 PCP archive, as LOGARCHIVE(5) lays them out. Each function appends to
- * a buffer. docs/record.md says why libpcp_import is not used.
- */
+/* The kinds of record. Each function appends one to a buffer. */
 
 enum {
     WORD_BYTES = 4,

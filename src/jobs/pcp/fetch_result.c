@@ -253,8 +253,8 @@ static bool were_equally_prompt(const struct fetch_result *earlier,
                                 const struct fetch_result *later)
 {
     int64_t interval_ns = later->time_ns - earlier->time_ns;
-    int64_t doubt_ns = llabs(interval_ns - (later->asked_ns - earlier->asked_ns));
-    return doubt_ns <= MAX(interval_ns / 10, MIN(interval_ns, JITTER_NS));
+    int64_t error_ns = llabs(interval_ns - (later->asked_ns - earlier->asked_ns));
+    return error_ns <= MAX(interval_ns / 10, MIN(interval_ns, JITTER_NS));
 }
 
 double fetch_result_rate(const struct fetch_result *earlier, const struct fetch_result *later,

@@ -71,7 +71,7 @@ static void announce(struct host_state *state, const struct reply *reply, const 
     state->connection = sample->connection;
 }
 
-/* Once at most, and not for a hiccup. */
+/* Said once at most, and not for one slow sample. */
 static void announce_lag(struct host_state *state, const struct reply *reply, const char *name,
                          int64_t interval_ns)
 {

@@ -1,4 +1,4 @@
-/* Which hosts gave a sample in a round, and the news of those that come and go. */
+/* Which hosts gave a sample in a round, and messages about those that come and go. */
 #ifndef JOBS_PCP_HOST_STATUS_H
 #define JOBS_PCP_HOST_STATUS_H
 

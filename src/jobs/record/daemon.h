@@ -4,7 +4,7 @@
 
 #include "jobs/record/recorder.h"
 
-/* `recorder` has its configuration, spool, problems and claims. `config_path` may be null. */
+/* `recorder` has its configuration, spool, problems and lock file. `config_path` may be null. */
 bool daemon_run(struct recorder *recorder, const struct config *config, const char *config_path,
                 const char *host);
 

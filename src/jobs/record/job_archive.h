@@ -7,8 +7,8 @@
 #include "jobs/record/tracked_run.h"
 
 /*
- * Says which process may write a job's archive: the daemon, or a "record -a" beside it. Each claim
- * is a lock on one byte of a file, so it costs no descriptor and ends with its process.
+ * * Says which process may write a job's archive: the daemon, or a "record -a" beside it. Each lock
+ * is on one byte of a file, so it costs no descriptor and ends with its process.
  */
 
 /* Returns a descriptor, or a negative errno value. */
@@ -59,7 +59,9 @@ void job_archive_forget_catalog(struct job_archive *job_archive);
 
 /* Errors are negative errno values. After one, the archive gets a mark and goes on. */
 int job_archive_add(struct tracked_run *job, const struct sample_info *info);
-/* Mends and syncs it. `name` is its base name in the spool, or null if there is nothing to keep. */
+/*
+ * Repairs and syncs it. `name` is its base name in the spool, or null if there is nothing to keep.
+ */
 int job_archive_finish(struct job_archive *job_archive, const char **name);
 void job_archive_discard(struct job_archive *job_archive);
 

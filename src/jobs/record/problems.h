@@ -1,4 +1,4 @@
-/* What is wrong now, one line for each kind of trouble. Each is said once, when it begins. */
+/* What is wrong now, one line for each kind of problem. Each is logged once, when it begins. */
 #ifndef JOBS_RECORD_PROBLEMS_H
 #define JOBS_RECORD_PROBLEMS_H
 
@@ -29,7 +29,7 @@ int problems_publish(struct problems *problems, const struct directory *spool, c
 void problems_withdraw(struct problems *problems);
 void problems_free(struct problems *problems);
 
-/* Takes over `lines`, which has no final newline. Null says that the trouble is over. */
+/* Takes over `lines`, which has no final newline. Null says that the problem is over. */
 void problems_set(struct problems *problems, enum problem_kind kind, char *lines);
 
 #endif

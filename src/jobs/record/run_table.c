@@ -166,14 +166,14 @@ static void identify_job(struct run_table *table, struct tracked_run *job, struc
 }
 
 /* The run whose name comes before the separator. */
-static struct tracked_run *find_whole(const struct domain *wholes, const char *name,
-                                      const char *separator)
+static struct tracked_run *find_parent(const struct domain *parents, const char *name,
+                                       const char *separator)
 {
     size_t length = strlen(name);
-    while (wholes != NULL && (length = decoder_owner_length(name, length, separator)) > 0) {
-        const struct instance *whole = instances_find_name(&wholes->instances, name, length);
-        if (whole != NULL)
-            return whole->tracked;
+    while (parents != NULL && (length = decoder_owner_length(name, length, separator)) > 0) {
+        const struct instance *parent = instances_find_name(&parents->instances, name, length);
+        if (parent != NULL)
+            return parent->tracked;
     }
     return NULL;
 }
@@ -195,19 +195,19 @@ static void set_field(struct run *run, const struct reading *reading, const pmVa
         run_set_number(run, field, decoder_add_gpu(field, before, run_number(run, field)));
 }
 
-static void bind_one(struct run_table *table, const struct domain *wholes, enum scope scope,
+static void bind_one(struct run_table *table, const struct domain *parents, enum scope scope,
                      struct instance *instance)
 {
     if (scope > SCOPE_STEP) {
         if (instance->tracked != NULL)
             instance->tracked->part_count--;
-        instance->tracked = find_whole(wholes, instance->name, PART_SEPARATOR);
+        instance->tracked = find_parent(parents, instance->name, PART_SEPARATOR);
         if (instance->tracked != NULL)
             instance->tracked->part_count++;
         return;
     }
     struct tracked_run *job =
-        scope == SCOPE_STEP ? find_whole(wholes, instance->name, STEP_SEPARATOR) : NULL;
+        scope == SCOPE_STEP ? find_parent(parents, instance->name, STEP_SEPARATOR) : NULL;
     if (scope == SCOPE_STEP && job == NULL)
         return;
     instance->tracked = tracked_append(&table->jobs, job);
@@ -216,14 +216,14 @@ static void bind_one(struct run_table *table, const struct domain *wholes, enum 
 
 static void bind_all(struct run_table *table, const struct catalog *catalog, enum scope scope)
 {
-    const struct domain *wholes =
+    const struct domain *parents =
         catalog_run_domain(catalog, scope == SCOPE_STEP_PART ? SCOPE_STEP : SCOPE_JOB);
     for (size_t i = 0; i < catalog->domain_count; i++) {
         const struct instances *instances = &catalog->domains[i]->instances;
         for (size_t j = 0; j < instances->count && catalog->domains[i]->scope == scope; j++) {
             const struct tracked_run *tracked = instances->items[j]->tracked;
             if (tracked == NULL || tracked->instance == NULL)
-                bind_one(table, wholes, scope, instances->items[j]);
+                bind_one(table, parents, scope, instances->items[j]);
         }
     }
 }

@@ -117,7 +117,10 @@ static double sensor_rate(struct interval *interval, const struct run *run, enum
     return rate.rate;
 }
 
-/* Readings come whole, so the time that they cover can fall short by one, but by no more. */
+/*
+ * Readings cover whole sensor intervals, so the time that they cover can fall short by one, but by
+ * no more.
+ */
 static bool had_outage(const struct interval *interval, const struct run *job)
 {
     int64_t measured_ns = growth(interval, job, FIELD_ENERGY_MEASURED);

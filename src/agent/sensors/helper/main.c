@@ -25,7 +25,7 @@ enum { TIMEOUTS_TO_START = 12 };
 struct child {
     enum power_source source;
     pid_t pid;     /* 0 once it has been reaped */
-    int fd;        /* -1 once it has no more to say */
+    int fd;        /* -1 once its pipe has closed */
     bool reported; /* the agent has been told why it ends */
     bool absent;
     bool ever_worked;
@@ -142,7 +142,7 @@ static void forward_message(struct child *child, const char *message)
     send_to_agent(child, message);
 }
 
-/* False if there was nothing to hear. */
+/* False if there was no message. */
 static bool receive_from(struct child *child)
 {
     static char message[MAX_MESSAGE_BYTES];

@@ -1,4 +1,4 @@
-/* Takes the place of dcmi.c and sdr.c in a build without libfreeipmi. */
+/* Takes the place of ipmi.c in a build without libfreeipmi. */
 #include "agent/sensors/helper/source.h"
 
 static enum outcome open_unsupported(const struct helper_settings *settings)

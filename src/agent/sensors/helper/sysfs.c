@@ -250,7 +250,7 @@ static enum outcome open_zones(const struct helper_settings *settings)
     return zone_count > 0 ? OUTCOME_DONE : OUTCOME_ABSENT;
 }
 
-/* A passing fault skips the whole sample, so that the next still has every zone's energy. */
+/* A temporary error skips the whole sample, so that the next still has every zone's energy. */
 static enum outcome sample_zones(struct text *rows, int64_t now_ns)
 {
     static bool skipped_last;

@@ -469,7 +469,7 @@ static bool differ(const struct part *a, const struct part *b, const char *field
 
 json_t *charts_read(const json_t *hosts, int64_t origin_ns, size_t max_bytes, json_t *problems)
 {
-    /* Each host needs about the memory that the last one freed, and new pages are dear. */
+    /* Each host needs about the memory that the last one freed, and new pages are slow to get. */
     mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_BYTES);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     mallopt(M_TOP_PAD, 4 * KEPT_BLOCK_BYTES);

@@ -151,7 +151,7 @@ void series_add(struct series *series, double time_s, double value, double clock
                                      sizeof *series->samples);
     series->samples[series->count++] = (struct sample){time_s, value, clock_s, series->broken};
     series->broken = false;
-    /* Dozens of tracks grow by turns, which is more than the processor foresees. */
+    /* Dozens of series grow in turn, too many for the processor's own prefetching. */
     if (series->count + 4 < series->capacity)
         __builtin_prefetch(&series->samples[series->count + 4], 1);
 }
