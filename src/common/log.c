@@ -10,8 +10,11 @@ enum { MESSAGES_PER_HOUR = 200, MESSAGE_SIZE = 1024 };
 
 enum trace_level trace_level;
 
-static void write_line(const char *message)
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments)
 {
+    char message[MESSAGE_SIZE];
+    vsnprintf(message, sizeof message, format, arguments);
+
     char stamp[32] = "";
     time_t now = time(NULL);
     struct tm local;
@@ -35,24 +38,21 @@ void log_message(const char *format, ...)
     if (written == MESSAGES_PER_HOUR)
         return;
 
-    char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    write_line(format, arguments);
     va_end(arguments);
-    write_line(message);
     if (++written == MESSAGES_PER_HOUR)
-        write_line("too many messages: silent for the rest of the hour, see linux_cgroups.agent");
+        log_unlimited(
+            "too many messages: silent for the rest of the hour, see linux_cgroups.agent");
 }
 
-void log_trace(const char *format, ...)
+void log_unlimited(const char *format, ...)
 {
-    char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    write_line(format, arguments);
     va_end(arguments);
-    write_line(message);
 }
 
 static uint64_t counts[STATS_COUNT];

@@ -12,9 +12,9 @@ enum trace_level { TRACE_OFF, TRACE_JOBS, TRACE_EVENTS, TRACE_READS };
 
 extern enum trace_level trace_level;
 
-/* A trace is escaped like any message, but never cut short. Off, its arguments cost nothing. */
-#define TRACE(level, ...) (trace_level >= (level) ? log_trace(__VA_ARGS__) : (void)0)
-void log_trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* A trace is escaped like any message, but has no limit on its rate. Off, it costs nothing. */
+#define TRACE(level, ...) (trace_level >= (level) ? log_unlimited(__VA_ARGS__) : (void)0)
+void log_unlimited(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Counts of what the agent did, missed and refused, exported as linux_cgroups.agent. */
 

@@ -15,7 +15,7 @@ struct file_key {
 };
 
 /*
- * * Stores the `wanted` fields that the text has, and adds them to sample->found. A field whose
+ * Stores the `wanted` fields that the text has, and adds them to sample->found. A field whose
  * text is malformed goes to sample->failed, and costs no other field its value.
  */
 typedef void file_parser(const char *text, const struct file_key *keys, field_set wanted,

@@ -47,7 +47,7 @@ bool final_read_has_pidfd(const struct run *run);
 void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason);
 
 /*
- * * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
+ * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
  * last baseline, what the others do not explain is that step's.
  */
 

@@ -8,7 +8,7 @@
 bool percpu_perf_applies(const struct tracker *tracker, const struct run *run);
 
 /*
- * * Matches the counters to `cpu_list`, or with null to all online CPUs. The run's CPU usage must
+ * Matches the counters to `cpu_list`, or with null to all online CPUs. The run's CPU usage must
  * have just been read and divided.
  */
 void percpu_perf_set_cpus(struct tracker *tracker, struct run *run, const char *cpu_list,

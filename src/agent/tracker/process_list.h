@@ -68,7 +68,7 @@ struct process_cgroup {
 struct process_cgroup pid_to_job_parse(const struct tracker *tracker, char *cgroups);
 
 /*
- * * Gives every row its cgroup and run, or none if a worker cannot read them all by the deadline.
+ * Gives every row its cgroup and run, or none if a worker cannot read them all by the deadline.
  * While that worker is held up, later calls do not wait.
  */
 void pid_to_job_fill(struct tracker *tracker, struct process_list *list, int64_t deadline_ns);

@@ -150,7 +150,7 @@ static void read_events(struct tracker *tracker, struct group *group, field_set 
 }
 
 /*
- * * Adds the `wanted` limits and events to `sample`. For a run, the limits above its job are those
+ * Adds the `wanted` limits and events to `sample`. For a run, the limits above its job are those
  * last seen, so that its fetch never reads above the job.
  */
 static void inherited_read(struct tracker *tracker, struct group *group, field_set wanted,

@@ -128,24 +128,24 @@ static void trace_classification(const struct group *group, const struct batch_i
     switch ((enum batch_role)group->place.role) {
     case ROLE_OUTSIDE:
     case ROLE_USER_OWNED:
-        log_trace("%s: not a job: %s", path, why_no_job(parent, &group->place, id, by_root));
+        log_unlimited("%s: not a job: %s", path, why_no_job(parent, &group->place, id, by_root));
         break;
     case ROLE_TREE:
-        log_trace("%s: holds jobs of %s", path, group->place.scheduler->name);
+        log_unlimited("%s: holds jobs of %s", path, group->place.scheduler->name);
         break;
     case ROLE_JOB:
     case ROLE_STEP:
-        log_trace("%s: " RUN_FORMAT " of %s", path, RUN_ARGUMENTS(run), run->scheduler->name);
+        log_unlimited("%s: " RUN_FORMAT " of %s", path, RUN_ARGUMENTS(run), run->scheduler->name);
         break;
     case ROLE_STEP_DAEMON:
-        log_trace("%s: the scheduler's daemon, not counted in " RUN_FORMAT, path,
-                  RUN_ARGUMENTS(run));
+        log_unlimited("%s: the scheduler's daemon, not counted in " RUN_FORMAT, path,
+                      RUN_ARGUMENTS(run));
         break;
     case ROLE_STEP_USER:
     case ROLE_TASK:
     case ROLE_INSIDE:
-        log_trace("%s: part of " RUN_FORMAT "%s", path, RUN_ARGUMENTS(run),
-                  parent->role == ROLE_JOB ? ", but not named like a step" : "");
+        log_unlimited("%s: part of " RUN_FORMAT "%s", path, RUN_ARGUMENTS(run),
+                      parent->role == ROLE_JOB ? ", but not named like a step" : "");
         break;
     }
 }

@@ -61,7 +61,8 @@ static const char *zone_error(const char *name)
     return "is not a known time zone, such as Europe/Berlin, UTC or +05:30";
 }
 
-bool zone_scan_offset(const char **cursor, int32_t *east_s)
+/* Scans +01, +0100 or +01:00, in seconds east of UTC. */
+static bool zone_scan_offset(const char **cursor, int32_t *east_s)
 {
     const char *at = *cursor + 1;
     uint32_t hours = 0;
@@ -135,13 +136,14 @@ static struct tm clock_at(time_t seconds)
     return parts;
 }
 
-struct tm zone_clock(int64_t time_ns)
+static struct tm zone_clock(int64_t time_ns)
 {
     return clock_at(time_ns / SECOND);
 }
 
 /* Not mktime, which picks one of two instants, or invents one, without saying so. */
-int zone_instants(int64_t reading_s, int64_t instants_s[2])
+/* When local clocks show this reading: never, once, or twice in ascending order. */
+static int zone_instants(int64_t reading_s, int64_t instants_s[2])
 {
     const long offsets[] = {clock_at(reading_s - DAY_S).tm_gmtoff,
                             clock_at(reading_s + DAY_S).tm_gmtoff};
@@ -184,7 +186,8 @@ struct tm zone_date_of(int32_t day)
     return parts;
 }
 
-int32_t zone_day_from(int year, int month, int day_of_month)
+/* Months count from 1. A month or day beyond its range runs over into the next. */
+static int32_t zone_day_from(int year, int month, int day_of_month)
 {
     struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day_of_month};
     return (int32_t)(timegm(&parts) / DAY_S);

@@ -22,20 +22,11 @@ const char *zone_choose(const char *name);
 /* As it was chosen, or as the system calls it. The caller frees it. */
 char *zone_name(void);
 
-/* Scans +01, +0100 or +01:00, in seconds east of UTC. */
-bool zone_scan_offset(const char **cursor, int32_t *east_s);
-
-/* When local clocks show this reading: never, once, or twice in ascending order. */
-int zone_instants(int64_t reading_s, int64_t instants_s[2]);
-struct tm zone_clock(int64_t time_ns);
-
 int32_t zone_day_of(int64_t time_ns);
 /* Midnight, or the day's first instant if the clocks skip that. */
 int64_t zone_day_start(int32_t day);
 
 struct tm zone_date_of(int32_t day);
-/* Months count from 1. A month or day beyond its range runs over into the next. */
-int32_t zone_day_from(int year, int month, int day_of_month);
 /* The first day of the unit that holds `day`, or of the one `shift` later. A week's is Monday. */
 int32_t zone_first_day(int32_t day, enum calendar_unit unit, int shift);
 

@@ -183,12 +183,12 @@ const char *checks_string(const struct checks *checks, enum check_metric metric)
     return fetch_result_string(&checks->now, metric, SINGULAR);
 }
 
-int64_t checks_integer(const struct checks *checks, enum check_metric metric)
+static int64_t checks_integer(const struct checks *checks, enum check_metric metric)
 {
     return fetch_result_integer(&checks->now, metric, SINGULAR);
 }
 
-bool checks_lists(const struct checks *checks, enum check_metric metric, const char *word)
+static bool checks_lists(const struct checks *checks, enum check_metric metric, const char *word)
 {
     const char *list = checks_string(checks, metric);
     while (list != NULL && *list != '\0') {
@@ -200,17 +200,18 @@ bool checks_lists(const struct checks *checks, enum check_metric metric, const c
     return false;
 }
 
-bool checks_is_unified(const struct checks *checks)
+static bool checks_is_unified(const struct checks *checks)
 {
     return fetch_result_string_is(&checks->now, NODE_MODE, SINGULAR, "unified");
 }
 
-const char *checks_metric_name(enum check_metric metric)
+static const char *checks_metric_name(enum check_metric metric)
 {
     return metrics[metric].name;
 }
 
-const char *checks_folder(const struct checks *checks, const char *variable)
+/* One of PCP's folders, given as "$PCP_LOG_DIR". Another host's stays a variable. */
+static const char *checks_folder(const struct checks *checks, const char *variable)
 {
     return pmcd_client_is_local(&checks->client) ? pmGetConfig(variable + 1) : variable;
 }

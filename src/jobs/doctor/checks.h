@@ -69,13 +69,6 @@ void checks_free(struct checks *checks);
 
 /* Of a metric with one value. */
 const char *checks_string(const struct checks *checks, enum check_metric metric);
-int64_t checks_integer(const struct checks *checks, enum check_metric metric);
-bool checks_lists(const struct checks *checks, enum check_metric metric, const char *word);
-bool checks_is_unified(const struct checks *checks);
-const char *checks_metric_name(enum check_metric metric);
-
-/* One of PCP's folders, given as "$PCP_LOG_DIR". Another host's stays a variable. */
-const char *checks_folder(const struct checks *checks, const char *variable);
 
 /* These three also run when the agent does not answer. */
 void check_connection(struct checks *checks);

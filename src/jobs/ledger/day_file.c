@@ -116,11 +116,6 @@ bool ledger_line_is_step(const struct ledger_line *line)
     return line_has(line, "\"type\":\"step\"");
 }
 
-bool ledger_line_is_job(const struct ledger_line *line)
-{
-    return line_has(line, "\"type\":\"job\"");
-}
-
 static bool add_id(void *ids, const struct ledger_line *line)
 {
     idset_add(ids, ledger_line_hash(line));

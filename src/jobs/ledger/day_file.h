@@ -53,7 +53,6 @@ json_t *ledger_line_parse(const struct ledger_line *line);
 uint64_t ledger_line_hash(const struct ledger_line *line);
 /* True of the lines that we write for that type, and of no other type's, without parsing. */
 bool ledger_line_is_step(const struct ledger_line *line);
-bool ledger_line_is_job(const struct ledger_line *line);
 
 /* Opens or makes the file, and repairs a torn end. Returns the descriptor. */
 int day_file_open(const struct directory *directory, const char *path);

@@ -30,7 +30,8 @@ void sweep_progress(const struct sweep *sweep)
     alarm((unsigned)(sweep_timeout_ns(sweep->config) / SECOND));
 }
 
-void sweep_fail(struct sweep *sweep, char *error)
+/* Keeps the first error, and frees any other. */
+static void sweep_fail(struct sweep *sweep, char *error)
 {
     if (sweep->error == NULL)
         sweep->error = error;

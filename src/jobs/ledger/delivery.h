@@ -25,8 +25,6 @@ int64_t sweep_timeout_ns(const struct record_config *config);
 /* Puts off the alarm, which is fatal: a wait for an NFS server ends for no lesser signal. */
 void sweep_progress(const struct sweep *sweep);
 
-/* Keeps the first error, and frees any other. */
-void sweep_fail(struct sweep *sweep, char *error);
 /* Whether `status` is no error. Otherwise the sweep's error is "cannot VERB PATH: cause". */
 bool sweep_check(struct sweep *sweep, int64_t status, const char *verb,
                  const struct directory *directory, const char *path);

@@ -25,8 +25,6 @@ uint64_t hash_text(uint64_t hash, const char *text);
 void *hash_first(const struct hash_table *table, uint64_t hash);
 void *hash_next(const struct hashed *item);
 
-void hash_prefetch(const struct hash_table *table, uint64_t hash);
-
 void hash_add(struct hash_table *table, struct hashed *item, uint64_t hash);
 void hash_remove(struct hash_table *table, struct hashed *item);
 /* Leaves the items to their owner. */

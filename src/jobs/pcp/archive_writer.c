@@ -28,18 +28,18 @@ void format_set_word(char *bytes, uint32_t word)
     memcpy(bytes, &word, sizeof word);
 }
 
-int64_t format_read_time(const char *bytes)
+static int64_t format_read_time(const char *bytes)
 {
     return format_read_word(bytes) * SECOND + format_read_word(bytes + WORD_BYTES) * MICROSECOND;
 }
 
-struct index_entry format_read_index_entry(const char *bytes)
+static struct index_entry format_read_index_entry(const char *bytes)
 {
     return (struct index_entry){format_read_time(bytes), format_read_word(bytes + 8),
                                 format_read_word(bytes + 12), format_read_word(bytes + 16)};
 }
 
-bool format_is_label(const char *bytes, size_t length)
+static bool format_is_label(const char *bytes, size_t length)
 {
     return length >= LABEL_BYTES && format_read_word(bytes) == LABEL_BYTES &&
            format_read_word(bytes + WORD_BYTES) == MAGIC_OF_VERSION_2 &&
@@ -95,7 +95,7 @@ void format_label(struct text *out, const char *host, const char *zone, int64_t 
     end_record(out, start);
 }
 
-void format_index_entry(struct text *out, const struct index_entry *entry)
+static void format_index_entry(struct text *out, const struct index_entry *entry)
 {
     put_time(out, entry->time_ns);
     put_word(out, entry->volume);
@@ -234,14 +234,15 @@ enum { VOLUME_BYTES = 1 << 30, BYTES_PER_INDEX_ENTRY = 1 << 17 };
 
 enum { PLAIN = 0, CREATE = 1, SYNC = 2 };
 
-char *archive_path(const struct archive *archive, int32_t volume)
+/* The caller frees it. */
+static char *archive_path(const struct archive *archive, int32_t volume)
 {
     if (volume >= 0)
         return alloc_format("%s.%d", archive->base, volume);
     return alloc_format("%s.%s", archive->base, volume == VOLUME_OF_META ? "meta" : "index");
 }
 
-int archive_open_file(const struct archive *archive, const char *path, int flags)
+static int archive_open_file(const struct archive *archive, const char *path, int flags)
 {
     int fd = openat(archive->directory->fd, path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     return fd < 0 ? -errno : fd;

@@ -46,15 +46,11 @@ struct archive_value {
 
 uint32_t format_read_word(const char *bytes);
 void format_set_word(char *bytes, uint32_t word);
-int64_t format_read_time(const char *bytes);
-struct index_entry format_read_index_entry(const char *bytes);
-bool format_is_label(const char *bytes, size_t length);
 
 /* Events are not: their values have an inner structure. */
 bool format_takes_type(int type);
 
 void format_label(struct text *out, const char *host, const char *zone, int64_t start_ns);
-void format_index_entry(struct text *out, const struct index_entry *entry);
 
 void format_description(struct text *out, const pmDesc *description, const char *name);
 /* `kind` is of PM_TEXT_*, and `level` of PM_LABEL_*. */
@@ -103,9 +99,5 @@ int archive_append(struct archive *archive, const struct addition *addition);
 /* Completes the index, and syncs the files and their folder. */
 int archive_seal(struct archive *archive);
 void archive_discard(struct archive *archive);
-
-/* The caller frees it. */
-char *archive_path(const struct archive *archive, int32_t volume);
-int archive_open_file(const struct archive *archive, const char *path, int flags);
 
 #endif

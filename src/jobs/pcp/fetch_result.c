@@ -183,12 +183,6 @@ int64_t fetch_result_integer(const struct fetch_result *fetched, size_t metric, 
     return value != NULL ? metric_values_integer(&fetched->series[metric], value) : UNKNOWN;
 }
 
-int64_t fetch_result_seconds_as_ns(const struct fetch_result *fetched, size_t metric, int instance)
-{
-    const pmValue *value = fetch_result_value(fetched, metric, instance);
-    return value != NULL ? metric_values_ns(&fetched->series[metric], value) : UNKNOWN;
-}
-
 const char *fetch_result_string(const struct fetch_result *fetched, size_t metric, int instance)
 {
     const pmValue *value = fetch_result_value(fetched, metric, instance);

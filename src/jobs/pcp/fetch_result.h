@@ -61,7 +61,6 @@ int fetch_result_instance(const struct fetch_result *fetched, size_t metric, siz
 /* Without a value these give UNKNOWN or null. Strings last as long as the fetch result. */
 const pmValue *fetch_result_value(const struct fetch_result *fetched, size_t metric, int instance);
 int64_t fetch_result_integer(const struct fetch_result *fetched, size_t metric, int instance);
-int64_t fetch_result_seconds_as_ns(const struct fetch_result *fetched, size_t metric, int instance);
 const char *fetch_result_string(const struct fetch_result *fetched, size_t metric, int instance);
 const char *fetch_result_instance_name(const struct fetch_result *fetched, size_t metric,
                                        int instance);

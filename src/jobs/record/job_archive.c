@@ -384,7 +384,8 @@ void metadata_free(struct metadata *metadata)
     *metadata = (struct metadata){0};
 }
 
-bool metadata_takes(const struct metadata *metadata, const struct metric *metric)
+/* False if the archive has another description of it, as after an upgrade. */
+static bool metadata_takes(const struct metadata *metadata, const struct metric *metric)
 {
     return metadata->metric_states[metric->position] != CONTRADICTED;
 }
@@ -504,8 +505,10 @@ static void list_members(struct metadata *metadata, size_t position, const struc
     free(members);
 }
 
-void metadata_add(struct metadata *metadata, const struct tracked_run *job, const char *cluster,
-                  const struct readings *readings, struct addition *addition)
+/* Appends to `addition->meta`. The readings are in order. `cluster` may be null. */
+static void metadata_add(struct metadata *metadata, const struct tracked_run *job,
+                         const char *cluster, const struct readings *readings,
+                         struct addition *addition)
 {
     if (!metadata->is_described)
         describe(metadata, addition);

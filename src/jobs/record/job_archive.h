@@ -7,7 +7,7 @@
 #include "jobs/record/tracked_run.h"
 
 /*
- * * Says which process may write a job's archive: the daemon, or a "record -a" beside it. Each lock
+ * Says which process may write a job's archive: the daemon, or a "record -a" beside it. Each lock
  * is on one byte of a file, so it costs no descriptor and ends with its process.
  */
 
@@ -32,13 +32,6 @@ struct metadata {
 void metadata_resume(struct metadata *metadata, const struct catalog *catalog,
                      const struct text *records);
 void metadata_free(struct metadata *metadata);
-
-/* False if the archive has another description of it, as after an upgrade. */
-bool metadata_takes(const struct metadata *metadata, const struct metric *metric);
-
-/* Appends to `addition->meta`. The readings are in order. `cluster` may be null. */
-void metadata_add(struct metadata *metadata, const struct tracked_run *job, const char *cluster,
-                  const struct readings *readings, struct addition *addition);
 
 struct sample_info {
     const struct catalog *catalog;

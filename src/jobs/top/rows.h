@@ -2,8 +2,8 @@
 #ifndef JOBS_TOP_ROWS_H
 #define JOBS_TOP_ROWS_H
 
+#include "jobs/output/host_status.h"
 #include "jobs/pcp/decoder.h"
-#include "jobs/pcp/host_status.h"
 
 /* The state of a job whose hosts give no sample. */
 #define STATE_MISSING "missing"

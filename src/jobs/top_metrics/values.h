@@ -2,7 +2,7 @@
 #ifndef JOBS_TOP_METRICS_VALUES_H
 #define JOBS_TOP_METRICS_VALUES_H
 
-#include "jobs/pcp/host_status.h"
+#include "jobs/output/host_status.h"
 
 #include <stdbool.h>
 #include <stddef.h>

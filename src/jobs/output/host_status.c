@@ -1,4 +1,4 @@
-#include "jobs/pcp/host_status.h"
+#include "jobs/output/host_status.h"
 
 #include "common/alloc.h"
 #include "jobs/message.h"

@@ -1,6 +1,6 @@
 /* Which hosts gave a sample in a round, and messages about those that come and go. */
-#ifndef JOBS_PCP_HOST_STATUS_H
-#define JOBS_PCP_HOST_STATUS_H
+#ifndef JOBS_OUTPUT_HOST_STATUS_H
+#define JOBS_OUTPUT_HOST_STATUS_H
 
 #include "jobs/pcp/host_poller.h"
 
