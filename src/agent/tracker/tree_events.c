@@ -125,29 +125,19 @@ static void trace_classification(const struct group *group, const struct batch_i
     const char *path = group->node.cgroup.path;
     const struct batch_place *parent = &group_of(group->node.parent)->place;
     const struct run *run = group->run;
-    switch ((enum batch_role)group->place.role) {
-    case ROLE_OUTSIDE:
-    case ROLE_USER_OWNED:
-        log_unlimited("%s: not a job: %s", path, why_no_job(parent, &group->place, id, by_root));
-        break;
-    case ROLE_TREE:
+    enum batch_role role = group->place.role;
+    if (role == ROLE_TREE)
         log_unlimited("%s: holds jobs of %s", path, group->place.scheduler->name);
-        break;
-    case ROLE_JOB:
-    case ROLE_STEP:
+    else if (run == NULL)
+        log_unlimited("%s: not a job: %s", path, why_no_job(parent, &group->place, id, by_root));
+    else if (run->group == group)
         log_unlimited("%s: " RUN_FORMAT " of %s", path, RUN_ARGUMENTS(run), run->scheduler->name);
-        break;
-    case ROLE_STEP_DAEMON:
+    else if (role == ROLE_STEP_DAEMON)
         log_unlimited("%s: the scheduler's daemon, not counted in " RUN_FORMAT, path,
                       RUN_ARGUMENTS(run));
-        break;
-    case ROLE_STEP_USER:
-    case ROLE_TASK:
-    case ROLE_INSIDE:
+    else
         log_unlimited("%s: part of " RUN_FORMAT "%s", path, RUN_ARGUMENTS(run),
                       parent->role == ROLE_JOB ? ", but not named like a step" : "");
-        break;
-    }
 }
 
 static void node_added(void *context, struct watch_node *node, bool by_root)

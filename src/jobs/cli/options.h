@@ -48,10 +48,10 @@ void options_free(struct options *options);
     {"period", '\0', "DATE", options_set_period, "all of this: 2026-03, 2026-Q1, \"last month\""}
 // clang-format on
 
-const char *options_set_host(void *options, const char *value);
+const char *options_set_host(void *context, const char *value);
 const char *options_set_hosts(void *options, const char *value);
 const char *options_set_archive(void *options, const char *value);
-const char *options_set_format(void *options, const char *value);
+const char *options_set_format(void *context, const char *value);
 const char *options_set_output(void *options, const char *value);
 const char *options_set_config(void *options, const char *value);
 const char *options_set_ledger(void *options, const char *value);

@@ -39,7 +39,7 @@ static int compare_copies(const struct run *one, const struct run *other)
     if (order == 0)
         order = INDEX_ORDER(run_until(other), run_until(one));
     if (order == 0)
-        order = compare_numbers(other, one, FIELD_CPU);
+        order = -compare_numbers(one, other, FIELD_CPU);
     for (enum field field = 0; order == 0 && field < FIELD_COUNT; field++)
         order = (field_is_text(field) ? run_compare_text : compare_numbers)(other, one, field);
     return order != 0 ? order : INDEX_ORDER(one->ledger, other->ledger);
@@ -64,14 +64,14 @@ void job_drop_copies(struct run_list *runs)
     run_list_sort(*runs, compare_copies);
     struct run_list kept = {runs->items};
     for (size_t i = 0; i < runs->count; i++) {
-        struct run *run = runs->items[i];
-        struct run *better = find_copy(kept, run);
+        struct run *copy = runs->items[i];
+        struct run *better = find_copy(kept, copy);
         if (better == NULL) {
-            kept.items[kept.count++] = run;
+            kept.items[kept.count++] = copy;
             continue;
         }
-        run_take_details(better, run);
-        run_free(run);
+        run_take_details(better, copy);
+        run_free(copy);
     }
     runs->count = kept.count;
 }

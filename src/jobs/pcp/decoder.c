@@ -418,7 +418,9 @@ static struct run *find_job(struct run_list jobs, struct run *part)
 {
     const char *name = run_text(part, FIELD_INSTANCE);
     const char *separator = part->type == RUN_STEP ? STEP_SEPARATOR : PART_SEPARATOR;
-    size_t length = name != NULL ? strlen(name) : 0;
+    if (name == NULL)
+        return NULL;
+    size_t length = strlen(name);
     while ((length = decoder_owner_length(name, length, separator)) > 0) {
         for (size_t i = first_with_name(jobs, name, length);
              i < jobs.count && compare_name(jobs.items[i], name, length) == 0; i++) {

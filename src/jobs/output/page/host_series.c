@@ -282,7 +282,7 @@ static size_t line_for(struct host_series *host_series, size_t first_line,
                        const struct measure *measure, const char *part)
 {
     for (size_t i = first_line; i < host_series->line_count; i++) {
-        if (!has_parts(measure) || strcmp(host_series->lines[i].part, part) == 0)
+        if (host_series->lines[i].part == NULL || strcmp(host_series->lines[i].part, part) == 0)
             return i;
     }
     host_series->lines =
