@@ -71,7 +71,7 @@ target "text report" "$median_ms" ms most 1000
     printf 'write @%s\n' 0 '86400 10'
 } | make_archive "$tmp/day" node1
 echo "One of $((NODES / 2)) jobs, from a node's archive of 8640 samples"
-measure "running for 1-00:00:00" -a "$tmp/day" 1
+measure "running for 24 h" -a "$tmp/day" 1
 figure "text report" "$median_ms" ms
 
 year=$tmp/year last=$((DAYS * JOBS_PER_DAY))

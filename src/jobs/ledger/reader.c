@@ -55,7 +55,8 @@ static const char *read_whole_number(struct value value, int64_t *number)
 }
 
 /* Returns null, or what is wrong with a value that is present. */
-static inline const char *read_value(enum unit unit, struct value value, int64_t *number)
+__attribute__((always_inline)) static inline const char *
+read_value(enum unit unit, struct value value, int64_t *number)
 {
     if (unit == UNIT_TEXT)
         return value.kind == VALUE_STRING ? NULL : "is not a string";
@@ -74,8 +75,10 @@ static inline const char *read_value(enum unit unit, struct value value, int64_t
     return cause == NULL && unit == UNIT_ID && *number > UINT32_MAX ? "is too large" : cause;
 }
 
-static inline bool check_field(enum field field, const struct value *values, bool is_needed,
-                               int64_t *number, struct text *error)
+__attribute__((always_inline)) static inline bool check_field(enum field field,
+                                                              const struct value *values,
+                                                              bool is_needed, int64_t *number,
+                                                              struct text *error)
 {
     const char *cause = NULL;
     if (values[field].kind != VALUE_NULL)
@@ -90,6 +93,7 @@ static inline bool check_field(enum field field, const struct value *values, boo
 static bool read_numbers(struct run *run, const struct value *values, struct text *error)
 {
     enum field identity = run->type == RUN_MARK ? FIELD_MARK : FIELD_JOB;
+    UNROLL_FIELDS
     for (enum field field = 0; field < END_OF_RECORD; field++) {
         bool is_needed = field == FIELD_START || field == FIELD_END || field == identity;
         if (!check_field(field, values, is_needed, &run->values[field].number, error))
@@ -112,10 +116,12 @@ static bool has_text(const struct value *values, enum field field)
 static struct run *new_run_with_texts(enum run_type type, const struct value *values)
 {
     size_t size = 0;
+    UNROLL_FIELDS
     for (enum field field = 0; field < END_OF_RECORD; field++)
         size += has_text(values, field) ? values[field].length + 1 : 0;
     struct run *run = run_new(type, size);
     char *room = (char *)(run + 1);
+    UNROLL_FIELDS
     for (enum field field = 0; field < END_OF_RECORD; field++) {
         if (has_text(values, field)) {
             run->values[field].text = room;

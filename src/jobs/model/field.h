@@ -82,6 +82,12 @@ extern const struct field_info fields[FIELD_COUNT];
 typedef __uint128_t field_set;
 #define FIELD_BIT(field) ((field_set)1 << (field))
 
+/*
+ * Put before a loop over fields that runs for each line of a ledger. Unrolled, each field gets its
+ * own code with the table's facts as constants, and branches that the processor can predict.
+ */
+#define UNROLL_FIELDS _Pragma("GCC unroll 128")
+
 static inline bool field_is_text(enum field field)
 {
     return fields[field].unit == UNIT_TEXT || fields[field].unit == UNIT_PER_CPU;

@@ -63,6 +63,11 @@ static void flush(struct job_stream *stream, int64_t horizon_ns)
     size_t kept = 0;
     for (size_t i = 0; i < stream->count; i++) {
         struct pending *pending = stream->pending[i];
+        /* These have waited for days of the ledger, and left the processor's cache. */
+        if (i + 8 < stream->count)
+            __builtin_prefetch(stream->pending[i + 8]);
+        if (i + 2 < stream->count && stream->pending[i + 2]->due_ns > horizon_ns)
+            run_prefetch(stream->pending[i + 2]->runs);
         if (pending->due_ns > horizon_ns)
             flush_id(stream, pending, horizon_ns);
         if (pending->runs != NULL) {

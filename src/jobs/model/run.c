@@ -10,6 +10,7 @@
 void run_init(struct run *run, enum run_type type)
 {
     *run = (struct run){.type = type, .attempt = UNKNOWN};
+    UNROLL_FIELDS
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         if (!field_is_text(field))
             run->values[field].number = UNKNOWN;

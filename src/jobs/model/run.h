@@ -47,6 +47,14 @@ void run_clear(struct run *run);
 /* A copy that borrows its texts, and has no GPUs and no unknown members. */
 struct run run_view(const struct run *run);
 
+/* Starts loading a run from the ledger, with the texts after it, into the processor's cache. */
+static inline void run_prefetch(const struct run *run)
+{
+    enum { LINE_BYTES = 64, TEXT_BYTES = 128 };
+    for (size_t at = 0; at < sizeof *run + TEXT_BYTES; at += LINE_BYTES)
+        __builtin_prefetch((const char *)run + at);
+}
+
 static inline int64_t run_number(const struct run *run, enum field field)
 {
     return run->values[field].number;

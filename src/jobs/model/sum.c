@@ -100,6 +100,7 @@ static void set_figures(struct run_part *part)
     const struct run *run = part->run;
     int64_t length_ns = run_until(run) - run_start(run);
     bool is_whole = length_ns == part->period.until_ns - part->period.since_ns;
+    UNROLL_FIELDS
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         int64_t value = field_is_text(figure) ? UNKNOWN : run_number(run, figure);
         bool is_divided = !is_whole && fields[figure].over_time == TIME_COUNTER;

@@ -5,6 +5,7 @@
 #include "common/index.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -122,7 +123,11 @@ static void name_instances(pmInDom indom, struct metric_values *series)
 {
     int *ids = NULL;
     char **names = NULL;
+    /* For over 16 instances libpcp uses a static hash table, and takes no lock for it. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     int count = indom != PM_INDOM_NULL ? pmGetInDomArchive(indom, &ids, &names) : 0;
+    pthread_mutex_unlock(&lock);
     if (count > 0)
         fetch_result_take_names(series, ids, names, (size_t)count);
 }

@@ -148,6 +148,18 @@ int64_t metric_values_integer(const struct metric_values *values, const pmValue 
     return extract(values, value, PM_TYPE_64, &atom) && atom.ll >= 0 ? atom.ll : UNKNOWN;
 }
 
+double metric_values_real(const struct metric_values *values, const pmValue *value)
+{
+    pmAtomValue atom;
+    /* A large page reads hundreds of millions of these, and pmExtractValue is slow. */
+    if (values->type == PM_TYPE_U64 && values->values->valfmt != PM_VAL_INSITU &&
+        value->value.pval->vlen == PM_VAL_HDR_SIZE + sizeof atom.ull) {
+        memcpy(&atom.ull, (const char *)value->value.pval + PM_VAL_HDR_SIZE, sizeof atom.ull);
+        return (double)atom.ull;
+    }
+    return extract(values, value, PM_TYPE_DOUBLE, &atom) ? atom.d : NAN;
+}
+
 int64_t metric_values_ns(const struct metric_values *values, const pmValue *value)
 {
     static const int64_t scales_ns[] = {
@@ -161,10 +173,8 @@ int64_t metric_values_ns(const struct metric_values *values, const pmValue *valu
         int64_t number = metric_values_integer(values, value);
         return number != UNKNOWN && number <= limit ? number * scale_ns : UNKNOWN;
     }
-    pmAtomValue atom;
-    if (extract(values, value, PM_TYPE_DOUBLE, &atom) && atom.d >= 0 && atom.d < (double)limit)
-        return (int64_t)(atom.d * (double)scale_ns);
-    return UNKNOWN;
+    double real = metric_values_real(values, value);
+    return real >= 0 && real < (double)limit ? (int64_t)(real * (double)scale_ns) : UNKNOWN;
 }
 
 const char *metric_values_string(const struct metric_values *values, const pmValue *value)

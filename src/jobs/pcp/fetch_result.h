@@ -36,8 +36,9 @@ struct fetch_result {
     int64_t answered_ns;
 };
 
-/* Each reads one of the values: UNKNOWN or null if it is of another type, or out of range. */
+/* Each reads one of the values: UNKNOWN, NAN or null if it is of another type, or out of range. */
 int64_t metric_values_integer(const struct metric_values *values, const pmValue *value);
+double metric_values_real(const struct metric_values *values, const pmValue *value);
 /* A time, from whatever unit the metric has. */
 int64_t metric_values_ns(const struct metric_values *values, const pmValue *value);
 const char *metric_values_string(const struct metric_values *values, const pmValue *value);

@@ -350,11 +350,8 @@ static inline bool next_number(const struct reader *reader, struct value_walk *w
         walk->next_selected += value->inst >= selected->id;
         if (value->inst != selected->id)
             continue;
-        pmAtomValue atom;
-        int status =
-            pmExtractValue(metric->values->valfmt, value, metric->type, &atom, PM_TYPE_DOUBLE);
         walk->target = selected->target;
-        walk->number = status >= 0 ? atom.d * reader->scales[walk->metric] : NAN;
+        walk->number = metric_values_real(metric, value) * reader->scales[walk->metric];
         return true;
     }
     return false;
