@@ -140,8 +140,10 @@ void run_part_cut(struct run_part *part, struct period period)
 
 static void add_amounts(struct sum *sum, const amount *amounts, uint64_t known)
 {
-    for (uint64_t left = known; left != 0; left &= left - 1) {
-        size_t place = (size_t)__builtin_ctzll(left);
+    UNROLL_FIELDS
+    for (size_t place = 0; place < AMOUNT_COUNT; place++) {
+        if ((known & bit_of(place)) == 0)
+            continue;
         if (place < FIGURE_COUNT && fields[FIRST_FIGURE + place].over_time == TIME_PEAK)
             sum->amounts[place] = MAX(sum->amounts[place], amounts[place]);
         else
