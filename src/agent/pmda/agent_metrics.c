@@ -121,8 +121,7 @@ const struct metric agent_metrics[] = {
     {"ended.read", 20, STATS(ENDED_READ),
      .summary = "Jobs and steps whose final figures were read"},
     {"ended.recovered", 21, STATS(ENDED_RECOVERED),
-     .summary =
-         "Steps whose last read was missed, and whose CPU time was recovered from their job's"},
+     .summary = "Jobs and steps whose last read was missed, and whose CPU time was worked out"},
     {"ended.missed", 22, STATS(ENDED_MISSED),
      .summary = "Jobs and steps that ended with info.complete 0"},
 

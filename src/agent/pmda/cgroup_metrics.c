@@ -516,7 +516,7 @@ const struct metric cgroup_metrics[] = {
     {"info.complete", 76, &kind_number, INFO(value_complete),
      .summary = "1 if the final CPU time is known, 0 if the last read was missed",
      .help = "No value before the end. With 0, the figures are the last that were read. If the\n"
-             "CPU time was recovered from the job's, figures that it cannot prove have no value."},
+             "CPU time was recovered, figures that may not be final have no value."},
     {"info.uid", 77, &kind_number, INFO(value_uid), .needs = NEEDS_OWNER,
      .summary = "The owner's user id",
      .help = "From the path on cgroup v1. On v2 there is no value until a task has started."},

@@ -25,11 +25,17 @@ void final_read_queue_check(struct tracker *tracker, struct run *run, enum check
         run->final_read.check = (uint8_t)reason;
 }
 
+void final_read_repeat(struct run *job)
+{
+    job->final_read.is_done = false;
+    job->final_read.has_memory = false;
+}
+
 void final_read_invalidate(struct run *run)
 {
     run->final_read.is_done = false;
     run->final_read.was_tried = false;
-    run->job->final_read.is_done = false;
+    final_read_repeat(run->job);
     run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
 }
 
@@ -104,6 +110,7 @@ static void read_final_figures(struct tracker *tracker, struct run *run)
     field_set unanswered = tracker->sample.interrupted | tracker->sample.failed;
     run->final_read.is_done =
         was_done || ((found & essential) != 0 && (unanswered & essential) == 0);
+    run->final_read.has_memory |= (found & FIELDS(MEMORY_USAGE)) != 0;
     run->final_read.checked_usage_ns = run->figures.values[FIELD_CPU_USAGE];
     TRACE(TRACE_EVENTS, RUN_FORMAT ": has no process, and its final read %s", RUN_ARGUMENTS(run),
           run->final_read.is_done ? "is done" : "failed");
@@ -122,9 +129,8 @@ static void check_processes(struct tracker *tracker, struct run *run, enum check
             reading_update_run(tracker, run, FIELDS(OOM_KILLS));
         }
     } else if (reason == CHECK_ENDING) {
-        /* The job's earlier figures lack this step's last moments. */
         if (!run->final_read.was_tried)
-            run->job->final_read.is_done = false;
+            final_read_repeat(run->job);
         read_final_figures(tracker, run);
         if (!run_is_job(run))
             final_read_queue_check(tracker, run->job, CHECK_ENDING);
@@ -224,13 +230,20 @@ void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step)
     }
 }
 
+static hierarchy_set counting_hierarchies(const struct tracker *tracker, const struct run *job)
+{
+    if (job->group == NULL)
+        return 0;
+    return tracker->hierarchies.with[CONTROLLER_CPUACCT] & job->group->node.cgroup.present;
+}
+
 static bool counts_only_steps(struct tracker *tracker, struct run *job)
 {
-    const struct cgroup *cgroup = &job->group->node.cgroup;
-    hierarchy_set candidates = tracker->hierarchies.with[CONTROLLER_CPUACCT] & cgroup->present;
+    hierarchy_set candidates = counting_hierarchies(tracker, job);
     if (candidates == 0 || job->recovery.daemon_is_charged)
         return false;
-    const char *own_pids = reader_read_pids(&tracker->reader, cgroup, hierarchy_first(candidates));
+    const char *own_pids =
+        reader_read_pids(&tracker->reader, &job->group->node.cgroup, hierarchy_first(candidates));
     if (own_pids != NULL && own_pids[0] != '\0')
         return false;
 
@@ -289,27 +302,30 @@ static struct run *step_to_recover(struct run *job, struct cpu_total *accounted)
     return candidate;
 }
 
-static void recover_step(struct run *step, const struct cpu_total *job_total,
-                         const struct cpu_total *accounted)
+/* Gives the run what `accounted` leaves of the job's total. `final` are fields that were read in
+ * time. */
+static void recover_run(struct run *run, field_set final, const struct cpu_total *job_total,
+                        const struct cpu_total *accounted)
 {
-    struct figures *figures = &step->figures;
+    struct figures *figures = &run->figures;
     uint64_t last_ns = figures->values[FIELD_CPU_USAGE];
     if (job_total->usage_ns + TOLERANCE_NS < accounted->usage_ns + last_ns)
         return;
     uint64_t proven_ns =
         job_total->usage_ns > accounted->usage_ns ? job_total->usage_ns - accounted->usage_ns : 0;
-    step->complete = true;
-    if (step->final_read.is_done && proven_ns <= last_ns + TOLERANCE_NS)
+    run->complete = true;
+    if (run->final_read.is_done && proven_ns <= last_ns + TOLERANCE_NS)
         return;
 
     /* It ran on after the last read, so the other figures of that read are not its final ones. */
     if (proven_ns > last_ns + TOLERANCE_NS) {
-        field_set kept = FIELDS_RECOVERABLE | FIELDS_LIMITS | FIELDS(CPU_COUNT) | FIELDS_PEAKS;
+        field_set kept =
+            final | FIELDS_RECOVERABLE | FIELDS_LIMITS | FIELDS(CPU_COUNT) | FIELDS_PEAKS;
         if (figures->values[FIELD_OOM_KILLS] > 0)
             kept |= FIELDS(OOM_KILLS);
         figures_unset(figures, ~kept);
     }
-    step->final_read.is_done = false;
+    run->final_read.is_done = false;
     figures_raise(figures, FIELD_CPU_USAGE, proven_ns);
     if (job_total->percpu.count > 0) {
         cpu_times_raise(&figures->percpu, &job_total->percpu, &accounted->percpu);
@@ -327,7 +343,7 @@ static void recover_closing_step(struct tracker *tracker, struct run *job,
     add_cpu_time(accounted, live->usage_ns, &live->percpu);
     struct run *step = step_to_recover(job, accounted);
     if (step != NULL && !step->final_read.found_too_late)
-        recover_step(step, job_total, accounted);
+        recover_run(step, 0, job_total, accounted);
 }
 
 static void set_baseline(struct tracker *tracker, struct run *job,
@@ -386,19 +402,30 @@ static enum attempt try_recovery(struct tracker *tracker, struct run *job)
 
 bool cpu_recovery_update(struct tracker *tracker, struct run *job)
 {
-    if (job->group != NULL && counts_only_steps(tracker, job)) {
+    bool is_unreadable = counting_hierarchies(tracker, job) == 0;
+    if (counts_only_steps(tracker, job)) {
         job->recovery.attempts++;
         enum attempt outcome = try_recovery(tracker, job);
         if (outcome == ATTEMPT_INTERRUPTED && job->recovery.attempts < MAX_ATTEMPTS)
             return false;
-        if (outcome != ATTEMPT_DONE && job->recovery.baseline != NULL &&
-            !add_closing_steps_to_baseline(job))
-            cpu_recovery_reset(job);
-    } else {
+        is_unreadable = outcome != ATTEMPT_DONE;
+    } else if (!is_unreadable) {
         cpu_recovery_reset(job);
     }
+    if (is_unreadable && job->recovery.baseline != NULL && !add_closing_steps_to_baseline(job))
+        cpu_recovery_reset(job);
     job->recovery.attempts = 0;
     return true;
+}
+
+/* Slurm removes a job from cpuacct first, at times within microseconds of its last step. */
+void cpu_recovery_complete_job(struct tracker *tracker, struct run *job)
+{
+    const struct cpu_baseline *baseline = job->recovery.baseline;
+    if (job->scheduler->has_steps && !job->final_read.is_done && job->final_read.has_memory &&
+        baseline != NULL && baseline->gaps == tracker->tree.gaps)
+        recover_run(job, ~(FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM)), &baseline->departed,
+                    &(struct cpu_total){0});
 }
 
 void cpu_recovery_reset(struct run *job)

@@ -16,8 +16,9 @@ enum check_reason {
 };
 
 struct final_read {
-    bool is_done;   /* its figures were read with no process of the user's left, and none came */
-    bool was_tried; /* likewise, even if the read failed */
+    bool is_done;    /* its figures were read with no process of the user's left, and none came */
+    bool was_tried;  /* likewise, even if the read failed */
+    bool has_memory; /* like is_done, for the memory figures alone */
     bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
     uint8_t check;       /* enum check_reason, while it waits in the tracker's `checks` */
     uint32_t followed_pid;
@@ -40,6 +41,9 @@ void final_read_do_checks(struct tracker *tracker);
 /* Something has entered the run, or may have. */
 void final_read_invalidate(struct run *run);
 
+/* For a job whose figures lack the last moments of a step. */
+void final_read_repeat(struct run *job);
+
 /* Whether the exit of a user's process will prompt a check, so that none is needed before. */
 bool final_read_has_pidfd(const struct run *run);
 
@@ -56,6 +60,9 @@ void final_read_queue_check(struct tracker *tracker, struct run *run, enum check
  * nothing, if it was disturbed and it is worth asking again once new events are applied.
  */
 bool cpu_recovery_update(struct tracker *tracker, struct run *job);
+
+/* For a job that closes. If only its CPU counter went unread, its steps' final reads give that. */
+void cpu_recovery_complete_job(struct tracker *tracker, struct run *job);
 
 /* Notes whether the scheduler's daemon shares the step's directory, which rules recovery out. */
 void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step);

@@ -156,12 +156,14 @@ void lifecycle_finish_energy(struct tracker *tracker, struct run *job)
 
 static void close_run(struct tracker *tracker, struct run *run)
 {
+    if (run_is_job(run))
+        cpu_recovery_complete_job(tracker, run);
     enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
     stats_add(run->final_read.is_done ? STATS_ENDED_READ : outcome, 1);
     if (!tracker->stopping)
         TRACE(TRACE_JOBS, RUN_FORMAT ": ended, %s", RUN_ARGUMENTS(run),
               run->final_read.is_done ? "with its final figures"
-              : run->complete         ? "with its CPU time recovered from the job's"
+              : run->complete         ? "with its CPU time recovered"
                                       : "incomplete: it was removed before its final read");
     run->complete = run->complete || run->final_read.is_done;
 

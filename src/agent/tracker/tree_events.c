@@ -280,7 +280,7 @@ static void end_run(struct tracker *tracker, struct run *run)
         return;
     lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
     if (!run->final_read.was_tried)
-        run->job->final_read.is_done = false;
+        final_read_repeat(run->job);
     if (!run->job->final_read.is_done)
         final_read_queue_check(tracker, run->job, CHECK_ENDING);
 }
@@ -345,6 +345,9 @@ static void file_changed(void *context, struct watch_node *node, size_t hierarch
     } else if (!tracker->hierarchies.items[hierarchy].live) {
         captured_file_changed(tracker, run);
     } else if (moves_process) {
+        /* A process in the job's own directory uses time that no step accounts for. */
+        if (run_is_job(run) && controls(tracker, hierarchy, CONTROLLER_CPUACCT))
+            cpu_recovery_reset(run);
         expect_process(tracker, run);
     } else if (strcmp(name, "cgroup.events") == 0) {
         final_read_queue_check(tracker, run, CHECK_ENDING);
