@@ -85,7 +85,8 @@ const char *environment_get(const struct environment *environment, const char *n
 {
     const char *end = environment->entries + environment->length;
     for (const char *entry = environment->entries; entry < end;) {
-        /* The last entry of an environment that was cut short has no NUL, and may be half a value.
+        /*
+         * The last entry of an environment that was cut short has no NUL, and may be half a value.
          */
         const char *entry_end = memchr(entry, '\0', (size_t)(end - entry));
         if (entry_end == NULL)

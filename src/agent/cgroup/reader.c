@@ -153,7 +153,8 @@ static ssize_t load_file(struct read_pass *pass, size_t hierarchy, size_t file)
             ssize_t length = read_text(reader, kept->fds[file]);
             if (length < 0 || descriptors_room(&reader->descriptors, DESCRIPTOR_FILE) < 0)
                 close_files(reader, kept, file_bit(file));
-            /* A failure gets a second try: switching a v2 controller off and on replaces its files.
+            /*
+             * A failure gets a second try: switching a v2 controller off and on replaces its files.
              */
             if (length >= 0)
                 return length;

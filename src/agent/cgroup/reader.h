@@ -20,8 +20,10 @@ struct descriptors {
     size_t held[DESCRIPTOR_USE_COUNT];
 };
 
-/* How many more may be held. Files leave some for probes, and this is negative when they must
- * yield. */
+/*
+ * How many more may be held. Files leave some for probes, and this is negative when they must
+ * yield.
+ */
 int64_t descriptors_room(const struct descriptors *descriptors, enum descriptor_use use);
 
 /* Reserves room for one more, if there is any. */
@@ -57,7 +59,8 @@ field_set reader_local_fields(const struct reader *reader, const struct cgroup *
 field_set reader_fields_in(const struct reader *reader, const struct cgroup *cgroup,
                            size_t hierarchy);
 
-/* Some of the pids in cgroup.procs, one to a line, until the next read. Null if it cannot be read.
+/*
+ * Some of the pids in cgroup.procs, one to a line, until the next read. Null if it cannot be read.
  */
 const char *reader_read_pids(struct reader *reader, const struct cgroup *cgroup, size_t hierarchy);
 

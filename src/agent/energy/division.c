@@ -6,7 +6,8 @@
 /* An idle node draws about a third of what a busy one does. */
 enum { BUSY_WEIGHT = 2 };
 
-/* A BMC can trail the GPUs by a minute. One that never catches up does not see all that they use.
+/*
+ * A BMC can trail the GPUs by a minute. One that never catches up does not see all that they use.
  */
 #define DEDUCTION_TIMEOUT_NS (2 * MINUTE)
 

@@ -155,8 +155,10 @@ static void prefetch_after(const struct instances *instances, size_t position)
         __builtin_prefetch(runs[0]->source->node.cgroup.kept);
 }
 
-/* v1's events are summed over descendants. Children first makes that many short reads, not one
- * long. */
+/*
+ * v1's events are summed over descendants. Children first makes that many short reads, not one
+ * long.
+ */
 static void sum_events_upwards(struct refresh *refresh, struct fetch_budget *budget)
 {
     struct tracker *tracker = refresh->registry->tracker;

@@ -199,7 +199,8 @@ static bool replace_copy(struct journal_copy *copy, const struct text *content)
     char *draft = alloc_format("%s.new", copy->path);
     unlink(draft);
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0644);
-    /* In a folder that is not ours we can only write in place, with the other copy as a safeguard.
+    /*
+     * In a folder that is not ours we can only write in place, with the other copy as a safeguard.
      */
     bool in_place = fd < 0 && errno == EACCES;
     if (in_place)

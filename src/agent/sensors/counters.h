@@ -59,7 +59,8 @@ void sensor_counters_add_message(struct sensor_counters *counters, const struct 
 void sensor_counters_fail(struct sensor_counters *counters, enum power_source source,
                           const char *problem);
 
-/* Ends a batch of messages: gives up on late sources, and updates the node. True if that did any.
+/*
+ * Ends a batch of messages: gives up on late sources, and updates the node. True if that did any.
  */
 bool sensor_counters_end_batch(struct sensor_counters *counters, int64_t now_ns);
 /* When sensor_counters_end_batch next has work, if no message comes. INT64_MAX for never. */

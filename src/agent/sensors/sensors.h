@@ -48,7 +48,8 @@ struct gpu {
     size_t process_count;
 };
 
-/* The source that stands for the node. No sensors_dispatch both changes it and adds to energy_uj.
+/*
+ * The source that stands for the node. No sensors_dispatch both changes it and adds to energy_uj.
  */
 struct node_power {
     const char *source; /* "cray", "dcmi", "acpi", "sdr" or "rapl"; null until one has answered */

@@ -1,4 +1,5 @@
-/* One-shot timers on the monotonic clock, in a heap. All zeros is an idle timer or an empty heap.
+/*
+ * One-shot timers on the monotonic clock, in a heap. All zeros is an idle timer or an empty heap.
  */
 #ifndef AGENT_TRACKER_EVENT_LOOP_H
 #define AGENT_TRACKER_EVENT_LOOP_H

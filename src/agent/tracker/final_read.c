@@ -302,8 +302,7 @@ static struct run *step_to_recover(struct run *job, struct cpu_total *accounted)
     return candidate;
 }
 
-/* Gives the run what `accounted` leaves of the job's total. `final` are fields that were read in
- * time. */
+/* Gives the run what `accounted` leaves of the job's total. It keeps the `final` fields. */
 static void recover_run(struct run *run, field_set final, const struct cpu_total *job_total,
                         const struct cpu_total *accounted)
 {

@@ -82,8 +82,10 @@ static void read_environment(struct worker_task *task)
     text_free(&content);
 }
 
-/* A step on another node inherits the batch script's list, which is of that script's node. A batch
- * script inherits that of a step which submitted it. */
+/*
+ * A step on another node inherits the batch script's list, which is of that script's node. A batch
+ * script inherits that of a step which submitted it.
+ */
 static void merge_gpus(struct run *job, const struct proc_request *request)
 {
     struct text *asserted = &job->energy.environment_gpus;

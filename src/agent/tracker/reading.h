@@ -38,7 +38,8 @@ void reading_step_was_missed(struct tracker *tracker, struct run *step);
 enum { WALK_BUDGET = 2048 };
 bool group_may_visit(const struct group *group, int32_t *budget);
 
-/* Before reading many cgroups' OOM kills: if the node has had none since, theirs are as they were.
+/*
+ * Before reading many cgroups' OOM kills: if the node has had none since, theirs are as they were.
  */
 void inherited_count_node_kills(struct tracker *tracker);
 

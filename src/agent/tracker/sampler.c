@@ -99,7 +99,8 @@ static bool has_steps(const struct run *run)
 /* Where no event announces a process, the CPU time that it uses does. */
 static void look_for_processes(struct tracker *tracker, struct run *run, bool young)
 {
-    /* The first look may have come before the task's exec, and so before its owner and variables.
+    /*
+     * The first look may have come before the task's exec, and so before its owner and variables.
      */
     bool unknown = run->job->owner == NULL || proc_requests_want_environment(tracker, run);
     if (final_read_has_pidfd(run) && unknown)

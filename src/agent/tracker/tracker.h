@@ -13,8 +13,10 @@ int tracker_init(struct tracker *tracker, const struct config *config,
 void tracker_start(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
-/* Call tracker_dispatch when this is readable, or at the monotonic time that the last call
- * returned. */
+/*
+ * Call tracker_dispatch when this is readable, or at the monotonic time that the last call
+ * returned.
+ */
 int tracker_fd(const struct tracker *tracker);
 int64_t tracker_dispatch(struct tracker *tracker, bool is_readable);
 

@@ -130,8 +130,10 @@ struct watch {
     LIST_ENTRY(watch) evictable_link;
 };
 
-/* The kernel announces a change to cgroup.events only while something holds its inode, as this
- * does. */
+/*
+ * The kernel announces a change to cgroup.events only while something holds its inode, as this
+ * does.
+ */
 void watches_add_file(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
                       const char *static_name);
 

@@ -32,8 +32,10 @@ extern const struct command report_command;
 extern const struct command usage_command;
 extern const struct command doctor_command;
 
-/* Applies the arguments, and pcp(1)'s options where they give none. False means: exit with
- * `status`. */
+/*
+ * Applies the arguments, and pcp(1)'s options where they give none. False means: exit with
+ * `status`.
+ */
 bool command_parse(const struct command *command, int argc, char **argv, void *settings,
                    int *status);
 

@@ -546,8 +546,10 @@ static int64_t units_ago(int64_t now_ns, int count, enum calendar_unit unit)
     return time_ns + (zone_clock(now_ns).tm_gmtoff - zone_clock(time_ns).tm_gmtoff) * SECOND;
 }
 
-/* "3 days ago", "a day ago", "last 3 days", "-3d", "now-3days", "3d". A bare number is none of
- * these. */
+/*
+ * "3 days ago", "a day ago", "last 3 days", "-3d", "now-3days", "3d". A bare number is none of
+ * these.
+ */
 static bool read_time_ago(const char *text, int64_t now_ns, int64_t *time_ns)
 {
     if (!scan_literal(&text, "last ") && !scan_literal(&text, "past "))

@@ -62,8 +62,10 @@ int64_t day_file_finish(const struct directory *directory, const char *path, int
 
 /* The paths of every day file in a tree, oldest first. */
 int day_file_list(const struct directory *directory, struct name_list *paths);
-/* "state/FOLDER/YYYY-MM-DD-HOST-jobs.jsonl", for what is kept about a day file. The caller frees
- * it. */
+/*
+ * "state/FOLDER/YYYY-MM-DD-HOST-jobs.jsonl", for what is kept about a day file. The caller frees
+ * it.
+ */
 char *day_file_state_path(const char *folder, const char *path);
 
 #endif

@@ -13,7 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* A file for each host, named as its day files are: what ended before this time has been removed.
+/*
+ * A file for each host, named as its day files are: what ended before this time has been removed.
  */
 #define EXPIRED "state/expired"
 

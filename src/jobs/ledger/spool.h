@@ -9,7 +9,8 @@
 /* Several processes may have the same spool open. */
 struct spool;
 
-/* Makes the folder if need be. `config` must outlast the spool. Errors are negative errno values.
+/*
+ * Makes the folder if need be. `config` must outlast the spool. Errors are negative errno values.
  */
 int spool_open(const struct record_config *config, const char *host, struct spool **spool);
 /* What is neither flushed nor in the reserve is lost. */

@@ -15,7 +15,8 @@ struct written_ids {
     int32_t day_count;
 };
 
-/* Makes `ids` cover these days. Those that were read before are looked at again only if `afresh`.
+/*
+ * Makes `ids` cover these days. Those that were read before are looked at again only if `afresh`.
  */
 int written_ids_read(struct written_ids *written, int32_t first_day, int32_t last_day, bool afresh);
 void written_ids_forget(struct written_ids *written);

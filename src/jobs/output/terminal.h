@@ -42,7 +42,8 @@ void terminal_leave(void);
 /* Replaces the screen with these lines, which must fit and each end with a newline. */
 void terminal_draw(const char *lines, size_t height);
 
-/* Waits for a key. The time is up at `until_ns`, on the monotonic clock, or when `fd` is readable.
+/*
+ * Waits for a key. The time is up at `until_ns`, on the monotonic clock, or when `fd` is readable.
  */
 int terminal_next_key(int64_t until_ns, int fd);
 

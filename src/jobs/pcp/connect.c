@@ -106,7 +106,8 @@ static bool leads_to(int fd, const struct peer *peer)
            strcmp(address, peer->address) == 0 && strtol(port, NULL, 10) == peer->port;
 }
 
-/* From PCP 6.3, libpcp goes on waiting after a signal. It does not tell which socket it waits on.
+/*
+ * From PCP 6.3, libpcp goes on waiting after a signal. It does not tell which socket it waits on.
  */
 static void hang_up(const struct peer *peer)
 {

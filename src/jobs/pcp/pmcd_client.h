@@ -32,8 +32,10 @@ struct pmcd_client {
     uint64_t connections;
     enum pmcd_state state;
     int error;
-    /* If set, this calls pmcd_client_want on each new connection, and no metric need be the
-     * agent's. */
+    /*
+     * If set, this calls pmcd_client_want on each new connection, and no metric need be the
+     * agent's.
+     */
     int (*choose)(struct pmcd_client *client);
     bool among_many; /* other threads have sources too, and must not be held up */
     struct connect_result connected;

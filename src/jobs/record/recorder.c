@@ -151,7 +151,8 @@ void recorder_interrupt(struct recorder *recorder, const char *reason)
         recorder->gap_reason = reason;
 }
 
-/* Not while records wait to be written: the old checkpoint may be all that remains of their jobs.
+/*
+ * Not while records wait to be written: the old checkpoint may be all that remains of their jobs.
  */
 static void save_checkpoint(struct recorder *recorder, bool always)
 {

@@ -32,7 +32,8 @@ static size_t word_length(const char *word)
     return skipped + strcspn(word + skipped, " \n");
 }
 
-/* Likewise, but after `label`, and broken at newlines and between words into `most` lines or fewer.
+/*
+ * Likewise, but after `label`, and broken at newlines and between words into `most` lines or fewer.
  */
 static void lines_wrap(struct text *screen, const char *label, struct text *line, size_t most)
 {

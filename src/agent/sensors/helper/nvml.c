@@ -66,7 +66,8 @@ static int count_samples(struct busy_clock *clock, nv_device device, int64_t unc
         }
         clock->newest_sample_us = samples[i].time_us;
     }
-    /* The wall clock, which stamps them, has been set, or some were lost. Their mean still holds.
+    /*
+     * The wall clock, which stamps them, has been set, or some were lost. Their mean still holds.
      */
     if (covered_ns > 0 && llabs(covered_ns - uncounted_ns) > MAX_SAMPLE_NS)
         busy_ns = (int64_t)((double)busy_ns / (double)covered_ns * (double)uncounted_ns);

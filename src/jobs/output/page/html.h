@@ -50,8 +50,10 @@ struct table_column {
 void html_table(struct text *page, const json_t *rows, const struct table_column *columns,
                 size_t count);
 
-/* After the opening, which must start a ul element, the items, each filled into the markup. Nothing
- * if there is none. */
+/*
+ * After the opening, which must start a ul element, the items, each filled into the markup. Nothing
+ * if there is none.
+ */
 void html_list(struct text *page, const char *opening, const json_t *items, const char *markup);
 
 #endif
