@@ -137,7 +137,7 @@ finish() {
     QA_POLL_S=0.2 wait_for 60 nothing_is_open
     recorder_stop
     wait_for 60 "$pcp_jobs" record -c "$record_conf" --sweep
-    cp "$tmp/slurmd.log" "$evidence"
+    cp "$tmp/slurmd-node01.log" "$evidence/slurmd.log"
 }
 
 keep_evidence() {

@@ -9,6 +9,10 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 qa_script=$(realpath "$0")
 qa_cleanups=()
 
+# pcp jobs asks sacct and squeue, which must never reach a cluster that the host belongs to.
+NO_SLURM=$top/qa/no-slurm
+export PATH=$NO_SLURM:$PATH
+
 # Tells qa/check that the test cannot run here.
 notrun() {
     echo "not run: $*"

@@ -45,7 +45,7 @@ pcp_private_env() {
         "$PCP_RUN_DIR" "$PCP_LOG_DIR" "$PCP_SYSCONF_DIR/pmrep"
     pmcd_host=unix:$PMCD_SOCKET
     # A client that finds no socket tries the port, which must not be the system pmcd's.
-    [[ $pmcd_pid ]] || PMCD_PORT=$(pcp_free_port)
+    [[ $pmcd_pid ]] || PMCD_PORT=${PMCD_FIXED_PORT:-$(pcp_free_port)}
     export PMCD_PORT
 }
 
@@ -95,7 +95,8 @@ pmcd_settled() {
     [[ $status && $status != 1 ]] || process_gone "$pmcd_pid"
 }
 
-# pmcd_start [AGENT_ARGS...]: $PMCD_NAME stands in for the host's name.
+# pmcd_start [AGENT_ARGS...]: $PMCD_NAME stands in for the host's name. In a rig, $PMCD_ADDRESS and
+# $PMCD_FIXED_PORT say where it listens.
 # shellcheck disable=SC2120  # the arguments are optional
 pmcd_start() {
     local slowdown=${QA_SLOWDOWN:-1}
@@ -105,11 +106,12 @@ pmcd_start() {
     export PMCD_CONNECT_TIMEOUT=$((5 * slowdown)) PMCD_REQUEST_TIMEOUT=$((10 * slowdown))
     pmcd_write_namespace
     pmcd_write_config "$@" >"$tmp/pmcd.conf"
+    [[ ! ${PMCD_ADDRESS-} ]] || unset PMCD_LOCAL
     # No pmdaroot, so the agent is pmcd's child; no restarts, so crashes show.
     PMCD_ROOT_AGENT=0 PMCD_RESTART_AGENTS=0 "$(pcp_setting PCP_BINADM_DIR)/pmcd" -f -A \
         -c "$tmp/pmcd.conf" -n "$PCP_VAR_DIR/pmns/root" -s "$PMCD_SOCKET" -p "$PMCD_PORT" \
         -q $((3 * slowdown)) -t $((5 * slowdown)) -l "$tmp/pmcd.log" -x "$tmp/pmcd.log" \
-        ${PMCD_NAME:+-H "$PMCD_NAME"} \
+        ${PMCD_NAME:+-H "$PMCD_NAME"} ${PMCD_ADDRESS:+-i "$PMCD_ADDRESS"} \
         >>"$full" 2>&1 &
     pmcd_pid=$!
     disown

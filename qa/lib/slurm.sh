@@ -20,25 +20,25 @@ AuthInfo=cred_expire=$((slowdown > 1 ? 20 : 5))
 MpiDefault=none
 MailProg=/bin/true
 StateSaveLocation=/run/slurm/state
-SlurmdSpoolDir=/run/slurm/spool
+SlurmdSpoolDir=/run/slurm/spool/%n
 SlurmctldPidFile=/run/slurm/slurmctld.pid
-SlurmdPidFile=/run/slurm/slurmd.pid
+SlurmdPidFile=/run/slurm/slurmd-%n.pid
 SlurmctldLogFile=$tmp/slurmctld.log
-SlurmdLogFile=$tmp/slurmd.log
+SlurmdLogFile=$tmp/slurmd-%n.log
 ProctrackType=proctrack/cgroup
 TaskPlugin=task/cgroup,task/affinity
 JobAcctGatherType=jobacct_gather/cgroup
 ${SLURM_PROLOG_FLAGS-PrologFlags=Contain}
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU_Memory
+SelectTypeParameters=${SLURM_SELECT:-CR_CPU_Memory}
 DefMemPerCPU=200
 MessageTimeout=$((slowdown > 1 ? 60 : 10))
 KillWait=2
 ReturnToService=2
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-NodeName=node01 NodeAddr=127.0.0.1 $hardware RealMemory=16000
-PartitionName=main Nodes=node01 Default=YES OverSubscribe=FORCE:32 State=UP
+${SLURM_NODES:-NodeName=node01 NodeAddr=127.0.0.1 $hardware RealMemory=16000}
+PartitionName=main Nodes=ALL Default=YES OverSubscribe=FORCE:32 State=UP
 ${SLURM_EXTRA_CONF-}
 END
 }
@@ -90,23 +90,32 @@ slurm_wait_for() {
     fail "Slurm did not start"
 }
 
-# Adds the lines of $SLURM_EXTRA_CONF and $SLURM_EXTRA_CGROUP_CONF.
-# $SLURM_PROLOG_FLAGS replaces the line PrologFlags=Contain.
-slurm_start() {
+slurm_start_munge() {
     need_rig
     need_command munged slurmctld slurmd sbatch srun
     if [[ $QA_RIG == unified ]] && ! grep -qw memory "$CGROUP_ROOT/cgroup.controllers"; then
         notrun "Slurm on cgroup v2 needs the memory controller"
     fi
+    PATH=${PATH//"$NO_SLURM:"/}
     slurm_configure
     mkdir -p /run/munge
     (umask 077 && head -c 128 /dev/urandom >/run/munge/key)
 
     slurm_daemon munge munged --foreground --key-file /run/munge/key --seed-file /run/munge/seed
     slurm_wait_for munge --no-input --output /dev/null
+}
+
+slurm_start_controller() {
     slurm_daemon slurmctld slurmctld -D -c
     # A slurmd that finds no controller waits seconds before it tries again.
     slurm_wait_for grep -qs 'Running as primary' "$tmp/slurmctld.stderr"
+}
+
+# Adds the lines of $SLURM_EXTRA_CONF and $SLURM_EXTRA_CGROUP_CONF.
+# $SLURM_PROLOG_FLAGS replaces the line PrologFlags=Contain.
+slurm_start() {
+    slurm_start_munge
+    slurm_start_controller
     slurm_daemon slurmd env LD_PRELOAD="${QA_REMOVAL_PRELOAD-}" slurmd -D -c -N node01
     slurm_wait_for slurm_node_ready
 }
@@ -133,7 +142,7 @@ slurm_stop() {
         stop_process "$pid" || status=1
     done
     slurm_pids=()
-    keep_logs "$tmp/munge.stderr" "$tmp/slurmctld.log" "$tmp/slurmd.log"
+    keep_logs "$tmp/munge.stderr" "$tmp/slurmctld.log" "$tmp"/slurmd-*.log
     return "$status"
 }
 

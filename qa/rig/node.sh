@@ -45,3 +45,36 @@ node_set_up_unified() {
     node_delegate /sys/fs/cgroup
     node_delegate /sys/fs/cgroup/system.slice
 }
+
+node_mount_v1() {
+    local options=$1 name=${1#name=} alias
+    [[ $options != name=* ]] || options=none,$options
+    mkdir "/sys/fs/cgroup/$name"
+    mount -t cgroup -o "$options" cgroup "/sys/fs/cgroup/$name"
+    [[ $name == *,* ]] || return 0
+    for alias in ${name//,/ }; do
+        ln -s "$name" "/sys/fs/cgroup/$alias"
+    done
+}
+
+# node_mount_cgroups "V1_HIERARCHY...": shows those of a new cgroup namespace, in place of the old.
+node_mount_cgroups() {
+    local target hierarchy
+    findmnt -rn -t cgroup,cgroup2 -o TARGET | sort -r | while read -r target; do
+        umount -l "$(printf %b "$target")"
+    done
+    ! mountpoint -q /sys/fs/cgroup || umount -l /sys/fs/cgroup
+    if [[ $QA_RIG == unified ]]; then
+        mount -t cgroup2 cgroup2 /sys/fs/cgroup
+        node_set_up_unified
+        return
+    fi
+    mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup
+    for hierarchy in $1; do
+        node_mount_v1 "$hierarchy"
+    done
+    if [[ $QA_RIG == hybrid ]]; then
+        mkdir /sys/fs/cgroup/unified
+        mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified
+    fi
+}

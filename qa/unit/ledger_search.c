@@ -99,7 +99,7 @@ static void assert_found(const char *id, int32_t since_h, int32_t until_h, const
     struct run_list all = {0};
     search_job(&search, id, period, &found);
     job_drop_copies(&found);
-    ptrdiff_t newest = search_newest(found, NULL, period);
+    ptrdiff_t newest = search_newest(found, period);
     struct run_list own = newest >= 0 ? job_runs_with(found, found.items[newest]) : found;
     search_steps(&search, own, &all);
     struct text labels = {0};

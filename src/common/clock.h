@@ -36,6 +36,13 @@ static inline int64_t clock_wall(void)
     return clock_read(CLOCK_REALTIME);
 }
 
+/* A length of 0 or less is no wait. */
+static inline void clock_sleep(int64_t length_ns)
+{
+    if (length_ns > 0)
+        nanosleep(&(struct timespec){length_ns / SECOND, length_ns % SECOND}, NULL);
+}
+
 /* Rounds up, so that a wait of this length never ends early. */
 static inline int clock_milliseconds_until(int64_t monotonic_ns)
 {

@@ -4,15 +4,21 @@
 
 #include <stdio.h>
 
+static const char *scope_words(unsigned scope, unsigned of_job, unsigned of_step)
+{
+    if ((scope & of_job) != 0)
+        return (scope & of_step) != 0 ? "job, step" : "job";
+    return (scope & of_step) != 0 ? "step" : "";
+}
+
 static void print_ledger_table(void)
 {
-    puts("\n| Field | Steps too | Meaning |\n|---|---|---|");
+    puts("\n| Field | A node's | The scheduler's | Meaning |\n|---|---|---|---|");
     for (const struct field_info *field = fields; field < fields + FIELD_COUNT; field++) {
-        if (field->use != USE_LEDGER || (field->scope & OF_JOB_AND_STEP) == 0)
-            continue;
-        const char *in_steps = (field->scope & OF_JOB) != 0 ? "yes" : "only";
-        printf("| `%s` | %s | %s |\n", field->name, (field->scope & OF_STEP) != 0 ? in_steps : "",
-               field->help);
+        if (field->use == USE_LEDGER && (field->scope & (OF_ANY_JOB | OF_ANY_STEP)) != 0)
+            printf("| `%s` | %s | %s | %s |\n", field->name,
+                   scope_words(field->scope, OF_JOB, OF_STEP),
+                   scope_words(field->scope, OF_SCHEDULER_JOB, OF_SCHEDULER_STEP), field->help);
     }
     putchar('\n');
 }

@@ -45,6 +45,7 @@ struct scheduler {
     bool (*classify)(const struct batch_place *parent, const char *name, struct batch_place *place,
                      struct batch_id *id);
     bool has_steps;
+    int64_t freeze_delay_ns; /* from when it counts a job as suspended until it freezes it */
 
     /* Any of these may be null. */
     bool (*job_id_from_title)(const char *title, struct batch_id *id);

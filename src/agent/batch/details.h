@@ -13,7 +13,10 @@ enum detail {
     DETAIL_NAME,
     DETAIL_ACCOUNT,
     DETAIL_PARTITION,
+    DETAIL_QOS,
     DETAIL_ARRAY,
+    DETAIL_HET,
+    DETAIL_MEMORY_PER,
     DETAIL_GPU_IDS,      /* a list of GPUs, as below: the job's, on the node where this was said */
     DETAIL_STEP_GPU_IDS, /* the step's */
     DETAIL_TEXT_COUNT,
@@ -25,6 +28,12 @@ enum detail {
     DETAIL_GPUS,
     DETAIL_EXIT_CODE,
     DETAIL_EXIT_SIGNAL,
+    DETAIL_DERIVED_CODE,
+    DETAIL_DERIVED_SIGNAL,
+    DETAIL_ARRAY_SIZE,
+    DETAIL_SHARDS,
+    DETAIL_TIME_LIMIT, /* in seconds */
+    DETAIL_DEADLINE,   /* in seconds since the epoch */
     DETAIL_COUNT
 };
 
@@ -41,6 +50,9 @@ struct details {
 struct environment {
     const char *entries;
     size_t length;
+    /* These are of a task, and may be null. */
+    const char *job_id; /* by its cgroup */
+    const char *script; /* its first argument that is no option: for a shell, its script */
 };
 
 /* Null if the variable is missing or empty. */

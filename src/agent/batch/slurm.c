@@ -1,16 +1,20 @@
 /* Slurm's variables, as a task and as the Prolog and Epilog get them. */
 #include "agent/batch/batch.h"
 #include "agent/batch/details.h"
+#include "common/alloc.h"
+#include "common/clock.h"
 #include "common/hostlist.h"
 #include "common/scan.h"
 
 #include <stdio.h>
+#include <sys/wait.h>
 
 static void copy_common_variables(const struct environment *environment, struct details *details)
 {
     details_copy_variable(details, DETAIL_CLUSTER, environment, "SLURM_CLUSTER_NAME");
     details_copy_variable(details, DETAIL_ACCOUNT, environment, "SLURM_JOB_ACCOUNT");
     details_copy_variable(details, DETAIL_PARTITION, environment, "SLURM_JOB_PARTITION");
+    details_copy_variable(details, DETAIL_QOS, environment, "SLURM_JOB_QOS");
 }
 
 /* In a step, SLURM_JOB_NUM_NODES can be the step's own count. */
@@ -26,6 +30,95 @@ static void count_nodes(const struct environment *environment, const char *list_
         details_set_number(details, DETAIL_NODES, known);
 }
 
+/* The number that a variable holds, if it holds one. */
+static void copy_number(const struct environment *environment, const char *name, enum detail detail,
+                        struct details *details)
+{
+    uint32_t number = 0;
+    if (environment_get_number(environment, name, &number))
+        details_set_number(details, detail, number);
+}
+
+/*
+ * A job that is submitted from another inherits its variables, and Slurm unsets none of them. It
+ * overwrites those that exist, and appends the rest. So a batch script in which `next` does not
+ * directly follow `name`, as Slurm would append them, had them before. Any later process has them
+ * in its shell's order, which shows nothing.
+ */
+static bool is_inherited(const struct environment *environment, const char *name, const char *next)
+{
+    const char *value = environment_get(environment, name);
+    return environment->script != NULL && scan_ends_with(environment->script, "/slurm_script") &&
+           value != NULL &&
+           environment_get(environment, next) != value + strlen(value) + 1 + strlen(next) + 1;
+}
+
+static bool holds_own_id(const struct environment *environment, const char *name)
+{
+    const char *value = environment_get(environment, name);
+    return value != NULL && environment->job_id != NULL && strcmp(value, environment->job_id) == 0;
+}
+
+static void find_array(const struct environment *environment, struct details *details)
+{
+    uint32_t array = 0;
+    uint32_t index = 0;
+    if (!environment_get_number(environment, "SLURM_ARRAY_JOB_ID", &array) ||
+        !environment_get_number(environment, "SLURM_ARRAY_TASK_ID", &index) ||
+        (is_inherited(environment, "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID") &&
+         !holds_own_id(environment, "SLURM_ARRAY_JOB_ID")))
+        return;
+    char text[24];
+    snprintf(text, sizeof text, "%u_%u", array, index);
+    details_set_text(details, DETAIL_ARRAY, text, sizeof text);
+    copy_number(environment, "SLURM_ARRAY_TASK_COUNT", DETAIL_ARRAY_SIZE, details);
+}
+
+/* Inherited ids are those of another job, so none is this one's. */
+static void find_het(const struct environment *environment, struct details *details)
+{
+    enum { MAX_COMPONENTS = 128 };
+    uint32_t leader = 0;
+    if (!environment_get_number(environment, "SLURM_JOB_ID_HET_GROUP_0", &leader))
+        return;
+    for (uint32_t offset = 0; offset < MAX_COMPONENTS; offset++) {
+        char text[40];
+        snprintf(text, sizeof text, "SLURM_JOB_ID_HET_GROUP_%u", offset);
+        if (holds_own_id(environment, text)) {
+            snprintf(text, sizeof text, "%u+%u", leader, offset);
+            details_set_text(details, DETAIL_HET, text, sizeof text);
+            return;
+        }
+    }
+}
+
+/* With two of them, one is inherited, and which is not known. */
+static void find_memory_form(const struct environment *environment, struct details *details)
+{
+    static const char *const forms[][2] = {
+        {"SLURM_MEM_PER_CPU", "cpu"}, {"SLURM_MEM_PER_NODE", "node"}, {"SLURM_MEM_PER_GPU", "gpu"}};
+    const char *form = NULL;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (environment_get(environment, forms[i][0]) == NULL)
+            continue;
+        if (form != NULL)
+            return;
+        form = forms[i][1];
+    }
+    details_set_text(details, DETAIL_MEMORY_PER, form, SIZE_MAX);
+}
+
+/* The count is set only after a requeue. */
+static void find_attempt(const struct environment *environment, struct details *details)
+{
+    uint32_t restarts = 0;
+    bool is_known = environment_get(environment, "SLURM_RESTART_COUNT") == NULL ||
+                    (environment_get_number(environment, "SLURM_RESTART_COUNT", &restarts) &&
+                     !is_inherited(environment, "SLURM_JOB_ID", "SLURM_JOB_NUM_NODES"));
+    if (is_known && restarts < UINT32_MAX)
+        details_set_number(details, DETAIL_ATTEMPT, restarts + 1);
+}
+
 static void slurm_details_from_task(const struct environment *environment, struct details *details)
 {
     copy_common_variables(environment, details);
@@ -33,22 +126,12 @@ static void slurm_details_from_task(const struct environment *environment, struc
     count_nodes(environment, "SLURM_JOB_NODELIST", details);
     details_set_gpus(details, DETAIL_GPU_IDS, environment_get(environment, "SLURM_JOB_GPUS"));
     details_set_gpus(details, DETAIL_STEP_GPU_IDS, environment_get(environment, "SLURM_STEP_GPUS"));
-
-    uint32_t array = 0;
-    uint32_t index = 0;
-    if (environment_get_number(environment, "SLURM_ARRAY_JOB_ID", &array) &&
-        environment_get_number(environment, "SLURM_ARRAY_TASK_ID", &index)) {
-        char text[24];
-        snprintf(text, sizeof text, "%u_%u", array, index);
-        details_set_text(details, DETAIL_ARRAY, text, sizeof text);
-    }
-    /* The count is set only after a requeue. */
-    uint32_t restarts = 0;
-    if (details->known != 0 &&
-        (environment_get(environment, "SLURM_RESTART_COUNT") == NULL ||
-         environment_get_number(environment, "SLURM_RESTART_COUNT", &restarts)) &&
-        restarts < UINT32_MAX)
-        details_set_number(details, DETAIL_ATTEMPT, restarts + 1);
+    copy_number(environment, "SLURM_SHARDS_ON_NODE", DETAIL_SHARDS, details);
+    find_array(environment, details);
+    find_het(environment, details);
+    find_memory_form(environment, details);
+    if (details->known != 0)
+        find_attempt(environment, details);
 }
 
 /* "72(x2),36" has a count for each of the job's nodes, in the order of its node list. */
@@ -74,14 +157,54 @@ static void find_cpus(const struct environment *environment, const char *counts,
     }
 }
 
+/* A job with no limit is given a year. */
+static void find_deadline(const struct environment *environment, struct details *details)
+{
+    const uint32_t year_s = 365 * 24 * 3600;
+    uint32_t start = 0;
+    uint32_t end = 0;
+    if (environment_get_number(environment, "SLURM_JOB_START_TIME", &start) &&
+        environment_get_number(environment, "SLURM_JOB_END_TIME", &end) && start > 0 &&
+        end > start && end - start < year_s) {
+        details_set_number(details, DETAIL_TIME_LIMIT, end - start);
+        details_set_number(details, DETAIL_DEADLINE, end);
+    }
+}
+
+/* A component's id is the leader's plus its offset. */
+static void find_het_in_hook(const struct environment *environment, struct details *details)
+{
+    uint32_t leader = 0;
+    uint32_t own = 0;
+    if (environment_get_number(environment, "SLURM_HET_JOB_ID", &leader) &&
+        environment_get_number(environment, "SLURM_JOB_ID", &own) && leader > 0 && own >= leader) {
+        char text[24];
+        snprintf(text, sizeof text, "%u+%u", leader, own - leader);
+        details_set_text(details, DETAIL_HET, text, sizeof text);
+    }
+}
+
+/* It is a wait status, or one of Slurm's markers if no step has ended. */
+static void find_derived_exit(const struct environment *environment, struct details *details)
+{
+    uint32_t status = 0;
+    if (!environment_get_number(environment, "SLURM_JOB_DERIVED_EC", &status) ||
+        status > UINT16_MAX)
+        return;
+    details_set_number(details, DETAIL_DERIVED_CODE, WIFEXITED(status) ? WEXITSTATUS(status) : 0);
+    details_set_number(details, DETAIL_DERIVED_SIGNAL, WTERMSIG(status));
+}
+
 static void slurm_details_from_hook(const struct environment *environment, struct details *details)
 {
     uint32_t number = 0;
     uint32_t signal = 0;
     copy_common_variables(environment, details);
     count_nodes(environment, "SLURM_NODELIST", details);
-    if (environment_get_number(environment, "SLURM_JOB_UID", &number))
-        details_set_number(details, DETAIL_UID, number);
+    copy_number(environment, "SLURM_JOB_UID", DETAIL_UID, details);
+    find_deadline(environment, details);
+    find_het_in_hook(environment, details);
+    find_derived_exit(environment, details);
     if (environment_get_number(environment, "SLURM_JOB_RESTART_COUNT", &number) &&
         number < UINT32_MAX)
         details_set_number(details, DETAIL_ATTEMPT, number + 1);
@@ -218,6 +341,8 @@ const struct scheduler slurm_scheduler = {
     .daemon = "slurmstepd",
     .classify = classify,
     .has_steps = true,
+    /* slurmstepd first sends SIGTSTP, and gives the tasks this long to prepare. */
+    .freeze_delay_ns = 2 * SECOND,
     .job_id_from_title = job_id_from_title,
     .details_from_task = slurm_details_from_task,
     .details_from_hook = slurm_details_from_hook,

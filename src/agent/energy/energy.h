@@ -112,8 +112,8 @@ uint64_t gpu_attribute(struct tracker *tracker, const struct gpu_pids *gpu_pids,
 /* What a job had of the node in an interval that sensors have measured. */
 
 /*
- * Whether the job was there, and not stale. It may read the job's files, though not if it did so
- * within `max_age_ns`.
+ * Whether the job was there, and neither stale nor suspended. It may read the job's files, though
+ * not if it did so within `max_age_ns`.
  */
 bool activity_in_interval(struct tracker *tracker, struct run *job, struct span interval,
                           int64_t max_age_ns);

@@ -308,7 +308,7 @@ static void consider_job(struct gpu_sample *sample, struct run *job, int64_t max
     sample->claims =
         alloc_room(sample->claims, &sample->capacities[1], sample->count, sizeof(struct gpu_claim));
     sample->candidates[at] = candidate;
-    sample->claims[at] = (struct gpu_claim){job->energy.life, gpu_claim_rank(evidence)};
+    sample->claims[at] = (struct gpu_claim){suspension_last_active(job), gpu_claim_rank(evidence)};
 }
 
 static void add_to_counter(int64_t *counter, uint64_t amount)
@@ -319,7 +319,7 @@ static void add_to_counter(int64_t *counter, uint64_t amount)
 static void attribute_counters(const struct gpu_sample *sample,
                                const struct gpu_candidate *candidate)
 {
-    double held_ns = (double)span_overlap(candidate->job->energy.life, sample->interval);
+    double held_ns = (double)span_overlap(suspension_last_active(candidate->job), sample->interval);
     double length_ns = (double)(sample->interval.until_ns - sample->interval.from_ns);
     for (enum gpu_counter counter = 0; counter < GPU_COUNTER_COUNT; counter++) {
         if (counter != GPU_ENERGY && sample->growth[counter] != NO_READING)

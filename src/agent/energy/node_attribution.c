@@ -41,8 +41,9 @@ bool activity_in_interval(struct tracker *tracker, struct run *job, struct span 
                           int64_t max_age_ns)
 {
     struct job_activity *activity = &job->energy.activity;
-    if (job->energy.is_final || !job->life.listed || job->energy.life.from_ns > interval.until_ns ||
-        job->energy.life.until_ns <= interval.from_ns)
+    struct span active = suspension_last_active(job);
+    if (job->energy.is_final || !job->life.listed || active.from_ns > interval.until_ns ||
+        active.until_ns <= interval.from_ns)
         return false;
     int64_t now_ns = clock_monotonic();
     if (job->group != NULL && now_ns - activity->scanned_ns >= max_age_ns)
@@ -121,7 +122,7 @@ static struct energy_share activity_share(struct tracker *tracker, struct run *j
                                           struct span interval, int64_t max_age_ns)
 {
     struct job_activity *activity = &job->energy.activity;
-    struct span life = job->energy.life;
+    struct span life = suspension_last_active(job);
     uint64_t usage_ns = usage_now(tracker, job, max_age_ns);
     if (activity->counted_ns == 0 && !job->saw_start)
         activity->counted_usage_ns = usage_ns;

@@ -121,6 +121,13 @@ static bool value_detail(const struct query *query, pmAtomValue *value)
     return source != NULL;
 }
 
+static bool value_detail_seconds(const struct query *query, pmAtomValue *value)
+{
+    bool is_known = value_detail(query, value);
+    value->d = is_known ? value->ul : 0;
+    return is_known;
+}
+
 static bool value_account_source(const struct query *query, pmAtomValue *value)
 {
     const struct run *job = query->instance->run;
@@ -168,6 +175,12 @@ static bool value_path(const struct query *query, pmAtomValue *value)
 static bool value_state(const struct query *query, pmAtomValue *value)
 {
     return value_string(value, state_name(query->instance->run));
+}
+
+static bool value_suspended(const struct query *query, pmAtomValue *value)
+{
+    value->ull = (uint64_t)suspension_total_ns(query->instance->run);
+    return true;
 }
 
 static bool value_start(const struct query *query, pmAtomValue *value)
@@ -361,6 +374,9 @@ static bool value_gpu_power(const struct query *query, pmAtomValue *value)
 
 #define DETAIL(detail)                                                                             \
     .get = value_detail, .argument = DETAIL_##detail, .needs = NEEDS_DETAILS, .jobs_only = true
+#define DETAIL_SECONDS(detail)                                                                     \
+    .get = value_detail_seconds, .argument = DETAIL_##detail, .needs = NEEDS_DETAILS,              \
+    .jobs_only = true
 #define ENERGY(getter) .get = (getter), .needs = NEEDS_ENERGY, .jobs_only = true
 #define GPU(getter) ENERGY(getter), .shape = SHAPE_PER_GPU
 #define GPU_COUNTER(counter) GPU(value_gpu_counter), .argument = GPU_##counter
@@ -370,6 +386,8 @@ static bool value_gpu_power(const struct query *query, pmAtomValue *value)
 #define GPU_GAUGE_HELP                                                                             \
     "No value while the GPU is shared or split by MIG, or once the job has ended."
 #define HOOK_HELP "Needs the Prolog and Epilog hooks."
+#define DEADLINE_HELP                                                                              \
+    "Needs the Prolog hook, and Slurm 23.02 or later. No value if it has no limit."
 #define FS_HELP                                                                                    \
     "By read and write calls of any kind, so on NFS and Lustre, but on pipes too. The\n"           \
     "processes are sampled: the last seconds of one that has no parent in the job can\n"           \
@@ -504,9 +522,10 @@ const struct metric cgroup_metrics[] = {
      .summary = "The cgroup's path within its hierarchies",
      .help = "As /proc/PID/cgroup has it; control bytes and invalid UTF-8 become %XX."},
     {"info.state", 73, &kind_text, INFO(value_state), .needs = NEEDS_STATE,
-     .summary = "running, idle, stale or ended",
+     .summary = "running, suspended, idle, stale or ended",
      .help = "running: it holds a process of the user's. idle: only the scheduler's, or none\n"
-             "for a moment. stale: empty and left behind. ended: the cgroup has gone."},
+             "for a moment. stale: empty and left behind. ended: the cgroup has gone.\n"
+             "suspended: the scheduler has frozen it, or each of a job's steps."},
     {"info.start", 74, &kind_seconds, INFO(value_start),
      .summary = "When the cgroup was made, in seconds since the epoch",
      .help = "For one that is older than the agent's records, the time on its directory."},
@@ -544,9 +563,32 @@ const struct metric cgroup_metrics[] = {
      .summary = "The job's exit code, as Slurm tells it to the Epilog",
      .help = "Needs the hooks. 0 is no proof of success: a cancelled job shows it too."},
     {"info.exit_signal", 90, &kind_number, DETAIL(EXIT_SIGNAL),
-     .summary = "The signal that ended the job, or 0", .help = HOOK_HELP},
+     .summary = "The signal that ended the job, or 0",
+     .help = HOOK_HELP " 125 is no signal, but Slurm's mark for out of memory."},
     {"info.nodes", 91, &kind_number, DETAIL(NODES), .summary = "How many nodes the job was given",
      .help = "From the Prolog hook, or else from a task's environment. PBS does not tell."},
+    {"info.suspended", 92, &kind_nanoseconds, INFO(value_suspended),
+     .summary = "Time for which it has been suspended",
+     .help = "A suspension that began and ended while the agent was away is not counted."},
+    {"info.qos", 93, &kind_identity, DETAIL(QOS), .summary = "Slurm's quality of service"},
+    {"info.het", 94, &kind_identity, DETAIL(HET),
+     .summary = "For a component of a heterogeneous job, what users call it: 100+1"},
+    {"info.array_size", 95, &kind_number, DETAIL(ARRAY_SIZE),
+     .summary = "For an element of an array, how many elements that has", .help = "Slurm only."},
+    {"info.shards_allocated", 96, &kind_number, DETAIL(SHARDS),
+     .summary = "Shards of GPUs allocated on this node",
+     .help = "From a task's environment. info.gpus_allocated then counts the GPUs that it shares."},
+    {"info.memory_requested_per", 97, &kind_identity, DETAIL(MEMORY_PER),
+     .summary = "How memory was asked for: per cpu, node or gpu",
+     .help = "From a task's environment. It is the cluster's default if the job asked for none."},
+    {"info.time_limit", 98, &kind_seconds, DETAIL_SECONDS(TIME_LIMIT),
+     .summary = "The time limit that the job started with", .help = DEADLINE_HELP},
+    {"info.deadline", 99, &kind_seconds, DETAIL_SECONDS(DEADLINE),
+     .summary = "When that limit runs out, in seconds since the epoch", .help = DEADLINE_HELP},
+    {"info.derived_exit_code", 104, &kind_number, DETAIL(DERIVED_CODE),
+     .summary = "The highest exit code of the job's steps", .help = HOOK_HELP},
+    {"info.derived_exit_signal", 105, &kind_number, DETAIL(DERIVED_SIGNAL),
+     .summary = "The signal that ended a step, or 0", .help = HOOK_HELP},
 
     {"fs.read_bytes", 100, &kind_byte_counter, FIELD(FS_READ), .jobs_only = true,
      .summary = "Bytes that the job's processes have read", .help = FS_HELP},

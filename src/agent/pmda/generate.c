@@ -41,7 +41,7 @@ static void print_subtree(const struct entry *entries, size_t count, size_t pref
         if (strchr(child, '.') != NULL)
             printf("    %.*s\n", (int)strcspn(child, "."), child);
         else
-            printf("    %-16sLINUX_CGROUPS:%u:%u\n", child, entries[i].cluster,
+            printf("    %-15s LINUX_CGROUPS:%u:%u\n", child, entries[i].cluster,
                    entries[i].metric->item);
     }
     puts("}");

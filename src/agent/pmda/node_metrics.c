@@ -206,7 +206,7 @@ const struct metric node_metrics[] = {
     {"jobs.count", 30, &kind_count, TOTAL(JOBS, 0), .summary = "Jobs that have not ended"},
     {"jobs.cpu.allocated", 31, &kind_count,
      TOTAL(CPUS, FIELDS(CPU_COUNT) | NEEDS_DETAILS | NEEDS_STATE),
-     .summary = "CPUs allocated to jobs that are neither ended nor stale",
+     .summary = "CPUs allocated to jobs that are not ended, stale or suspended",
      .help = "For each, info.cpus_allocated, or else cpu.count, or else all of the node's."},
     {"jobs.cpu.usage", 32, &kind_nanoseconds, TOTAL(CPU_USAGE, FIELDS(CPU_USAGE)),
      .summary = "CPU time used by all jobs", .help = COUNTER_HELP},

@@ -112,6 +112,13 @@ static void correct_start_time(struct run *run)
         run->job->start_ns = run->start_ns;
 }
 
+/* No event tells of a cgroup that was frozen before the agent found it. */
+static void find_suspension(struct tracker *tracker, struct run *run)
+{
+    if (!run->saw_start)
+        suspension_update(tracker, run);
+}
+
 static void list_run(struct tracker *tracker, struct run *run)
 {
     TRACE(TRACE_JOBS, RUN_FORMAT ": listed", RUN_ARGUMENTS(run));
@@ -125,9 +132,12 @@ static void list_run(struct tracker *tracker, struct run *run)
 static void list_job_and_steps(struct tracker *tracker, struct run *job)
 {
     struct run *step = NULL;
-    TAILQ_FOREACH (step, &job->life.unlisted_steps, life.waiting_link)
+    TAILQ_FOREACH (step, &job->life.unlisted_steps, life.waiting_link) {
         correct_start_time(step);
+        find_suspension(tracker, step);
+    }
     if (!job->life.listed) {
+        find_suspension(tracker, job);
         correct_start_time(job);
         list_run(tracker, job);
     }

@@ -13,7 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { ENVIRONMENT_BYTES = 4 << 20, PIDS_BYTES = 4 << 20, MAX_TRIES = 10, SPARE_FILES = 8 };
+enum { ENVIRONMENT_BYTES = 4 << 20, COMMAND_BYTES = 1024, PIDS_BYTES = 4 << 20 };
+enum { MAX_TRIES = 10, SPARE_FILES = 8 };
 
 /* Its job is for the main thread alone, and null if the job has been freed. */
 struct proc_request {
@@ -25,6 +26,7 @@ struct proc_request {
     struct text paths; /* of the cgroup.procs files in that, each ended by a NUL */
 
     struct run *requester; /* likewise: the step or job whose process it is */
+    char *job_id;
     uint32_t pid;
     bool primary;
     bool for_details; /* and not for its GPUs alone */
@@ -50,6 +52,7 @@ static void free_request(struct proc_request *request)
     fs_io_free(&request->fs_io);
     text_free(&request->paths);
     free(request->job_path);
+    free(request->job_id);
     free(request->root);
     free(request);
 }
@@ -65,6 +68,17 @@ static bool is_elsewhere(int process_fd, const char *job_path, struct text *cont
     return elsewhere;
 }
 
+/* The first word after the interpreter's options, or null. */
+static const char *find_script(const struct text *command)
+{
+    const char *end = text_string(command) + command->length;
+    for (const char *word = text_string(command); (word += strlen(word) + 1) < end;) {
+        if (word[0] != '-')
+            return word;
+    }
+    return NULL;
+}
+
 /* Nothing but the scheduler's own variables leaves the worker. */
 static void read_environment(struct worker_task *task)
 {
@@ -73,9 +87,18 @@ static void read_environment(struct worker_task *task)
     int process_fd = process_open(request->root, request->pid);
     if (process_fd < 0)
         return;
-    if (process_read(process_fd, "environ", ENVIRONMENT_BYTES, &content) == 0)
-        request->scheduler->details_from_task(
-            &(struct environment){text_string(&content), content.length}, &request->details);
+    struct text command = {0};
+    /* In this order: if it still runs the script, it has not replaced its environment by an exec.
+     */
+    if (process_read(process_fd, "environ", ENVIRONMENT_BYTES, &content) == 0) {
+        if (request->primary)
+            process_read(process_fd, "cmdline", COMMAND_BYTES, &command);
+        request->scheduler->details_from_task(&(struct environment){text_string(&content),
+                                                                    content.length, request->job_id,
+                                                                    find_script(&command)},
+                                              &request->details);
+    }
+    text_free(&command);
     if (request->details.known != 0 && is_elsewhere(process_fd, request->job_path, &content))
         details_free(&request->details);
     close(process_fd);
@@ -162,6 +185,7 @@ void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t
     request->pid = pid;
     request->primary = is_primary(run);
     request->job_path = alloc_string(job->path);
+    request->job_id = alloc_string(job->id);
     job->requests.environment = request;
     workers_submit(tracker->workers, &request->task);
 }

@@ -15,6 +15,7 @@
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/sampler.h"
 #include "agent/tracker/state.h"
+#include "agent/tracker/suspension.h"
 #include "agent/tracker/totals.h"
 #include "agent/tracker/users.h"
 #include "agent/watch/watch.h"
@@ -60,6 +61,7 @@ struct run {
     struct lifecycle life;
     struct final_read final_read;
     struct process_state processes;
+    struct suspension suspension;
     struct sampler sampler;
     struct proc_requests requests;
     struct percpu_perf *perf;

@@ -158,6 +158,9 @@ static void sample(struct timer *timer, void *context)
     if (young && !run_is_job(run))
         cpu_recovery_check_daemon(tracker, run);
     look_for_processes(tracker, run, young);
+    /* A directory with no watch announces no write. */
+    if (run->group->node.polled)
+        suspension_update(tracker, run);
     if (run_is_job(run))
         sample_job(tracker, run, young);
     if (now_ns >= run->sampler.maintenance_due_ns) {

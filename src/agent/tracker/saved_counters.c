@@ -1,4 +1,4 @@
-/* The format is the noted fields, with 0 for unknown, the per-CPU times, energy and other peaks. */
+/* docs/instances.md has the format. */
 #include "agent/tracker/saved_counters.h"
 
 #include "agent/tracker/job_energy.h"
@@ -40,6 +40,7 @@ void saved_counters_save(struct tracker *tracker, struct run *run)
         cpu_times_format(&run->figures.percpu, &counters);
     job_energy_format(&run->energy, &counters);
     format_peaks(&run->figures, &counters);
+    suspension_format(run, &counters);
     uint64_t hash = text_hash(text_string(&counters));
     if (hash != run->saved_hash)
         tracker->listener.run_counters_changed(tracker->listener.context, run,
@@ -100,6 +101,7 @@ void saved_counters_restore(struct tracker *tracker, struct run *run, const char
     restore_figures(tracker, run, figures);
     free(figures);
     restore_peaks(run, counters);
+    suspension_restore(run, counters);
     if (!run_is_job(run))
         return;
     job_energy_parse(counters + length, &run->energy);

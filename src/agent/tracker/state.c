@@ -196,6 +196,8 @@ const char *state_name(const struct run *run)
 {
     if (run->group == NULL)
         return "ended";
+    if (suspension_is_on(run))
+        return "suspended";
     if (run->processes.level == STATE_RUNNING)
         return "running";
     return state_is_stale(run) ? "stale" : "idle";

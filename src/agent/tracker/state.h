@@ -36,7 +36,7 @@ struct scan_result state_scan(struct tracker *tracker, struct run *run);
 /* Sets the run's `level`, with a job's steps taken into account. */
 void state_update(struct tracker *tracker, struct run *run);
 
-/* "running", "idle", "stale" or "ended", as of the latest update. */
+/* "running", "suspended", "idle", "stale" or "ended", as of the latest update. */
 const char *state_name(const struct run *run);
 bool state_is_stale(const struct run *run);
 

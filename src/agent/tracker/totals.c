@@ -43,6 +43,12 @@ static bool get_io(struct tracker *tracker, const struct run *job, enum io_count
     return (job->figures.known & FIELDS(IO_BYTES)) != 0;
 }
 
+/* Slurm gives a suspended job's CPUs to another. Its memory stays its own. */
+static bool holds_no_cpus(const struct run *job)
+{
+    return state_is_stale(job) || suspension_is_on(job);
+}
+
 static bool get_figure(struct tracker *tracker, const struct run *job, enum total total,
                        uint64_t *part)
 {
@@ -61,8 +67,8 @@ static bool get_figure(struct tracker *tracker, const struct run *job, enum tota
         *part = 1;
         return true;
     case TOTAL_CPUS:
-        *part = state_is_stale(job) ? 0 : totals_job_cpus(tracker, job);
-        return *part > 0 || state_is_stale(job);
+        *part = holds_no_cpus(job) ? 0 : totals_job_cpus(tracker, job);
+        return *part > 0 || holds_no_cpus(job);
     case TOTAL_MEMORY_LIMIT:
         *part = 0;
         if (!state_is_stale(job) && !get_field(job, FIELD_MEMORY_LIMIT, part))

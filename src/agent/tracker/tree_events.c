@@ -268,6 +268,7 @@ static void end_run(struct tracker *tracker, struct run *run)
     run->end_ns = clock_wall();
     run->energy.life.until_ns = clock_monotonic();
     run->group = NULL;
+    suspension_update(tracker, run);
     if (run->job->details.primary_step == run)
         run->job->details.primary_step = NULL;
     poll_source_close(tracker, &run->final_read.pidfd);
@@ -327,6 +328,14 @@ static void captured_file_changed(struct tracker *tracker, struct run *run)
     final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
+static bool is_freezer_alone(const struct tracker *tracker, size_t hierarchy)
+{
+    const struct hierarchy *mount = &tracker->hierarchies.items[hierarchy];
+    return mount->live && !mount->unified && controls(tracker, hierarchy, CONTROLLER_FREEZER) &&
+           !controls(tracker, hierarchy, CONTROLLER_CPU) &&
+           !controls(tracker, hierarchy, CONTROLLER_CPUACCT);
+}
+
 static void file_changed(void *context, struct watch_node *node, size_t hierarchy, const char *name)
 {
     struct tracker *tracker = context;
@@ -335,6 +344,11 @@ static void file_changed(void *context, struct watch_node *node, size_t hierarch
     bool moves_process = strcmp(name, "cgroup.procs") == 0 || strcmp(name, "tasks") == 0;
 
     TRACE(TRACE_EVENTS, "%s: %s changed", cgroup_display_path(&node->cgroup), name);
+    if (run != NULL && run->source == group && suspension_is_set_by(name))
+        suspension_update(tracker, run);
+    /* Nothing else that is written there is news: a process that moves does so in cpuacct too. */
+    if (is_freezer_alone(tracker, hierarchy))
+        return;
     tracker->moves += moves_process ? 1 : 0;
     if (strncmp(name, "cpuset.", strlen("cpuset.")) == 0)
         cpus_changed(tracker, group);

@@ -24,8 +24,10 @@ struct watch_policy {
 /* Where report_writes holds: not on v1's memory, where anyone may write to cgroup.event_control. */
 static inline hierarchy_set watch_reports_writes(const struct hierarchies *hierarchies)
 {
-    hierarchy_set cpu = hierarchies->with[CONTROLLER_CPU] | hierarchies->with[CONTROLLER_CPUACCT];
-    return hierarchies->unified | (cpu & ~hierarchies->with[CONTROLLER_MEMORY]);
+    hierarchy_set wanted = hierarchies->with[CONTROLLER_CPU] |
+                           hierarchies->with[CONTROLLER_CPUACCT] |
+                           hierarchies->with[CONTROLLER_FREEZER];
+    return hierarchies->unified | (wanted & ~hierarchies->with[CONTROLLER_MEMORY]);
 }
 
 struct watch_node {

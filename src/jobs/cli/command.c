@@ -1,6 +1,7 @@
 #include "jobs/cli/command.h"
 
 #include "common/alloc.h"
+#include "common/scan.h"
 #include "common/text.h"
 #include "jobs/message.h"
 
@@ -177,15 +178,19 @@ static bool take_argument(const struct command *command, char **words, void *set
         message_print("%s: unexpected argument \"%s\"", command->name, words[0]);
         return false;
     }
-    if (words[1] != NULL) {
+    if (words[1] != NULL && !scan_ends_with(argument->operand, "...")) {
         message_print("%s: unexpected argument \"%s\": it takes one %s", command->name, words[1],
                       argument->operand);
         return false;
     }
-    const char *error = argument->set(settings, words[0]);
-    if (error != NULL)
-        message_print("%s: \"%s\" %s", argument->operand, words[0], error);
-    return error == NULL;
+    for (; *words != NULL; words++) {
+        const char *error = argument->set(settings, *words);
+        if (error != NULL) {
+            message_print("%s: \"%s\" %s", argument->operand, *words, error);
+            return false;
+        }
+    }
+    return true;
 }
 
 bool command_parse(const struct command *command, int argc, char **argv, void *settings,

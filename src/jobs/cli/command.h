@@ -22,14 +22,17 @@ struct command {
     const char *summary;
     const struct command_option *options; /* ends with an empty one */
     int (*run)(int argc, char **argv);
-    /* The one argument that is no option, if the command takes one: `operand` and `set`. */
+    /* The argument that is no option, if it takes one: `operand` and `set`. "[ID]..." takes many.
+     */
     struct command_option argument;
 };
 
 extern const struct command top_command;
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command list_command;
 extern const struct command usage_command;
+extern const struct command import_command;
 extern const struct command doctor_command;
 
 /*

@@ -17,6 +17,8 @@ void options_free(struct options *options)
     hosts_free(&options->hosts);
     name_list_free(&options->ledgers);
     name_list_free(&options->users);
+    name_list_free(&options->accounts);
+    name_list_free(&options->partitions);
 }
 
 #define TEXT_SETTER(member)                                                                        \
@@ -97,6 +99,16 @@ const char *options_add_names(struct name_list *list, const char *value)
 const char *options_set_user(void *options, const char *value)
 {
     return options_add_names(&options_of(options)->users, value);
+}
+
+const char *options_set_account(void *options, const char *value)
+{
+    return options_add_names(&options_of(options)->accounts, value);
+}
+
+const char *options_set_partition(void *options, const char *value)
+{
+    return options_add_names(&options_of(options)->partitions, value);
 }
 
 static bool is_same_folder(const char *one, const char *other)

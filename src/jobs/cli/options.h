@@ -20,6 +20,8 @@ struct options {
     bool is_host_list; /* even if it holds only one */
     struct name_list ledgers;
     struct name_list users; /* names or uids */
+    struct name_list accounts;
+    struct name_list partitions;
     const char *zone;
     const char *since;
     const char *until;
@@ -40,6 +42,9 @@ void options_free(struct options *options);
 #define OPTION_LEDGER \
     {"ledger", '\0', "DIR", options_set_ledger, "read this ledger; give it again for another cluster"}
 #define OPTION_USER {"user", 'u', "USER,...", options_set_user, "only the jobs of these names or uids"}
+#define OPTION_ACCOUNT {"account", '\0', "NAME,...", options_set_account, "only the jobs of these accounts"}
+#define OPTION_PARTITION \
+    {"partition", '\0', "NAME,...", options_set_partition, "only the jobs in these partitions"}
 #define OPTION_TIMEZONE \
     {"timezone", 'Z', "ZONE", options_set_zone, "the zone of dates and times (default: the local one)"}
 #define OPTIONS_PERIOD \
@@ -56,6 +61,8 @@ const char *options_set_output(void *options, const char *value);
 const char *options_set_config(void *options, const char *value);
 const char *options_set_ledger(void *options, const char *value);
 const char *options_set_user(void *options, const char *value);
+const char *options_set_account(void *options, const char *value);
+const char *options_set_partition(void *options, const char *value);
 const char *options_set_zone(void *options, const char *value);
 const char *options_set_since(void *options, const char *value);
 const char *options_set_until(void *options, const char *value);

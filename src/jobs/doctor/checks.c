@@ -165,7 +165,7 @@ void checks_begin(struct checks *checks, const char *host, const char *config_pa
     pmcd_client_init(&checks->client, host, metrics, CHECK_METRIC_COUNT);
     if (!pmcd_client_fetch(&checks->client, CHECK_METRIC_COUNT, &checks->earlier))
         return;
-    nanosleep(&(struct timespec){.tv_nsec = SECOND_LOOK_NS}, NULL);
+    clock_sleep(SECOND_LOOK_NS);
     pmcd_client_fetch(&checks->client, CHECK_METRIC_COUNT, &checks->now);
 }
 
@@ -562,9 +562,12 @@ static void check_figure(struct checks *checks, const struct figure *figure)
 void check_jobs(struct checks *checks)
 {
     struct findings *findings = &checks->findings;
-    findings_add(findings, "jobs", SEVERITY_OK, "%zu running, %zu idle, %zu just ended",
-                 jobs_in_state(checks, "running").count, jobs_in_state(checks, "idle").count,
+    size_t suspended = jobs_in_state(checks, "suspended").count;
+    char *also = suspended > 0 ? alloc_format("%zu suspended, ", suspended) : alloc_string("");
+    findings_add(findings, "jobs", SEVERITY_OK, "%zu running, %s%zu idle, %zu just ended",
+                 jobs_in_state(checks, "running").count, also, jobs_in_state(checks, "idle").count,
                  jobs_in_state(checks, "ended").count);
+    free(also);
 
     /* No setting of the scheduler's makes up for a controller that the host lacks. */
     for (size_t i = 0; i < COUNT_OF(figures); i++) {

@@ -191,7 +191,7 @@ int directory_lock(const struct directory *directory, const char *path, int64_t 
             close(fd);
             return -error;
         }
-        nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
+        clock_sleep(5 * MILLISECOND);
     }
     return fd;
 }

@@ -45,12 +45,20 @@ char *ledger_day_folder(const char *root, int32_t day)
                         parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
 }
 
-char *ledger_file(const char *root, int32_t day, const char *host)
+char *ledger_day_path(const char *root, int32_t day, const char *name)
 {
     char *folder = ledger_day_folder(root, day);
-    char *name = ledger_name(host);
-    char *path = alloc_format("%s/%s" LEDGER_SUFFIX, folder, name);
+    char *path = alloc_format("%s/%s", folder, name);
     free(folder);
+    return path;
+}
+
+char *ledger_file(const char *root, int32_t day, const char *host)
+{
+    char *name = ledger_name(host);
+    char *file = alloc_format("%s" LEDGER_SUFFIX, name);
+    char *path = ledger_day_path(root, day, file);
+    free(file);
     free(name);
     return path;
 }

@@ -12,6 +12,9 @@
 enum { LEDGER_VERSION = 1 };
 
 #define LEDGER_SUFFIX "-jobs.jsonl"
+/* In a day's folder. The steps stand apart, since only a report reads them. */
+#define SCHEDULER_JOBS_FILE "scheduler.jsonl"
+#define SCHEDULER_STEPS_FILE "scheduler-steps.jsonl"
 #define DAEMON_CHECKPOINT "state/recorder/checkpoint.jsonl"
 
 /* A day is counted from 1970-01-01, in UTC. */
@@ -28,6 +31,8 @@ char *ledger_name(const char *name);
 char *ledger_day_folder(const char *root, int32_t day);
 /* ROOT/YYYY/MM/DD/HOST-jobs.jsonl */
 char *ledger_file(const char *root, int32_t day, const char *host);
+/* ROOT/YYYY/MM/DD/NAME */
+char *ledger_day_path(const char *root, int32_t day, const char *name);
 /* YYYY/MM/DD/JOB/HOST/START: the base name of an archive, as its record gives it. */
 char *ledger_archive(const char *job, const char *host, int64_t start_ns);
 
@@ -38,7 +43,7 @@ int ledger_days_or_message(const char *root, int32_t **days);
 /* Whether a user who types this means the id, which may be null. */
 bool ledger_id_matches(const char *id, const char *typed);
 
-/* A job's, step's or mark's record, as a new object. The run gets the version and the type. */
+/* A run's record, as a new object. The run gets the version and the type. */
 json_t *ledger_make_record(struct run *run);
 /* A mark, which borrows the texts. It needs run_clear. */
 struct run ledger_mark(const char *cluster, const char *host, const char *kind,

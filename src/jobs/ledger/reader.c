@@ -4,6 +4,7 @@
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scanner.h"
+#include "jobs/model/member_id.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -138,7 +139,7 @@ static struct run *run_of(const struct record_filter *filter, const struct value
                           struct text *error)
 {
     int64_t version = UNKNOWN;
-    if (!filter->ids_only && !check_field(FIELD_VERSION, values, false, &version, error))
+    if (!filter->is_lenient && !check_field(FIELD_VERSION, values, false, &version, error))
         return NULL;
     if (version > LEDGER_VERSION) {
         text_append_format(error, "its version, %lld, needs a later pcp jobs", (long long)version);
@@ -146,11 +147,13 @@ static struct run *run_of(const struct record_filter *filter, const struct value
     }
     if (!check_field(FIELD_TYPE, values, true, &(int64_t){0}, error))
         return NULL;
-    for (enum run_type type = 0; type <= RUN_MARK; type++) {
+    for (enum run_type type = 0; type < RUN_TYPE_COUNT; type++) {
         if ((filter->types & 1U << type) == 0 || !value_is(values[FIELD_TYPE], run_type_name(type)))
             continue;
         struct run *run = new_run_with_texts(type, values);
-        if (filter->ids_only || (read_numbers(run, values, error) && run_has_id(run, filter->id)))
+        if ((read_numbers(run, values, error) &&
+             (filter->by_own_id ? run_has_own_id : run_has_id)(run, filter->id)) ||
+            filter->is_lenient)
             return run;
         run_free(run);
     }
@@ -240,11 +243,17 @@ const char *ledger_read_line(struct ledger_reader *reader, const char *line, con
 
 /* One job's lines */
 
-bool run_has_id(const struct run *run, const char *typed)
+bool run_has_own_id(const struct run *run, const char *typed)
 {
     return typed == NULL || ledger_id_matches(run_text(run, FIELD_JOB), typed) ||
-           ledger_id_matches(run_text(run, FIELD_ID), typed) ||
-           ledger_id_matches(run_text(run, FIELD_ARRAY), typed);
+           ledger_id_matches(run_text(run, FIELD_ID), typed);
+}
+
+bool run_has_id(const struct run *run, const char *typed)
+{
+    return run_has_own_id(run, typed) || ledger_id_matches(run_text(run, FIELD_ARRAY), typed) ||
+           run_text_is(run, FIELD_HET, typed) || run_is_member_of(run, typed) ||
+           member_id_range_has(run_text(run, FIELD_ARRAY), typed);
 }
 
 static bool follows_id_key(const char *line, const char *value)
@@ -253,6 +262,7 @@ static bool follows_id_key(const char *line, const char *value)
         value--;
     size_t room = (size_t)(value - line);
     return (room >= 5 && memcmp(value - 5, "\"job\"", 5) == 0) ||
+           (room >= 5 && memcmp(value - 5, "\"het\"", 5) == 0) ||
            (room >= 7 && memcmp(value - 7, "\"array\"", 7) == 0);
 }
 
@@ -266,6 +276,32 @@ static bool may_have_id(const char *needle, const char *line, const char *end)
             return true;
     }
     return false;
+}
+
+/* Likewise. It looks only for the form that we write, with the name after the uid. */
+static bool may_have_owner(const struct name_list *users, const char *line, const char *end)
+{
+    const char *uid = memmem(line, (size_t)(end - line), "\"uid\":", strlen("\"uid\":"));
+    if (uid == NULL)
+        return true;
+    uid += strlen("\"uid\":");
+    const char *name = uid + strspn(uid, "0123456789");
+    size_t uid_length = (size_t)(name - uid);
+    if (!scan_literal(&name, ",\"user\":\""))
+        return true;
+    size_t name_length = strcspn(name, "\"\\\n");
+    for (size_t i = 0; i < users->count; i++) {
+        if (value_is((struct value){uid, (uint32_t)uid_length}, users->names[i]) ||
+            value_is((struct value){name, (uint32_t)name_length}, users->names[i]))
+            return true;
+    }
+    return name[name_length] != '"';
+}
+
+static bool may_be_wanted(const struct ledger_reader *reader, const char *line, const char *end)
+{
+    return (reader->needle == NULL || may_have_id(reader->needle, line, end)) &&
+           (reader->filter.users == NULL || may_have_owner(reader->filter.users, line, end));
 }
 
 /* Files */
@@ -294,8 +330,9 @@ static void read_lines(struct ledger_reader *reader, struct file_position *at, c
 {
     struct text error = {0};
     for (; line < limit; at->line_number++) {
-        const char *end = reader->needle != NULL ? rawmemchr(line, '\n') : NULL;
-        if (end != NULL && !may_have_id(reader->needle, line, end)) {
+        bool is_choosy = reader->needle != NULL || reader->filter.users != NULL;
+        const char *end = is_choosy ? rawmemchr(line, '\n') : NULL;
+        if (end != NULL && !may_be_wanted(reader, line, end)) {
             line = end + 1;
             continue;
         }
@@ -306,8 +343,8 @@ static void read_lines(struct ledger_reader *reader, struct file_position *at, c
             run_list_add(at->runs, run);
         } else if (error.length > 0) {
             warn_of_line(reader, at, error.data);
-            text_truncate(&error, 0);
         }
+        text_truncate(&error, 0);
     }
     text_free(&error);
 }
@@ -381,7 +418,9 @@ static bool is_compressed(const char *name)
 
 static int holds_records(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && strstr(entry->d_name, LEDGER_SUFFIX) != NULL;
+    const char *name = entry->d_name;
+    return name[0] != '.' &&
+           (strstr(name, LEDGER_SUFFIX) != NULL || scan_literal(&name, SCHEDULER_JOBS_FILE));
 }
 
 void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day, uint32_t ledger,
@@ -394,7 +433,7 @@ void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day
         warn_of_file(reader, folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         char *path = alloc_format("%s/%s", folder, files[i]->d_name);
-        if (scan_ends_with(path, LEDGER_SUFFIX))
+        if (scan_ends_with(path, LEDGER_SUFFIX) || scan_ends_with(path, "/" SCHEDULER_JOBS_FILE))
             read_file(reader, (struct file_position){path, 1, ledger, runs}, true);
         else if (is_compressed(path))
             warn_of_file(reader, path, "it is compressed");

@@ -7,11 +7,14 @@
 #include "jobs/model/run.h"
 
 struct record_filter {
-    unsigned types; /* OF_JOB, OF_STEP, OF_MARK */
-    /* Only this job, as a user would type it. Lines that cannot be its are not even checked. */
+    unsigned types; /* OF_JOB and the like */
+    /* Only those that run_has_id. Lines that cannot have it are not even checked. */
     const char *id;
+    bool by_own_id;     /* and not by the id of a member or a whole */
     bool keeps_unknown; /* the members of a job's record that are no field of ours */
-    bool ids_only;      /* gives only `job` and `array`, even of a record that is wrong otherwise */
+    bool is_lenient;    /* gives what it can of a record that is wrong */
+    /* If not null, lines that plainly name another owner than these names and uids are skipped. */
+    const struct name_list *users;
 };
 
 /* Damaged lines and unreadable files go to `warnings`, which must outlive the reader. */
@@ -34,7 +37,8 @@ void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day
 const char *ledger_read_line(struct ledger_reader *reader, const char *line, const char *limit,
                              struct run **run, struct text *error);
 
-/* By its own id or its array's. Any run has a null id. */
+/* By its own id, its id as a member, or the id of the whole. Any run has a null id. */
 bool run_has_id(const struct run *run, const char *typed);
+bool run_has_own_id(const struct run *run, const char *typed);
 
 #endif

@@ -1,6 +1,7 @@
 #include "jobs/ledger/scan.h"
 
 #include "common/alloc.h"
+#include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/reader.h"
 #include "jobs/model/job_stream.h"
@@ -72,6 +73,13 @@ struct read_ahead {
     pthread_cond_t changed;
 };
 
+/* A job of the period can have a later attempt, which says how it ended. */
+static bool is_skipped(const struct ledger_scan *scan, const char *root, int32_t day)
+{
+    return scan->skips_later_days && day * DAY - MAX_REQUEUE_NS >= scan->period.until_ns &&
+           day_index_earliest_start(root, day) >= scan->period.until_ns;
+}
+
 /* Called with the lock, which it releases while it reads. */
 static void read_next_day(struct read_ahead *ahead)
 {
@@ -80,10 +88,12 @@ static void read_next_day(struct read_ahead *ahead)
     pthread_mutex_unlock(&ahead->lock);
     struct day_records day = {.is_ready = true};
     /* Most lines are steps, whose figures their job's record includes. */
-    struct ledger_reader *reader =
-        ledger_reader_new((struct record_filter){OF_JOB | OF_MARK}, &day.warnings);
-    for (uint32_t i = 0; i < scan->ledgers->count; i++)
-        ledger_read_day(reader, scan->ledgers->names[i], scan->days[position], i, &day.runs);
+    struct ledger_reader *reader = ledger_reader_new(
+        (struct record_filter){OF_ANY_JOB | OF_MARK, .users = scan->users}, &day.warnings);
+    for (uint32_t i = 0; i < scan->ledgers->count; i++) {
+        if (!is_skipped(scan, scan->ledgers->names[i], scan->days[position]))
+            ledger_read_day(reader, scan->ledgers->names[i], scan->days[position], i, &day.runs);
+    }
     ledger_reader_free(reader);
     pthread_mutex_lock(&ahead->lock);
     ahead->slots[position % ahead->slot_count] = day;
@@ -161,8 +171,9 @@ static void take_day(const struct ledger_scan *scan, int32_t day, struct day_rec
         struct run *run = records.runs.items[i];
         if (i + 2 < records.runs.count)
             run_prefetch(records.runs.items[i + 2]);
-        scan->visit_record(run, day, scan->context);
-        if (run->type == RUN_JOB)
+        if (scan->visit_record != NULL)
+            scan->visit_record(run, day, scan->context);
+        if (run->type != RUN_MARK)
             job_stream_add(stream, run);
         else
             run_free(run);
@@ -181,6 +192,9 @@ void ledger_scan_run(struct ledger_scan *scan)
     struct job_stream stream = {scan->visit_job, scan->context};
     struct progress progress = {0};
     start_threads(&ahead);
+    for (size_t i = 0; i < scan->more.count; i++)
+        job_stream_add(&stream, scan->more.items[i]);
+    free(scan->more.items);
     for (size_t i = 0; i < scan->day_count; i++) {
         show_progress(&progress, i, scan->day_count);
         take_day(scan, scan->days[i], next_day(&ahead), &stream);

@@ -4,9 +4,14 @@
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/reader.h"
+#include "jobs/model/hash.h"
+#include "jobs/model/member_id.h"
 
 #include <errno.h>
 #include <sys/param.h>
+
+/* A job's records end within this of each other, and so may be filed under two days. */
+#define MAX_END_SPREAD_NS (10 * MINUTE)
 
 /* The first and last days that any root has. */
 struct day_range {
@@ -36,10 +41,9 @@ struct job_search {
     struct ledger_reader *reader;
 };
 
-static struct job_search begin_search(const struct search *search, const char *id)
+static struct job_search begin_search(const struct search *search, struct record_filter filter)
 {
-    struct record_filter filter = {OF_JOB, id, .keeps_unknown = true};
-    return (struct job_search){search, id, ledger_reader_new(filter, search->warnings)};
+    return (struct job_search){search, filter.id, ledger_reader_new(filter, search->warnings)};
 }
 
 /* Returns whether the day had any. */
@@ -58,13 +62,13 @@ static bool read_day(const struct job_search *job, int32_t day, struct run_list 
     return runs->count > before;
 }
 
-ptrdiff_t search_newest(struct run_list runs, const char *id, struct period period)
+ptrdiff_t search_newest(struct run_list runs, struct period period)
 {
     ptrdiff_t newest = -1;
     for (size_t i = 0; i < runs.count; i++) {
         const struct run *run = runs.items[i];
         if ((newest < 0 || run_until(run) >= run_until(runs.items[newest])) &&
-            run_overlaps(run, period) && run_has_id(run, id))
+            run_overlaps(run, period))
             newest = (ptrdiff_t)i;
     }
     return newest;
@@ -74,13 +78,14 @@ ptrdiff_t search_newest(struct run_list runs, const char *id, struct period peri
 static struct run *find_newest(const struct search *search, const char *id, struct period period,
                                struct day_range days)
 {
-    struct job_search job = begin_search(search, id);
+    struct job_search job =
+        begin_search(search, (struct record_filter){OF_ANY_JOB, id, search->by_own_id});
     struct run *newest = NULL;
     int32_t first_day = MAX(days.first, ledger_day_of(period.since_ns));
     for (int32_t day = days.last; day >= first_day && newest == NULL; day--) {
         struct run_list runs = {0};
         read_day(&job, day, &runs);
-        ptrdiff_t found = search_newest(runs, NULL, period);
+        ptrdiff_t found = search_newest(runs, period);
         if (found >= 0) {
             newest = runs.items[found];
             runs.items[found] = NULL;
@@ -99,7 +104,9 @@ void search_job(const struct search *search, const char *id, struct period perio
     if (newest == NULL)
         return;
     /* A node on which no task ran does not know the array's id, so this goes by the job's own. */
-    struct job_search job = begin_search(search, run_text(newest, FIELD_JOB));
+    struct job_search job =
+        begin_search(search, (struct record_filter){OF_ANY_JOB, run_text(newest, FIELD_JOB),
+                                                    .by_own_id = true, .keeps_unknown = true});
     struct run_list found = {0};
     run_list_add(&found, newest);
 
@@ -119,6 +126,89 @@ void search_job(const struct search *search, const char *id, struct period perio
     }
     ledger_reader_free(job.reader);
     run_list_move(runs, &found);
+}
+
+void search_members(const struct search *search, const char *id, struct period period,
+                    struct run_list *runs)
+{
+    struct day_range days = list_days(search);
+    struct run *newest = find_newest(search, id, period, days);
+    if (newest == NULL)
+        return;
+    struct job_search members = begin_search(search, (struct record_filter){OF_ANY_JOB, id});
+    const int32_t max_gap = (int32_t)(MAX_REQUEUE_NS / DAY);
+    int32_t newest_day = ledger_day_of(run_until(newest));
+    for (int32_t day = newest_day, seen = day; day >= days.first && seen - day <= max_gap; day--)
+        seen = read_day(&members, day, runs) ? day : seen;
+    for (int32_t day = newest_day + 1, seen = newest_day;
+         period.until_ns != INT64_MAX && day <= days.last && day - seen <= max_gap; day++)
+        seen = read_day(&members, day, runs) ? day : seen;
+    ledger_reader_free(members.reader);
+    run_free(newest);
+}
+
+static int compare_days(const void *left, const void *right)
+{
+    return *(const int32_t *)left - *(const int32_t *)right;
+}
+
+static void read_day_of_ids(const struct search *search, struct ledger_reader *reader, int32_t day,
+                            const char *whole, const struct hash_table *ids, struct run_list *runs)
+{
+    struct run_list all = {0};
+    for (size_t i = 0; i < search->root_count; i++)
+        ledger_read_day(reader, search->roots[i].path, day, search->roots[i].ledger, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!run_is_member_of(all.items[i], whole) &&
+            hash_has_name(ids, run_text(all.items[i], FIELD_JOB)))
+            run_list_add(runs, all.items[i]);
+        else
+            run_free(all.items[i]);
+    }
+    free(all.items);
+}
+
+void search_rest_of_members(const struct search *search, const char *whole, struct run_list *runs)
+{
+    struct hash_table ids = {0};
+    struct name_list owner = {0};
+    size_t count = 0;
+    int32_t *days = alloc_zeroed(2 * runs->count + 1, sizeof *days);
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run *run = runs->items[i];
+        if (!run_is_member_of(run, whole))
+            continue;
+        hash_intern(&ids, run_text(run, FIELD_JOB));
+        days[count++] = ledger_day_of(MAX(run_until(run) - MAX_END_SPREAD_NS, 0));
+        days[count++] = ledger_day_of(run_until(run) + MAX_END_SPREAD_NS);
+        if (owner.count == 0 && run_has(run, FIELD_USER))
+            name_list_add(&owner, run_text(run, FIELD_USER), SIZE_MAX);
+    }
+    qsort(days, count, sizeof *days, compare_days);
+    /* Other jobs' damaged lines are no concern of these. */
+    struct warnings warnings = {0};
+    struct ledger_reader *reader = ledger_reader_new(
+        (struct record_filter){OF_ANY_JOB, .users = owner.count > 0 ? &owner : NULL}, &warnings);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || days[i] != days[i - 1])
+            read_day_of_ids(search, reader, days[i], whole, &ids, runs);
+    }
+    ledger_reader_free(reader);
+    warnings_free(&warnings);
+    name_list_free(&owner);
+    hash_free_with_items(&ids);
+    free(days);
+}
+
+static void read_scheduler_steps(const struct search *search, struct ledger_reader *reader,
+                                 const struct run *run, struct run_list *steps)
+{
+    for (size_t i = 0; i < search->root_count; i++) {
+        char *path = ledger_day_path(search->roots[i].path, ledger_day_of(run_until(run)),
+                                     SCHEDULER_STEPS_FILE);
+        ledger_read_file(reader, path, search->roots[i].ledger, steps);
+        free(path);
+    }
 }
 
 static void read_steps(const struct search *search, struct ledger_reader *reader,
@@ -151,10 +241,12 @@ void search_steps(const struct search *search, struct run_list runs, struct run_
 {
     if (runs.count == 0)
         return;
-    struct record_filter filter = {OF_STEP, run_text(runs.items[0], FIELD_JOB)};
+    struct record_filter filter = {OF_ANY_STEP, run_text(runs.items[0], FIELD_JOB)};
     struct ledger_reader *reader = ledger_reader_new(filter, search->warnings);
     for (size_t i = 0; i < runs.count; i++) {
-        if (run_start(runs.items[i]) != UNKNOWN)
+        if (run_is_schedulers(runs.items[i]))
+            read_scheduler_steps(search, reader, runs.items[i], steps);
+        else if (run_start(runs.items[i]) != UNKNOWN)
             read_steps(search, reader, runs.items[i], steps);
     }
     ledger_reader_free(reader);

@@ -313,7 +313,7 @@ static bool await_idle(struct sweeper *sweeper, int64_t deadline_ns)
     while (!is_idle(sweeper)) {
         if (clock_monotonic() >= deadline_ns)
             return false;
-        nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
+        clock_sleep(5 * MILLISECOND);
     }
     return true;
 }

@@ -20,10 +20,12 @@ const char *warning_kind_name(enum warning_kind kind)
         [WARNING_DROPPED] = "dropped",
         [WARNING_RUNNING] = "running",
         [WARNING_UNCONFIRMED] = "unconfirmed",
+        [WARNING_UNIMPORTED] = "unimported",
         [WARNING_INCOMPLETE] = "incomplete",
         [WARNING_UNMEASURED] = "unmeasured",
         [WARNING_MISSING_NODES] = "missing_nodes",
         [WARNING_WHOLE_NODE] = "whole_node",
+        [WARNING_BILLED_BY_NODES] = "billed_by_nodes",
         [WARNING_ACCOUNT] = "account",
         [WARNING_ESTIMATE] = "estimate",
     };

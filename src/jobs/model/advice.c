@@ -90,7 +90,7 @@ static void advise_request(const struct adviser *adviser, const char *kind, cons
     if (bytes >= (double)INT64_MAX)
         return;
     struct run_list last = adviser->summary->last;
-    char *request = spell_request(last.items[0], bytes);
+    char *request = spell_request(adviser->runs.items[0], bytes);
     bool has_several = run_list_maximum(last, FIELD_NODES) > 1 || attempt_host_count(last) > 1;
     json_t *entry = advise(adviser, kind, "%s %s%s: %s", finding, action,
                            has_several ? " on each node" : "", request);
@@ -202,12 +202,16 @@ static double limit_of(const struct run *run)
     return run_real(run, FIELD_MEMORY_LIMIT);
 }
 
+bool advice_may_lack_peak(const struct summary *summary)
+{
+    const char *outcome = summary_outcome(summary);
+    return strcmp(outcome, "completed") != 0 && strcmp(outcome, "unknown") != 0;
+}
+
 static void advise_on_spare_memory(const struct adviser *adviser)
 {
     const struct summary *summary = adviser->summary;
-    /* A job that is still running, or that failed, may not have come to its peak. */
-    if (summary->is_running || run_list_maximum(summary->last, FIELD_EXIT_CODE) > 0 ||
-        run_list_maximum(summary->last, FIELD_EXIT_SIGNAL) > 0 || !can_judge_memory(adviser) ||
+    if (advice_may_lack_peak(summary) || !can_judge_memory(adviser) ||
         sum_amount(adviser->sum, FIELD_OOM_KILLS) > 0)
         return;
     double request = request_for_need(adviser);
@@ -546,6 +550,11 @@ void advice_give(const struct summary *summary, json_t *object)
 {
     const struct adviser *adviser = &(struct adviser){summary, &summary->sum, summary->job->runs,
                                                       json_object_get(object, "advice")};
+    if (summary->job->runs.count == 0) {
+        object_set_text(object, "no_verdict",
+                        run_has(&summary->facts, FIELD_START) ? "unmeasured" : "not_started");
+        return;
+    }
     /* These two hold for any job. The rest need one that is complete and long enough. */
     bool on_memory = gives_advice(adviser, advise_on_oom);
     advise_on_gpu_errors(adviser);

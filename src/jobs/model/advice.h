@@ -7,4 +7,7 @@
 /* Fills in `advice` in the summary's JSON, and `no_verdict` or `unjudged` where it cannot judge. */
 void advice_give(const struct summary *summary, json_t *object);
 
+/* A job that still runs, or that was cut short, may not have come to its peak of memory. */
+bool advice_may_lack_peak(const struct summary *summary);
+
 #endif

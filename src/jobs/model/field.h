@@ -24,7 +24,16 @@ enum field {
     END_OF_RECORD = FIELD_STATE,
 };
 
-enum run_type { RUN_JOB, RUN_STEP, RUN_GPU, RUN_MARK };
+enum run_type {
+    RUN_JOB,
+    RUN_STEP,
+    RUN_GPU,
+    RUN_MARK,
+    /* The scheduler's own account of an attempt or a step, for all its nodes together. */
+    RUN_SCHEDULER_JOB,
+    RUN_SCHEDULER_STEP,
+    RUN_TYPE_COUNT
+};
 
 /* The types of run that can have a field. */
 enum {
@@ -32,8 +41,13 @@ enum {
     OF_STEP = 1 << RUN_STEP,
     OF_GPU = 1 << RUN_GPU,
     OF_MARK = 1 << RUN_MARK,
+    OF_SCHEDULER_JOB = 1 << RUN_SCHEDULER_JOB,
+    OF_SCHEDULER_STEP = 1 << RUN_SCHEDULER_STEP,
     OF_JOB_AND_STEP = OF_JOB | OF_STEP,
-    OF_ANY_RECORD = OF_JOB | OF_STEP | OF_MARK,
+    OF_SCHEDULER = OF_SCHEDULER_JOB | OF_SCHEDULER_STEP,
+    OF_ANY_JOB = OF_JOB | OF_SCHEDULER_JOB,
+    OF_ANY_STEP = OF_STEP | OF_SCHEDULER_STEP,
+    OF_ANY_RECORD = OF_ANY_JOB | OF_ANY_STEP | OF_MARK,
 };
 
 /* Where a field's values can be had. */

@@ -9,57 +9,101 @@
 
 FIELD(VERSION, "version", UNIT_ID, OF_ANY_RECORD, .help = "the version of the record's format")
 FIELD(RECORD_ID, "record_id", UNIT_TEXT, OF_ANY_RECORD, .help = "no two records have the same id")
-FIELD(TYPE, "type", UNIT_TEXT, OF_ANY_RECORD, .help = "`job`, `step` or `mark`")
+FIELD(TYPE, "type", UNIT_TEXT, OF_ANY_RECORD,
+      .help = "`job`, `step`, `scheduler_job`, `scheduler_step` or `mark`")
 
 FIELD(CLUSTER, "cluster", UNIT_TEXT, OF_ANY_RECORD, "info.cluster", HOSTS_AGREE, .title = "CLUSTER",
       .help = "the cluster's name")
-FIELD(HOST, "host", UNIT_TEXT, OF_ANY_RECORD, .node_metric = "pmcd.hostname", .title = "HOST",
-      .help = "the node's name")
-FIELD(SCHEDULER, "scheduler", UNIT_TEXT, OF_JOB, "info.scheduler", HOSTS_AGREE,
-      .help = "the scheduler that made the cgroup")
-FIELD(JOB, "job", UNIT_TEXT, OF_JOB_AND_STEP, .over_hosts = HOSTS_AGREE, .title = "JOB",
+FIELD(HOST, "host", UNIT_TEXT, OF_JOB_AND_STEP | OF_MARK, .node_metric = "pmcd.hostname",
+      .title = "HOST", .help = "the node's name")
+FIELD(SCHEDULER, "scheduler", UNIT_TEXT, OF_ANY_JOB, "info.scheduler", HOSTS_AGREE,
+      .help = "the scheduler that ran it")
+FIELD(JOB, "job", UNIT_TEXT, OF_ANY_JOB | OF_ANY_STEP, .over_hosts = HOSTS_AGREE, .title = "JOB",
       .help = "the scheduler's id, as a string")
-FIELD(STEP, "step", UNIT_TEXT, OF_STEP, .title = "STEP",
+FIELD(STEP, "step", UNIT_TEXT, OF_ANY_STEP, .title = "STEP",
       .help = "the step's id without the job's, such as `0` or `batch`")
-FIELD(ATTEMPT, "attempt", UNIT_ID, OF_JOB_AND_STEP, "info.attempt",
+FIELD(ATTEMPT, "attempt", UNIT_ID, OF_JOB_AND_STEP, "info.attempt", .title = "ATTEMPT",
       .help = "counts from 1, and grows when the job is requeued")
-FIELD(ARRAY, "array", UNIT_TEXT, OF_JOB, "info.array", HOSTS_AGREE, .title = "ARRAY",
-      .help = "an array element's id as the user types it, `100_3`")
-FIELD(NAME, "name", UNIT_TEXT, OF_JOB, "info.name", .title = "NAME", .help = "the job's name")
-FIELD(NODES, "nodes", UNIT_ID, OF_JOB, "info.nodes", HOSTS_MAXIMUM, .title = "NODES",
-      .help = "how many nodes the job was given")
-FIELD(UID, "uid", UNIT_ID, OF_JOB_AND_STEP, "info.uid", HOSTS_AGREE, .help = "the owner's uid")
-FIELD(USER, "user", UNIT_TEXT, OF_JOB_AND_STEP, "info.user", HOSTS_AGREE, .title = "USER",
+FIELD(ARRAY, "array", UNIT_TEXT, OF_ANY_JOB, "info.array", HOSTS_AGREE, .title = "ARRAY",
+      .help = "an array element's id as the user types it, `100_3`; or for elements that never "
+              "started, `100_[4-9]`")
+FIELD(ARRAY_SIZE, "array_size", UNIT_ID, OF_JOB, "info.array_size", HOSTS_AGREE,
+      .help = "how many elements that array has")
+FIELD(HET, "het", UNIT_TEXT, OF_ANY_JOB, "info.het", HOSTS_AGREE, .title = "HET",
+      .help = "the id of a heterogeneous job's component as the user types it, `100+1`")
+FIELD(NAME, "name", UNIT_TEXT, OF_JOB | OF_SCHEDULER, "info.name", .title = "NAME",
+      .help = "the job's name, or the step's")
+FIELD(NODES, "nodes", UNIT_ID, OF_JOB | OF_SCHEDULER, "info.nodes", HOSTS_MAXIMUM, .title = "NODES",
+      .help = "how many nodes it was given")
+FIELD(NODE_LIST, "node_list", UNIT_TEXT, OF_SCHEDULER, .title = "NODELIST",
+      .help = "which, as in `node[01-04]`; left out if it never started")
+FIELD(UID, "uid", UNIT_ID, OF_ANY_JOB | OF_STEP, "info.uid", HOSTS_AGREE, .title = "UID",
+      .help = "the owner's uid")
+FIELD(USER, "user", UNIT_TEXT, OF_ANY_JOB | OF_STEP, "info.user", HOSTS_AGREE, .title = "USER",
       .help = "the owner's name")
-FIELD(ACCOUNT, "account", UNIT_TEXT, OF_JOB, "info.account", .title = "ACCOUNT",
+FIELD(ACCOUNT, "account", UNIT_TEXT, OF_ANY_JOB, "info.account", .title = "ACCOUNT",
       .help = "the account that pays")
-FIELD(ACCOUNT_SOURCE, "account_source", UNIT_TEXT, OF_JOB, "info.account_source",
-      .help = "`hook`, or `environment`, which the user can forge")
-FIELD(PARTITION, "partition", UNIT_TEXT, OF_JOB, "info.partition", .title = "PARTITION",
+FIELD(ACCOUNT_SOURCE, "account_source", UNIT_TEXT, OF_ANY_JOB, "info.account_source",
+      .title = "ACCOUNT-FROM", .help = "`scheduler`, `hook`, or `environment`, which the user can forge")
+FIELD(PARTITION, "partition", UNIT_TEXT, OF_ANY_JOB, "info.partition", .title = "PARTITION",
       .help = "the partition or queue")
+FIELD(QOS, "qos", UNIT_TEXT, OF_ANY_JOB, "info.qos", .title = "QOS",
+      .help = "Slurm's quality of service")
 
-FIELD(START, "start", UNIT_TIME, OF_ANY_RECORD, "info.start",
-      .help = "when the cgroup was made on this host")
-FIELD(END, "end", UNIT_TIME, OF_ANY_RECORD, "info.end",
-      .help = "when the cgroup went, unless it was left behind")
+FIELD(SUBMIT, "submit", UNIT_TIME, OF_SCHEDULER, .title = "SUBMIT",
+      .help = "when the job was submitted, requeued or resized")
+FIELD(START, "start", UNIT_TIME, OF_ANY_RECORD, "info.start", .title = "START",
+      .help = "when the cgroup was made on this host, or the scheduler started it")
+FIELD(END, "end", UNIT_TIME, OF_ANY_RECORD, "info.end", .title = "END",
+      .help = "when the cgroup went, unless it was left behind; or the scheduler ended it")
+FIELD(SUSPENDED, "suspended_s", UNIT_SECONDS, OF_ANY_JOB | OF_ANY_STEP, "info.suspended",
+      HOSTS_MAXIMUM, .title = "SUSPENDED",
+      .help = "how much of that time it was suspended; left out if none")
+FIELD(TIME_LIMIT, "time_limit_s", UNIT_SECONDS, OF_ANY_JOB, "info.time_limit", HOSTS_MAXIMUM,
+      .title = "LIMIT", .help = "the time limit; a node knows only the one that the job started with")
+FIELD(DEADLINE, "deadline", UNIT_TIME, OF_JOB, "info.deadline", HOSTS_MAXIMUM,
+      .help = "when that limit was to run out")
 FIELD(COMPLETE, "complete", UNIT_FLAG, OF_JOB_AND_STEP, "info.complete",
-      .help = "whether the final figures were read")
+      .title = "COMPLETE", .help = "whether the final figures were read")
 FIELD(END_REASON, "end_reason", UNIT_TEXT, OF_JOB_AND_STEP,
       .help = "`ended`, `missed`, `reboot` or `lost`")
-FIELD(EXIT_CODE, "exit_code", UNIT_ID, OF_JOB, "info.exit_code", HOSTS_MAXIMUM,
-      .help = "the exit code, from the Epilog hook")
-FIELD(EXIT_SIGNAL, "exit_signal", UNIT_ID, OF_JOB, "info.exit_signal", HOSTS_MAXIMUM,
-      .help = "the signal that ended the job, from the Epilog hook")
+FIELD(OUTCOME, "outcome", UNIT_TEXT, OF_SCHEDULER, .title = "OUTCOME",
+      .help = "[how it ended](#outcomes)")
+FIELD(RESIZED, "resized", UNIT_FLAG, OF_SCHEDULER_JOB,
+      .help = "true if the attempt went on, with another allocation, in the next record")
+FIELD(EXIT_CODE, "exit_code", UNIT_ID, OF_JOB | OF_SCHEDULER, "info.exit_code", HOSTS_MAXIMUM,
+      .title = "EXIT", .help = "the exit code; on a node, from the Epilog hook. 0 is no proof of success")
+FIELD(EXIT_SIGNAL, "exit_signal", UNIT_ID, OF_JOB | OF_SCHEDULER, "info.exit_signal", HOSTS_MAXIMUM,
+      .title = "SIGNAL", .help = "the signal that ended it, likewise. 125 is Slurm's mark for out of memory")
+FIELD(DERIVED_EXIT_CODE, "derived_exit_code", UNIT_ID, OF_ANY_JOB, "info.derived_exit_code",
+      HOSTS_MAXIMUM, .help = "the highest exit code of the job's steps")
+FIELD(DERIVED_EXIT_SIGNAL, "derived_exit_signal", UNIT_ID, OF_ANY_JOB, "info.derived_exit_signal",
+      HOSTS_MAXIMUM, .help = "or the signal that ended one of them")
+
+FIELD(CPUS_REQUESTED, "cpus_requested", UNIT_ID, OF_SCHEDULER_JOB, .title = "REQ-CPUS",
+      .help = "the CPUs that the job asked for")
+FIELD(MEMORY_REQUESTED, "memory_requested_bytes", UNIT_BYTES, OF_SCHEDULER_JOB, .title = "REQ-MEM",
+      .help = "the memory that it asked for, on all its nodes together")
+FIELD(MEMORY_REQUESTED_PER, "memory_requested_per", UNIT_TEXT, OF_JOB, "info.memory_requested_per",
+      .title = "REQ-PER", .help = "the form in which it asked: per `cpu`, `node` or `gpu`")
+FIELD(GPUS_REQUESTED, "gpus_requested", UNIT_ID, OF_SCHEDULER_JOB, .title = "REQ-GPUS",
+      .help = "the GPUs that it asked for")
+FIELD(SHARDS_REQUESTED, "shards_requested", UNIT_ID, OF_SCHEDULER_JOB, .title = "REQ-SHARDS",
+      .help = "the shards of GPUs that it asked for")
 
 /* The figures start here. */
-FIELD(CPUS_ALLOCATED, "cpus_allocated", UNIT_ID, OF_JOB_AND_STEP, .over_hosts = HOSTS_SUM,
-      .title = "CPUS", .help = "the CPUs that it had on this host")
+FIELD(CPUS_ALLOCATED, "cpus_allocated", UNIT_ID, OF_ANY_JOB | OF_ANY_STEP, .over_hosts = HOSTS_SUM,
+      .title = "CPUS", .help = "the CPUs that it had on this host, or that the scheduler bills")
 FIELD(CPUS_SOURCE, "cpus_source", UNIT_TEXT, OF_JOB_AND_STEP,
       .help = "how that is known: `hook`, `cpuset`, or `node` if nothing confined it")
-FIELD(GPUS_ALLOCATED, "gpus_allocated", UNIT_ID, OF_JOB, "info.gpus_allocated", HOSTS_SUM,
-      .title = "GPUS", .help = "the GPUs that it had on this host")
+FIELD(GPUS_ALLOCATED, "gpus_allocated", UNIT_ID, OF_ANY_JOB, "info.gpus_allocated", HOSTS_SUM,
+      .title = "GPUS", .help = "its GPUs, likewise")
+FIELD(SHARDS_ALLOCATED, "shards_allocated", UNIT_ID, OF_ANY_JOB, "info.shards_allocated", HOSTS_SUM,
+      .title = "SHARDS", .help = "its shards of GPUs. They are billed in place of the GPUs")
+FIELD(TRES_BILLING, "tres_billing", UNIT_ID, OF_SCHEDULER_JOB, NULL, HOSTS_SUM, .title = "BILLING",
+      .help = "Slurm's `billing` TRES: the allocation, weighted by `TRESBillingWeights`")
 FIELD(CPU, "cpu_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.usage", HOSTS_SUM, TIME_COUNTER,
-      .help = "CPU time used")
+      "CPU-USED", .help = "CPU time used")
 FIELD(CPU_USER, "cpu_user_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.user", HOSTS_SUM, TIME_COUNTER,
       .help = "CPU time used in user mode")
 FIELD(CPU_SYSTEM, "cpu_system_ns", UNIT_NS, OF_JOB_AND_STEP, "cpu.system", HOSTS_SUM, TIME_COUNTER,
@@ -109,9 +153,15 @@ FIELD(GPU_MEMORY_USED, "gpu_memory_used_bytes", UNIT_BYTES, OF_JOB | OF_GPU, NUL
       .gpu_metric = "gpu.memory.used", .title = "GPUMEM", .use = USE_LIVE,
       .help = "memory used on the GPUs")
 FIELD(CPU_ALLOCATED_TIME, "cpu_allocated_ns", UNIT_NS, OF_JOB_AND_STEP, NULL, HOSTS_SUM,
-      TIME_COUNTER, .use = USE_DERIVED, .help = "CPUs allocated, times how long")
+      TIME_COUNTER, .use = USE_DERIVED, .title = "CPU-BILLED", .help = "CPUs billed, times how long")
+FIELD(CPU_USABLE_TIME, "cpu_usable_ns", UNIT_NS, OF_JOB_AND_STEP, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "the CPUs that the nodes let it use, times how long")
 FIELD(GPU_ALLOCATED_TIME, "gpu_allocated_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
-      .use = USE_DERIVED, .help = "GPUs allocated, times how long")
+      .use = USE_DERIVED, .title = "GPU-BILLED", .help = "GPUs billed, times how long")
+FIELD(SHARD_ALLOCATED_TIME, "shard_allocated_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "shards billed, times how long")
+FIELD(TRES_BILLING_TIME, "tres_billing_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "`tres_billing`, times how long")
 FIELD(MEMORY_ALLOCATED_TIME, "memory_allocated_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, NULL,
       HOSTS_SUM, TIME_COUNTER, .use = USE_DERIVED, .help = "the memory limit, times how long")
 FIELD(MEMORY_NEEDED_TIME, "memory_needed_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, NULL, HOSTS_SUM,
@@ -136,6 +186,8 @@ FIELD(STATE, "state", UNIT_TEXT, OF_JOB_AND_STEP, "info.state", .title = "STATE"
       .use = USE_DETAIL, .help = "whether it runs")
 FIELD(TIME, "time", UNIT_TIME, OF_JOB_AND_STEP, .use = USE_DETAIL,
       .help = "when the figures were read, if it has no end yet")
+FIELD(OUTCOME_SOURCE, "outcome_source", UNIT_TEXT, OF_SCHEDULER, .title = "OUTCOME-FROM",
+      .use = USE_DETAIL, .help = "`scheduler` or `hook`")
 FIELD(INSTANCE, "instance", UNIT_TEXT, OF_JOB, .use = USE_DETAIL,
       .help = "its instance's name in PCP")
 FIELD(PER_CPU, "percpu_ns", UNIT_PER_CPU, OF_JOB, "cpu.usage_percpu", .use = USE_DETAIL,
@@ -159,7 +211,7 @@ FIELD(GPU_ECC_UNCORRECTED, "gpu_ecc_uncorrected", UNIT_COUNT, OF_GPU,
       .gpu_metric = "gpu.ecc.uncorrected", .use = USE_DETAIL,
       .help = "memory errors that could not be corrected")
 
-FIELD(ID, "id", UNIT_TEXT, OF_JOB_AND_STEP, "info.id", .use = USE_INPUT,
+FIELD(ID, "id", UNIT_TEXT, OF_JOB_AND_STEP, "info.id", .title = "JOB", .use = USE_INPUT,
       .help = "`4711`, or for a step `4711.0`")
 FIELD(CPUS_GIVEN, "cpus_given", UNIT_ID, OF_JOB, "info.cpus_allocated", .use = USE_INPUT,
       .help = "the CPUs that the Prolog hook named")

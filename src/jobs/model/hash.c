@@ -113,14 +113,20 @@ void hash_free_with_items(struct hash_table *table)
     hash_free(table);
 }
 
+static struct name *find_name(const struct hash_table *names, const char *name, uint64_t hash)
+{
+    struct name *kept = hash_first(names, hash);
+    while (kept != NULL && strcmp(kept->text, name) != 0)
+        kept = hash_next(&kept->link);
+    return kept;
+}
+
 const char *hash_intern(struct hash_table *names, const char *name)
 {
     if (name == NULL)
         return NULL;
     uint64_t hash = hash_text(0, name);
-    struct name *kept = hash_first(names, hash);
-    while (kept != NULL && strcmp(kept->text, name) != 0)
-        kept = hash_next(&kept->link);
+    struct name *kept = find_name(names, name, hash);
     if (kept == NULL) {
         size_t size = strlen(name) + 1;
         kept = alloc_zeroed(1, sizeof *kept + size);
@@ -128,4 +134,9 @@ const char *hash_intern(struct hash_table *names, const char *name)
         hash_add(names, &kept->link, hash);
     }
     return kept->text;
+}
+
+bool hash_has_name(const struct hash_table *names, const char *name)
+{
+    return find_name(names, name, hash_text(0, name)) != NULL;
 }

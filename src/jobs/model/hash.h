@@ -2,6 +2,7 @@
 #ifndef JOBS_MODEL_HASH_H
 #define JOBS_MODEL_HASH_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,5 +34,6 @@ void hash_free_with_items(struct hash_table *table);
 
 /* The table's one copy of a name, so that names can be compared as pointers. Null stays null. */
 const char *hash_intern(struct hash_table *names, const char *name);
+bool hash_has_name(const struct hash_table *names, const char *name);
 
 #endif

@@ -5,18 +5,17 @@
 /* The runs with one id: one job, or more if the id has wrapped or several clusters use it. */
 struct pending {
     struct hashed link;
-    struct run *runs; /* the one that started last comes first */
-    int64_t due_ns;   /* until the horizon is before this, its newest job can still grow */
+    struct run *runs;
+    int64_t due_ns; /* until the horizon is before this, each of its jobs can still grow */
 };
 
 static void hold(struct pending *pending, struct run *run)
 {
-    bool is_latest = pending->runs == NULL || run_start(run) >= run_start(pending->runs);
-    struct run **place = is_latest ? &pending->runs : &pending->runs->next;
-    run->next = *place;
-    *place = run;
-    if (is_latest)
-        pending->due_ns = job_earliest_end(run);
+    int64_t due_ns = job_earliest_end(run);
+    if (pending->runs == NULL || due_ns > pending->due_ns)
+        pending->due_ns = due_ns;
+    run->next = pending->runs;
+    pending->runs = run;
 }
 
 void job_stream_add(struct job_stream *stream, struct run *run)

@@ -98,6 +98,8 @@ void run_take_details(struct run *run, struct run *from)
     run_fill_in(run, from, fields_with_use(USE_DETAIL) & ~progress);
     if (run->gpus.count == 0)
         run_list_move(&run->gpus, &from->gpus);
+    if (run->unknown == NULL)
+        run->unknown = json_incref(from->unknown);
 }
 
 double run_quotient(const struct run *run, enum field dividend, enum field divisor)
@@ -111,14 +113,32 @@ double period_seconds(struct period period)
     return is_known ? (double)(period.until_ns - period.since_ns) / SECOND : NAN;
 }
 
+int64_t run_elapsed_ns(const struct run *run)
+{
+    if (run_start(run) == UNKNOWN || run_until(run) < run_start(run))
+        return UNKNOWN;
+    int64_t length_ns = run_until(run) - run_start(run);
+    int64_t suspended_s = MAX(run_number(run, FIELD_SUSPENDED), 0);
+    return suspended_s <= length_ns / SECOND ? length_ns - suspended_s * SECOND : 0;
+}
+
 double run_elapsed_s(const struct run *run)
 {
-    return period_seconds((struct period){run_start(run), run_until(run)});
+    return run_elapsed_ns(run) != UNKNOWN ? (double)run_elapsed_ns(run) / SECOND : NAN;
 }
 
 double run_memory_efficiency(const struct run *run)
 {
     return run_quotient(run, FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_LIMIT);
+}
+
+bool run_is_among(const struct run *run, enum field field, const struct name_list *texts)
+{
+    for (size_t i = 0; i < texts->count; i++) {
+        if (run_text_is(run, field, texts->names[i]))
+            return true;
+    }
+    return texts->count == 0;
 }
 
 bool run_is_owned_by(const struct run *run, const struct name_list *users)
@@ -150,16 +170,25 @@ void run_ensure_record_id(struct run *run)
 {
     if (run_text(run, FIELD_RECORD_ID) != NULL)
         return;
+    /* Slurm's own key for an attempt is its id and its submit time. No host's name has a colon. */
+    bool is_schedulers = run_is_schedulers(run);
     run->values[FIELD_RECORD_ID].text = run_make_record_id(
-        run_text(run, FIELD_HOST), run_text(run, run->type == RUN_MARK ? FIELD_MARK : FIELD_JOB),
-        run->type == RUN_STEP ? run_text(run, FIELD_STEP) : NULL, run_start(run));
+        is_schedulers ? "scheduler:" : run_text(run, FIELD_HOST),
+        run_text(run, run->type == RUN_MARK ? FIELD_MARK : FIELD_JOB),
+        run_is_step(run) ? run_text(run, FIELD_STEP) : NULL,
+        is_schedulers && run_has(run, FIELD_SUBMIT) ? run_number(run, FIELD_SUBMIT)
+                                                    : run_start(run));
     run->owned |= FIELD_BIT(FIELD_RECORD_ID);
 }
 
 const char *run_type_name(enum run_type type)
 {
-    static const char *const names[] = {
-        [RUN_JOB] = "job", [RUN_STEP] = "step", [RUN_GPU] = "gpu", [RUN_MARK] = "mark"};
+    static const char *const names[RUN_TYPE_COUNT] = {[RUN_JOB] = "job",
+                                                      [RUN_STEP] = "step",
+                                                      [RUN_GPU] = "gpu",
+                                                      [RUN_MARK] = "mark",
+                                                      [RUN_SCHEDULER_JOB] = "scheduler_job",
+                                                      [RUN_SCHEDULER_STEP] = "scheduler_step"};
     return names[type];
 }
 
@@ -333,4 +362,12 @@ int run_compare_text(const struct run *one, const struct run *other, enum field 
     const char *left = run_text(one, field);
     const char *right = run_text(other, field);
     return left == right ? 0 : strverscmp(left != NULL ? left : "", right != NULL ? right : "");
+}
+
+bool run_may_agree(const struct run *one, const struct run *other, enum field field)
+{
+    if (!run_has(one, field) || !run_has(other, field))
+        return true;
+    return field_is_text(field) ? run_compare_text(one, other, field) == 0
+                                : run_number(one, field) == run_number(other, field);
 }

@@ -1,6 +1,7 @@
 /*
  * A run is one job or step, in one attempt, on one host: a value for each field, known or not.
- * One of a job's GPUs, and a mark in the ledger, have the same form.
+ * One of a job's GPUs, a mark in the ledger, and the scheduler's record of an attempt or a step
+ * have the same form.
  */
 #ifndef JOBS_MODEL_RUN_H
 #define JOBS_MODEL_RUN_H
@@ -102,10 +103,30 @@ static inline int64_t run_until(const struct run *run)
     return run_number(run, run_number(run, FIELD_END) != UNKNOWN ? FIELD_END : FIELD_TIME);
 }
 
+/* Suspended or not. */
 static inline bool run_is_running(const struct run *run)
 {
-    return run_text_is(run, FIELD_STATE, "running");
+    return run_text_is(run, FIELD_STATE, "running") || run_text_is(run, FIELD_STATE, "suspended");
 }
+
+static inline bool run_is_step(const struct run *run)
+{
+    return run->type == RUN_STEP || run->type == RUN_SCHEDULER_STEP;
+}
+
+static inline bool run_is_schedulers(const struct run *run)
+{
+    return run->type == RUN_SCHEDULER_JOB || run->type == RUN_SCHEDULER_STEP;
+}
+
+/* A job that is pending, or was cancelled then, has a record that starts when it ends. */
+static inline bool run_has_started(const struct run *run)
+{
+    return run->type != RUN_SCHEDULER_JOB || run_text(run, FIELD_NODE_LIST) != NULL;
+}
+
+/* From its start until run_until, less its suspension, as Slurm counts it. UNKNOWN if that is. */
+int64_t run_elapsed_ns(const struct run *run);
 
 /* These are not a number if they are unknown, so that every comparison with them is false. */
 
@@ -120,6 +141,8 @@ double run_elapsed_s(const struct run *run);
 /* The needed peak over the limit. */
 double run_memory_efficiency(const struct run *run);
 
+/* Whether the list is empty, or has the run's text. */
+bool run_is_among(const struct run *run, enum field field, const struct name_list *texts);
 /* Whether the list is empty, or has the name of the run's owner or its uid. */
 bool run_is_owned_by(const struct run *run, const struct name_list *users);
 
@@ -134,7 +157,7 @@ void run_ensure_record_id(struct run *run);
 /* Reads one pair of a text in UNIT_PER_CPU. False at its end, or where it is malformed. */
 bool per_cpu_next(const char **cursor, uint32_t *cpu, uint64_t *used_ns);
 
-/* "job", "step" or "mark". */
+/* As in the field `type`. */
 const char *run_type_name(enum run_type type);
 
 /* Sets the field under its name in a JSON object, if it is known. */
@@ -164,5 +187,7 @@ void run_list_free(struct run_list *list);
 
 /* With runs of digits as numbers. An unknown text comes first. */
 int run_compare_text(const struct run *one, const struct run *other, enum field field);
+/* Whether the values are equal, or either is unknown: a node may not know a job's owner, say. */
+bool run_may_agree(const struct run *one, const struct run *other, enum field field);
 
 #endif

@@ -7,20 +7,25 @@
 
 _Static_assert(AMOUNT_COUNT < 64, "`known` has a bit for each amount");
 
-/* What is held for a time is counted as its product with that time. */
+/* What is held for a time is counted as its product with that time, less any suspension. */
 static const struct {
     enum field product;
     enum field held;
     int64_t unit_ns;
+    unsigned billed_by_scheduler; /* the flag that says so; 0 if it is always the nodes' figure */
 } products[] = {
-    {FIELD_CPU_ALLOCATED_TIME, FIELD_CPUS_ALLOCATED, 1},
-    {FIELD_GPU_ALLOCATED_TIME, FIELD_GPUS_ALLOCATED, 1},
+    {FIELD_CPU_ALLOCATED_TIME, FIELD_CPUS_ALLOCATED, 1, FLAG_BIT(FLAG_BILLED_BY_SCHEDULER)},
+    {FIELD_TRES_BILLING_TIME, FIELD_TRES_BILLING, 1, FLAG_BIT(FLAG_BILLED_BY_SCHEDULER)},
+    {FIELD_GPU_ALLOCATED_TIME, FIELD_GPUS_ALLOCATED, 1, FLAG_BIT(FLAG_GPUS_BILLED_BY_SCHEDULER)},
+    {FIELD_SHARD_ALLOCATED_TIME, FIELD_SHARDS_ALLOCATED, 1,
+     FLAG_BIT(FLAG_GPUS_BILLED_BY_SCHEDULER)},
+    {FIELD_CPU_USABLE_TIME, FIELD_CPUS_ALLOCATED, 1},
     {FIELD_MEMORY_ALLOCATED_TIME, FIELD_MEMORY_LIMIT, SECOND},
     {FIELD_MEMORY_NEEDED_TIME, FIELD_MEMORY_NEEDED_PEAK, SECOND},
 };
 
 static const enum field terms[RATIO_COUNT][2] = {
-    [RATIO_CPU] = {FIELD_CPU, FIELD_CPU_ALLOCATED_TIME},
+    [RATIO_CPU] = {FIELD_CPU, FIELD_CPU_USABLE_TIME},
     [RATIO_MEMORY] = {FIELD_MEMORY_NEEDED_TIME, FIELD_MEMORY_ALLOCATED_TIME},
     [RATIO_GPU] = {FIELD_GPU_BUSY, FIELD_GPU_MEASURED},
 };
@@ -43,7 +48,7 @@ static uint64_t bit_of(size_t place)
 /* Sensors are read on a timer, so a little of every run goes unmeasured. */
 static bool has_all_energy(const struct run *run)
 {
-    int64_t length_ns = run_until(run) - run_start(run);
+    int64_t length_ns = run_elapsed_ns(run);
     int64_t measured_ns = run_number(run, FIELD_ENERGY_MEASURED);
     return run_number(run, FIELD_ENERGY) != UNKNOWN &&
            (measured_ns == UNKNOWN || measured_ns >= length_ns - length_ns / 20 - 10 * SECOND);
@@ -51,6 +56,8 @@ static bool has_all_energy(const struct run *run)
 
 unsigned run_flags(const struct run *run)
 {
+    if (run_is_schedulers(run))
+        return FLAG_BIT(FLAG_ANY);
     bool has_energy = run_number(run, FIELD_ENERGY) != UNKNOWN;
     int64_t is_estimate = run_number(run, FIELD_ENERGY_ESTIMATE);
     int64_t is_whole_node = run_number(run, FIELD_ENERGY_WHOLE_NODE);
@@ -62,7 +69,8 @@ unsigned run_flags(const struct run *run)
         [FLAG_WHOLE_NODE] = run_text_is(run, FIELD_CPUS_SOURCE, "node"),
         [FLAG_ACCOUNT_FROM_ENVIRONMENT] = run_text(run, FIELD_ACCOUNT) != NULL &&
                                           run_text_is(run, FIELD_ACCOUNT_SOURCE, "environment"),
-        [FLAG_ACCOUNT_NOT_FROM_HOOK] = !run_text_is(run, FIELD_ACCOUNT_SOURCE, "hook"),
+        [FLAG_ACCOUNT_UNCONFIRMED] = !run_text_is(run, FIELD_ACCOUNT_SOURCE, "hook") &&
+                                     !run_text_is(run, FIELD_ACCOUNT_SOURCE, "scheduler"),
         [FLAG_ENERGY_LACKING] = !has_all_energy(run),
         [FLAG_ENERGY_ESTIMATED] = has_energy && is_estimate > 0,
         [FLAG_ENERGY_PERHAPS_ESTIMATED] = has_energy && is_estimate != 0,
@@ -75,18 +83,13 @@ unsigned run_flags(const struct run *run)
     return bits;
 }
 
-/*
- * What a figure that grows by `figure` every `every_ns` gains in the part. Both ends are rounded
- * down from the run's start, so the parts add up exactly, wherever the run is cut.
- */
-static amount gain(const struct run_part *part, int64_t figure, int64_t every_ns)
+/* How much of a figure that grows evenly over the run it has reached at this time. */
+static amount reached(const struct run *run, int64_t figure, int64_t time_ns)
 {
-    int64_t start_ns = run_start(part->run);
-    amount before = (amount)figure * (uint64_t)(part->period.since_ns - start_ns);
-    amount after = (amount)figure * (uint64_t)(part->period.until_ns - start_ns);
-    if (every_ns == 1)
-        return after - before;
-    return after / (uint64_t)every_ns - (before > 0 ? before / (uint64_t)every_ns : 0);
+    if (time_ns == run_until(run) || time_ns == run_start(run))
+        return time_ns == run_until(run) ? (amount)figure : 0;
+    return (amount)figure * (uint64_t)(time_ns - run_start(run)) /
+           (uint64_t)(run_until(run) - run_start(run));
 }
 
 static void set_amount(struct run_part *part, size_t place, amount value)
@@ -95,23 +98,51 @@ static void set_amount(struct run_part *part, size_t place, amount value)
     part->known |= bit_of(place);
 }
 
+/*
+ * Both ends of a part are rounded down from the run's start, so the parts add up exactly, wherever
+ * the run is cut.
+ */
 static void set_figures(struct run_part *part)
 {
     const struct run *run = part->run;
-    int64_t length_ns = run_until(run) - run_start(run);
-    bool is_whole = length_ns == part->period.until_ns - part->period.since_ns;
+    struct period period = part->period;
+    bool is_whole = period.since_ns == run_start(run) && period.until_ns == run_until(run);
     UNROLL_FIELDS
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         int64_t value = field_is_text(figure) ? UNKNOWN : run_number(run, figure);
         bool is_divided = !is_whole && fields[figure].over_time == TIME_COUNTER;
         if (value != UNKNOWN)
             set_amount(part, place_of(figure),
-                       is_divided ? gain(part, value, length_ns) : (amount)value);
+                       is_divided ? reached(run, value, period.until_ns) -
+                                        reached(run, value, period.since_ns)
+                                  : (amount)value);
     }
-    for (size_t i = 0; i < COUNT_OF(products) && run_start(run) != UNKNOWN && length_ns >= 0; i++) {
-        int64_t held = run_number(run, products[i].held);
-        if (held != UNKNOWN)
-            set_amount(part, place_of(products[i].product), gain(part, held, products[i].unit_ns));
+}
+
+/* Slurm's hook names the whole GPU to each job that has a shard of it. */
+static int64_t held_by(const struct run *run, enum field field)
+{
+    bool has_shards = run->type == RUN_JOB && run_number(run, FIELD_SHARDS_ALLOCATED) > 0;
+    return field == FIELD_GPUS_ALLOCATED && has_shards ? 0 : run_number(run, field);
+}
+
+static void set_products(struct run_part *part)
+{
+    const struct run *run = part->run;
+    int64_t elapsed_ns = run_elapsed_ns(run);
+    if (elapsed_ns == UNKNOWN)
+        return;
+    amount before_ns = reached(run, elapsed_ns, part->period.since_ns);
+    amount after_ns = reached(run, elapsed_ns, part->period.until_ns);
+    UNROLL_FIELDS
+    for (size_t i = 0; i < COUNT_OF(products); i++) {
+        int64_t held = held_by(run, products[i].held);
+        bool is_schedulers = (part->flags & products[i].billed_by_scheduler) != 0;
+        if (held != UNKNOWN && is_schedulers == run_is_schedulers(run))
+            set_amount(
+                part, place_of(products[i].product),
+                (amount)held * after_ns / (uint64_t)products[i].unit_ns -
+                    (before_ns > 0 ? (amount)held * before_ns / (uint64_t)products[i].unit_ns : 0));
     }
 }
 
@@ -134,7 +165,9 @@ void run_part_cut(struct run_part *part, struct period period)
     part->period = (struct period){MAX(period.since_ns, run_start(part->run)),
                                    MIN(period.until_ns, run_until(part->run))};
     part->known = 0;
-    set_figures(part);
+    if (!run_is_schedulers(part->run))
+        set_figures(part);
+    set_products(part);
     set_ratios(part);
 }
 
@@ -150,12 +183,12 @@ static void add_amounts(struct sum *sum, const amount *amounts, uint64_t known)
             sum->amounts[place] += amounts[place];
     }
     sum->known |= known;
-    sum->lacking |= ~known;
 }
 
 void sum_add(struct sum *sum, const struct run_part *part)
 {
     add_amounts(sum, part->amounts, part->known);
+    sum->lacking |= run_is_schedulers(part->run) ? 0 : ~part->known;
     int64_t uid = run_number(part->run, FIELD_UID);
     sum->uid = sum->last_job == 0 || sum->uid == uid ? uid : UNKNOWN;
 
@@ -184,7 +217,7 @@ struct sum sum_of_runs(struct run_list runs)
 void sum_add_amounts(struct sum *sum, const struct sum *other)
 {
     add_amounts(sum, other->amounts, other->known);
-    sum->lacking |= other->lacking;
+    sum->lacking |= other->lacking | ~other->known;
 }
 
 bool sum_has(const struct sum *sum, enum field figure)

@@ -9,7 +9,7 @@ typedef __uint128_t amount;
 
 /* Each is over the runs that have both of its terms. */
 enum ratio {
-    RATIO_CPU,    /* CPU time over the allocation */
+    RATIO_CPU,    /* CPU time over what was usable */
     RATIO_MEMORY, /* the needed peak over the limit, weighted by time */
     RATIO_GPU,    /* busy over measured */
     RATIO_COUNT
@@ -23,8 +23,11 @@ enum flag {
     FLAG_UNMEASURED,
     FLAG_MISSING_NODES,
     FLAG_WHOLE_NODE,
+    FLAG_BILLED_BY_SCHEDULER, /* so a node's run adds nothing to the bill */
+    FLAG_GPUS_BILLED_BY_SCHEDULER,
+    FLAG_BILLED_BY_NODES,
     FLAG_ACCOUNT_FROM_ENVIRONMENT,
-    FLAG_ACCOUNT_NOT_FROM_HOOK,
+    FLAG_ACCOUNT_UNCONFIRMED, /* by the hook or the scheduler */
     FLAG_ENERGY_LACKING,
     FLAG_ENERGY_ESTIMATED,
     FLAG_ENERGY_PERHAPS_ESTIMATED,
@@ -59,7 +62,7 @@ struct sum {
     int64_t uid; /* UNKNOWN unless all agree */
 };
 
-/* Those that the run shows by itself: all but FLAG_STARTED and FLAG_MISSING_NODES. */
+/* Those that the run shows by itself. billing.h adds the rest. */
 unsigned run_flags(const struct run *run);
 
 /* Works out a part that has its run, job and flags, for a period that the run overlaps. */
@@ -73,7 +76,7 @@ struct sum sum_of_runs(struct run_list runs);
 /* Adds the amounts alone, since a job may be in both sums. */
 void sum_add_amounts(struct sum *sum, const struct sum *other);
 
-/* Whether any run had the figure, and whether all had. */
+/* Whether any run had the figure, and whether all the nodes' runs had. */
 bool sum_has(const struct sum *sum, enum field figure);
 bool sum_is_whole(const struct sum *sum, enum field figure);
 
@@ -84,7 +87,7 @@ double sum_real(const struct sum *sum, enum field figure);
 
 /* Not a number if it is unknown. */
 double sum_ratio(const struct sum *sum, enum ratio ratio);
-/* What the dividend lacks of the divisor: for RATIO_CPU, the time allocated and not used. */
+/* What the dividend lacks of the divisor: for RATIO_CPU, the time that was usable and not used. */
 amount sum_unused(const struct sum *sum, enum ratio ratio);
 
 #endif

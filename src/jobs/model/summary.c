@@ -3,12 +3,13 @@
 #include "common/alloc.h"
 #include "common/index.h"
 #include "common/text.h"
+#include "jobs/model/billing.h"
 #include "jobs/model/json.h"
+#include "jobs/model/member_id.h"
+#include "jobs/model/outcome.h"
 
 #include <math.h>
 #include <sys/param.h>
-
-enum { SUMMARY_VERSION = 1 };
 
 static void set_flag(json_t *object, enum field field, bool value)
 {
@@ -16,7 +17,7 @@ static void set_flag(json_t *object, enum field field, bool value)
 }
 
 /* 2^63 ns is only 107,000 CPU-days, which one job can use. */
-static void set_figure(json_t *object, const struct sum *sum, enum field figure)
+void summary_set_figure(json_t *object, const struct sum *sum, enum field figure)
 {
     if (sum_number(sum, figure) != UNKNOWN)
         object_set_integer(object, fields[figure].name, sum_number(sum, figure));
@@ -37,15 +38,56 @@ static size_t count_running(struct run_list runs)
     return count;
 }
 
-static void set_times(json_t *object, struct run_list runs, double elapsed_s, bool is_complete)
+/* "running" if any run is, or else "suspended", "pending" or "ended". */
+static const char *state_of(struct run_list runs, const struct run *scheduled)
 {
-    struct period extent = run_list_extent(runs);
-    bool is_running = count_running(runs) > 0;
-    object_set_text(object, "state", is_running ? "running" : "ended");
-    object_set_time(object, "start", extent.since_ns);
-    object_set_time(object, is_running ? "time" : "end", extent.until_ns);
-    object_set_real(object, "elapsed_s", elapsed_s);
-    set_flag(object, FIELD_COMPLETE, is_complete);
+    const char *state = scheduled != NULL && run_has(scheduled, FIELD_STATE)
+                            ? run_text(scheduled, FIELD_STATE)
+                            : "ended";
+    bool is_running = false;
+    for (size_t i = 0; i < runs.count; i++) {
+        if (run_text_is(runs.items[i], FIELD_STATE, "running"))
+            return "running";
+        is_running |= run_is_running(runs.items[i]);
+    }
+    return is_running ? "suspended" : state;
+}
+
+static void set_span(struct run *facts, const char *state, struct period extent)
+{
+    run_borrow_text(facts, FIELD_STATE, state);
+    run_set_number(facts, FIELD_START, extent.since_ns);
+    run_set_number(facts, strcmp(state, "ended") == 0 ? FIELD_END : FIELD_TIME, extent.until_ns);
+}
+
+static void borrow(struct run *facts, const struct run *from, enum field field)
+{
+    facts->values[field] = from->values[field];
+}
+
+static const enum field exit_fields[] = {FIELD_EXIT_CODE, FIELD_EXIT_SIGNAL,
+                                         FIELD_DERIVED_EXIT_CODE, FIELD_DERIVED_EXIT_SIGNAL};
+
+/* From the scheduler's record, if there is one, or else from what the hooks told the nodes. */
+static void set_ending(struct run *facts, struct run_list runs, const struct run *scheduled)
+{
+    if (!run_text_is(facts, FIELD_STATE, "ended") || (scheduled == NULL && runs.count == 0))
+        return;
+    borrow(facts, scheduled != NULL ? scheduled : runs.items[0], FIELD_OUTCOME);
+    if (run_has(facts, FIELD_OUTCOME))
+        run_borrow_text(facts, FIELD_OUTCOME_SOURCE, scheduled != NULL ? "scheduler" : "hook");
+    for (size_t i = 0; i < COUNT_OF(exit_fields); i++)
+        run_set_number(facts, exit_fields[i],
+                       scheduled != NULL ? run_number(scheduled, exit_fields[i])
+                                         : run_list_maximum(runs, exit_fields[i]));
+    if (run_number(facts, FIELD_EXIT_SIGNAL) == SLURM_OOM_MARKER)
+        run_set_number(facts, FIELD_EXIT_SIGNAL, 0);
+}
+
+static void set_facts(json_t *object, const struct run *facts)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        run_set_member(object, facts, field);
 }
 
 /* What is held, and not used up, is counted once for each host. */
@@ -59,12 +101,16 @@ static struct sum allocation_of(struct run_list attempt)
     return held;
 }
 
-static void set_allocation(json_t *object, struct run_list attempt)
+/* What the nodes gave, or with no word from them, what the scheduler did. */
+static void set_allocation(struct run *facts, const struct sum *held, const struct run *scheduled)
 {
-    struct sum held = allocation_of(attempt);
-    object_set_integer(object, "nodes_reported", (int64_t)attempt_host_count(attempt));
-    set_figure(object, &held, FIELD_CPUS_ALLOCATED);
-    set_figure(object, &held, FIELD_GPUS_ALLOCATED);
+    static const enum field allocated[] = {FIELD_CPUS_ALLOCATED, FIELD_GPUS_ALLOCATED,
+                                           FIELD_SHARDS_ALLOCATED};
+    for (size_t i = 0; i < COUNT_OF(allocated); i++) {
+        run_set_number(facts, allocated[i], sum_number(held, allocated[i]));
+        if (scheduled != NULL && !run_has(facts, allocated[i]))
+            borrow(facts, scheduled, allocated[i]);
+    }
 }
 
 /* The run that came nearest to its limit, or else that has the most of the first figure known. */
@@ -107,7 +153,8 @@ static void set_energy(json_t *object, struct run_list runs, const struct sum *s
 
 static void set_efficiencies(json_t *object, const struct sum *sum, const struct run *fullest)
 {
-    set_figure(object, sum, FIELD_CPU_ALLOCATED_TIME);
+    summary_set_figure(object, sum, FIELD_CPU_ALLOCATED_TIME);
+    summary_set_figure(object, sum, FIELD_CPU_USABLE_TIME);
     object_set_real(object, "cpu_efficiency", sum_ratio(sum, RATIO_CPU));
     object_set_real(object, "memory_efficiency",
                     fullest != NULL ? run_memory_efficiency(fullest) : NAN);
@@ -125,7 +172,7 @@ static void set_figures(json_t *object, struct run_list runs, const struct sum *
             object_set_integer(object, info->name, run_number(fullest, figure));
         else if (info->use == USE_LEDGER && info->over_hosts != HOSTS_FULLEST &&
                  info->over_time != TIME_CONSTANT)
-            set_figure(object, sum, figure);
+            summary_set_figure(object, sum, figure);
     }
     set_efficiencies(object, sum, fullest);
     if (sum_has(sum, FIELD_ENERGY))
@@ -145,7 +192,7 @@ static json_t *describe_hosts(struct run_list runs)
         struct sum sum = sum_of_runs((struct run_list){&runs.items[i], 1});
         json_t *host = describe_run(run);
         object_set_integer(host, "attempt", run->attempt);
-        object_set_text(host, "state", run_is_running(run) ? "running" : "ended");
+        object_set_text(host, "state", state_of((struct run_list){&runs.items[i], 1}, NULL));
         object_set_real(host, "elapsed_s", run_elapsed_s(run));
         set_efficiencies(host, &sum, run);
         object_set_real(host, "power_mean_w", mean_watts(run));
@@ -184,7 +231,7 @@ static int compare_step_ids(const struct run *one, const struct run *other)
 /* One step of one attempt, on all its hosts. */
 struct step {
     int64_t start_ns;
-    struct run_list runs;
+    struct run_list runs; /* the scheduler's come first, since they have no host */
 };
 
 static int compare_steps(const void *left, const void *right)
@@ -193,6 +240,38 @@ static int compare_steps(const void *left, const void *right)
     const struct step *other = right;
     int order = INDEX_ORDER(one->start_ns, other->start_ns);
     return order != 0 ? order : compare_step_ids(one->runs.items[0], other->runs.items[0]);
+}
+
+static json_t *describe_step(struct run_list all)
+{
+    const struct run *scheduled = NULL;
+    struct run_list runs = {all.items, all.count};
+    for (; runs.count > 0 && run_is_schedulers(runs.items[0]); runs.items++, runs.count--)
+        scheduled = runs.items[0];
+    /* The nodes' times are to the millisecond. */
+    struct attempt timed = {.runs = runs.count > 0 ? runs : all};
+    struct sum sum = sum_of_runs(runs);
+    struct sum held = allocation_of(runs);
+    struct run facts;
+    run_init(&facts, RUN_STEP);
+    borrow(&facts, all.items[0], FIELD_STEP);
+    run_set_number(&facts, FIELD_ATTEMPT, all.items[0]->attempt);
+    set_span(&facts, state_of(runs, runs.count > 0 ? NULL : scheduled),
+             run_list_extent(timed.runs));
+    run_set_number(&facts, FIELD_SUSPENDED, run_list_maximum(timed.runs, FIELD_SUSPENDED));
+    run_set_number(&facts, FIELD_COMPLETE, runs.count > 0 && sum.jobs[FLAG_INCOMPLETE] == 0);
+    set_allocation(&facts, &held, scheduled);
+    if (scheduled != NULL) {
+        borrow(&facts, scheduled, FIELD_NAME);
+        if (run_has(scheduled, FIELD_END))
+            set_ending(&facts, runs, scheduled);
+    }
+    json_t *object = object_new();
+    set_facts(object, &facts);
+    object_set_real(object, "elapsed_s", attempt_elapsed_s(timed));
+    object_set_integer(object, "nodes_reported", (int64_t)attempt_host_count(runs));
+    set_figures(object, runs, &sum);
+    return object;
 }
 
 static json_t *describe_steps(struct run_list runs)
@@ -206,27 +285,10 @@ static json_t *describe_steps(struct run_list runs)
     qsort(steps, count, sizeof *steps, compare_steps);
 
     json_t *all = array_new();
-    for (const struct step *step = steps; step < steps + count; step++) {
-        struct sum sum = sum_of_runs(step->runs);
-        json_t *object = object_new();
-        object_set_text(object, "step", run_text(step->runs.items[0], FIELD_STEP));
-        object_set_integer(object, "attempt", step->runs.items[0]->attempt);
-        set_times(object, step->runs, period_seconds(run_list_extent(step->runs)),
-                  sum.jobs[FLAG_INCOMPLETE] == 0);
-        set_allocation(object, step->runs);
-        set_figures(object, step->runs, &sum);
-        json_array_append_new(all, object);
-    }
+    for (const struct step *step = steps; step < steps + count; step++)
+        json_array_append_new(all, describe_step(step->runs));
     free(steps);
     return all;
-}
-
-static void set_identity(json_t *object, const struct job *job)
-{
-    for (enum field field = 0; field < FIELD_COUNT; field++) {
-        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
-            run_set_member(object, job_source_of(job, field), field);
-    }
 }
 
 /* The sum of each host's mean. */
@@ -244,55 +306,150 @@ static double attempt_watts(struct run_list attempt)
 /* That of the last attempt that has one. */
 static void set_power(json_t *object, const struct job *job)
 {
-    for (size_t first = 0; first < job->runs.count;) {
-        struct run_list attempt = job_attempt_at(job, first);
-        object_set_real(object, "power_mean_w", attempt_watts(attempt));
-        first += attempt.count;
+    for (struct attempt attempt = {0}; job_next_attempt(job, &attempt);)
+        object_set_real(object, "power_mean_w", attempt_watts(attempt.runs));
+}
+
+static void add_part(struct run_part *part, struct attempt attempt, void *sum)
+{
+    (void)attempt;
+    run_part_cut(part, (struct period){INT64_MIN, INT64_MAX});
+    sum_add(sum, part);
+}
+
+/* Resizing counts as a submission too, but the job does not wait then. */
+static void add_scheduler_times(struct summary *summary, struct period *extent)
+{
+    struct run_list runs = summary->job->scheduler_runs;
+    for (size_t i = 0; i < runs.count; i++) {
+        const struct run *run = runs.items[i];
+        double wait_s =
+            period_seconds((struct period){run_number(run, FIELD_SUBMIT), run_start(run)});
+        summary->wait_s = i == 0 ? wait_s : summary->wait_s + fmax(wait_s, 0);
+        if (run_has_started(run) &&
+            (extent->since_ns == UNKNOWN || run_start(run) < extent->since_ns))
+            extent->since_ns = run_start(run);
+        extent->until_ns = MAX(extent->until_ns, run_until(run));
     }
 }
 
-static void set_last_attempt(json_t *object, struct run_list last)
+static void add_attempts(struct summary *summary)
 {
-    object_set_integer(object, "attempt", last.items[0]->attempt);
-    object_set_integer(object, "nodes", run_list_maximum(last, FIELD_NODES));
-    set_allocation(object, last);
-    object_set_integer(object, "nodes_running", (int64_t)count_running(last));
-    if (count_running(last) > 0)
-        return;
-    object_set_integer(object, "exit_code", run_list_maximum(last, FIELD_EXIT_CODE));
-    object_set_integer(object, "exit_signal", run_list_maximum(last, FIELD_EXIT_SIGNAL));
+    int64_t suspended_s = 0;
+    for (struct attempt attempt = {0}; job_next_attempt(summary->job, &attempt);) {
+        summary->attempts++;
+        summary->elapsed_s += attempt_elapsed_s(attempt);
+        suspended_s += attempt_suspended_s(attempt);
+        summary->is_complete &=
+            !attempt_lacks_nodes(attempt.runs) && !attempt_is_unrecorded(attempt);
+    }
+    run_set_number(&summary->facts, FIELD_SUSPENDED, suspended_s > 0 ? suspended_s : UNKNOWN);
+}
+
+static void set_request(struct summary *summary)
+{
+    static const enum field of_scheduler[] = {FIELD_TIME_LIMIT,     FIELD_TRES_BILLING,
+                                              FIELD_CPUS_REQUESTED, FIELD_MEMORY_REQUESTED,
+                                              FIELD_GPUS_REQUESTED, FIELD_SHARDS_REQUESTED};
+    const struct job *job = summary->job;
+    struct run *facts = &summary->facts;
+    run_set_number(facts, FIELD_NODES, run_list_maximum(summary->last, FIELD_NODES));
+    run_set_number(facts, FIELD_TIME_LIMIT, run_list_maximum(summary->last, FIELD_TIME_LIMIT));
+    borrow(facts, job_source_of(job, FIELD_MEMORY_REQUESTED_PER), FIELD_MEMORY_REQUESTED_PER);
+    if (run_has(facts, FIELD_ARRAY))
+        borrow(facts, job_source_of(job, FIELD_ARRAY_SIZE), FIELD_ARRAY_SIZE);
+    if (job->scheduler_runs.count > 0)
+        borrow(facts, job->scheduler_runs.items[0], FIELD_SUBMIT);
+    for (size_t i = 0; i < COUNT_OF(of_scheduler) && summary->scheduled != NULL; i++)
+        borrow(facts, summary->scheduled, of_scheduler[i]);
+    /* A job that shrank had more nodes before. */
+    const struct run *largest = run_list_highest(job_last_attempt(job).scheduler_runs, FIELD_NODES);
+    if (largest != NULL) {
+        borrow(facts, largest, FIELD_NODES);
+        borrow(facts, largest, FIELD_NODE_LIST);
+    }
 }
 
 struct summary summary_of(const struct job *job, bool lacks_sources)
 {
-    struct run_list last = job_last_attempt(job);
-    struct summary summary = {job, last, sum_of_runs(job->runs), allocation_of(last),
-                              find_fullest(job->runs)};
-    summary.is_running = count_running(job->runs) > 0;
-    /* A host that did not answer may be one of the job's. */
-    bool may_lack_nodes =
-        lacks_sources && summary.is_running && run_list_maximum(last, FIELD_NODES) == UNKNOWN;
-    summary.is_complete = summary.sum.jobs[FLAG_INCOMPLETE] == 0 && !may_lack_nodes;
-    for (size_t first = 0; first < job->runs.count; summary.attempts++) {
-        struct run_list attempt = job_attempt_at(job, first);
-        summary.elapsed_s += period_seconds(run_list_extent(attempt));
-        summary.is_complete &= !attempt_lacks_nodes(attempt);
-        first += attempt.count;
+    struct attempt last = job_last_attempt(job);
+    struct summary summary = {job,
+                              last.runs,
+                              attempt_scheduler_run(last),
+                              .allocation = allocation_of(last.runs),
+                              find_fullest(job->runs),
+                              .wait_s = NAN};
+    billing_visit_parts(job, 1, add_part, &summary.sum);
+    struct run *facts = &summary.facts;
+    run_init(facts, RUN_JOB);
+    for (enum field field = 0; field < END_OF_RECORD; field++) {
+        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
+            borrow(facts, job_source_of(job, field), field);
     }
+    run_borrow_text(facts, FIELD_ID, run_typed_id(facts));
+    /* This is the record of a next attempt, if that never started. */
+    const struct run *latest =
+        summary.scheduled != NULL ? last.scheduler_runs.items[last.scheduler_runs.count - 1] : NULL;
+    struct period extent = run_list_extent(job->runs);
+    add_scheduler_times(&summary, &extent);
+    set_span(facts, state_of(job->runs, latest), extent);
+    set_ending(facts, last.runs, latest);
+    set_request(&summary);
+    set_allocation(facts, &summary.allocation, summary.scheduled);
+    run_set_number(facts, FIELD_ATTEMPT, last.number);
+
+    summary.is_running = run_is_running(facts);
+    /* A host that did not answer may be one of the job's. */
+    bool may_lack_nodes = lacks_sources && summary.is_running && !run_has(facts, FIELD_NODES);
+    summary.is_complete = summary.sum.jobs[FLAG_INCOMPLETE] == 0 && !may_lack_nodes;
+    add_attempts(&summary);
+    run_set_number(facts, FIELD_COMPLETE, summary.is_complete);
+    bool has_limit = run_number(facts, FIELD_TIME_LIMIT) > 0 && run_has(facts, FIELD_START);
+    summary.time_efficiency =
+        has_limit ? attempt_elapsed_s(last) / run_real(facts, FIELD_TIME_LIMIT) : NAN;
     return summary;
+}
+
+const char *summary_outcome(const struct summary *summary)
+{
+    bool has_ended = run_text_is(&summary->facts, FIELD_STATE, "ended");
+    return outcomes[outcome_position(
+                        run_text(&summary->facts, has_ended ? FIELD_OUTCOME : FIELD_STATE))]
+        .name;
+}
+
+double summary_memory_efficiency(const struct summary *summary)
+{
+    return summary->fullest != NULL ? run_memory_efficiency(summary->fullest) : NAN;
+}
+
+json_t *summary_to_flat_json(const struct summary *summary)
+{
+    json_t *object = object_new();
+    set_facts(object, &summary->facts);
+    object_set_real(object, "elapsed_s", summary->elapsed_s);
+    object_set_real(object, "wait_s", summary->wait_s);
+    object_set_real(object, "time_efficiency", summary->time_efficiency);
+    set_power(object, summary->job);
+    object_set_integer(object, "attempts", summary->attempts);
+    object_set_integer(object, "nodes_reported", (int64_t)attempt_host_count(summary->last));
+    object_set_integer(object, "nodes_running", (int64_t)count_running(summary->last));
+    if (summary->scheduled != NULL)
+        object_set_integer(object, "cpus_billed",
+                           run_number(summary->scheduled, FIELD_CPUS_ALLOCATED));
+    set_figures(object, summary->job->runs, &summary->sum);
+    summary_set_figure(object, &summary->sum, FIELD_GPU_ALLOCATED_TIME);
+    return object;
 }
 
 json_t *summary_to_json(const struct summary *summary, json_t *problems)
 {
     const struct job *job = summary->job;
     json_t *object = object_new();
+    json_t *flat = summary_to_flat_json(summary);
     object_set_integer(object, "version", SUMMARY_VERSION);
-    set_identity(object, job);
-    set_times(object, job->runs, summary->elapsed_s, summary->is_complete);
-    set_power(object, job);
-    object_set_integer(object, "attempts", summary->attempts);
-    set_last_attempt(object, summary->last);
-    set_figures(object, job->runs, &summary->sum);
+    json_object_update(object, flat);
+    json_decref(flat);
     if (json_array_size(problems) > 0)
         json_object_set(object, "problems", problems);
     json_object_set_new(object, "advice", array_new());

@@ -17,8 +17,8 @@ enum unit {
     UNIT_NS,
     UNIT_BYTES,
     UNIT_MICROJOULES,
-    /* No field has these: they are worked out, as real numbers. */
     UNIT_SECONDS,
+    /* No field has these: they are worked out, as real numbers. */
     UNIT_WATTS,
     UNIT_SHARE, /* 1 is all */
     UNIT_REAL,  /* its column's heading names the unit */

@@ -80,10 +80,8 @@ void table_free(struct table *table)
     text_free(&table->line);
 }
 
-static const struct cell *fill_cell(struct table *table, const struct column *column,
-                                    const void *row)
+const struct cell *cell_fill(struct cell *cell, const struct column *column, const void *row)
 {
-    struct cell *cell = &table->cell;
     cell->of = column->of;
     cell->kind = CELL_UNKNOWN;
     cell->mark = '\0';
@@ -128,7 +126,7 @@ static const char *show_cell(struct table *table, const struct column *column, c
 {
     if (row == NULL)
         return column->heading;
-    const struct cell *cell = fill_cell(table, column, row);
+    const struct cell *cell = cell_fill(&table->cell, column, row);
     struct text *shown = &table->shown;
     text_truncate(shown, 0);
     if (cell->kind != CELL_UNKNOWN && cell->mark != '\0')
@@ -357,7 +355,7 @@ static void append_record(struct table *table, const void *row, struct text *lin
     text_append_bytes(line, "{", is_json);
     for (const struct column *column = table->columns; column < table->columns + table->count;
          column++) {
-        bool is_known = row != NULL && fill_cell(table, column, row)->kind != CELL_UNKNOWN;
+        bool is_known = row != NULL && cell_fill(&table->cell, column, row)->kind != CELL_UNKNOWN;
         if (is_json && !is_known)
             continue;
         text_append_bytes(line, ",", written++ > 0);
@@ -387,12 +385,35 @@ void table_print(struct table *table, const void *row, FILE *stream)
     fwrite(table->line.data, 1, table->line.length, stream);
 }
 
+void table_begin_records(struct table *table, FILE *stream)
+{
+    table_print(table, NULL, stream);
+    fputs(table->format == FORMAT_JSON ? "[" : "", stream);
+}
+
+void table_print_record(struct table *table, const void *row, FILE *stream)
+{
+    text_truncate(&table->line, 0);
+    if (table->format == FORMAT_JSON)
+        text_append(&table->line, table->has_records ? ",\n" : "\n");
+    table_append_row(table, row, &table->line);
+    text_append_bytes(&table->line, "\n", table->format != FORMAT_JSON);
+    fwrite(table->line.data, 1, table->line.length, stream);
+    table->has_records = true;
+}
+
+void table_end_records(const struct table *table, FILE *stream)
+{
+    if (table->format == FORMAT_JSON)
+        fputs(table->has_records ? "\n]\n" : "]\n", stream);
+}
+
 json_t *table_row_object(struct table *table, const void *row)
 {
     json_t *object = object_new();
     for (const struct column *column = table->columns; column < table->columns + table->count;
          column++) {
-        const struct cell *cell = fill_cell(table, column, row);
+        const struct cell *cell = cell_fill(&table->cell, column, row);
         if (cell->kind == CELL_UNKNOWN)
             continue;
         text_truncate(&table->line, 0);

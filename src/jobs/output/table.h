@@ -42,6 +42,9 @@ struct column {
     const char *(*style)(const void *row);
 };
 
+/* Returns the cell. */
+const struct cell *cell_fill(struct cell *cell, const struct column *column, const void *row);
+
 /* Its heading and unit are the field's, and its cells come from the table's `fill_field`. */
 #define FIELD_COLUMN(field) .of = (field)
 
@@ -55,6 +58,7 @@ struct table {
     size_t count;
     size_t fitted_width; /* 0 unless table_fit has cut the table to it */
     bool has_wide_gaps;
+    bool has_records;
     struct cell cell;
     struct text shown;
     struct text line;
@@ -82,6 +86,11 @@ void table_fit(struct table *table, size_t width);
 void table_append_row(struct table *table, const void *row, struct text *line);
 /* The same, as a line of its own. */
 void table_print(struct table *table, const void *row, FILE *stream);
+
+/* A whole file of CSV, or one JSON array. */
+void table_begin_records(struct table *table, FILE *stream);
+void table_print_record(struct table *table, const void *row, FILE *stream);
+void table_end_records(const struct table *table, FILE *stream);
 
 /* As table_append_row would write it in JSON, but an integer beyond 63 bits becomes a real. */
 json_t *table_row_object(struct table *table, const void *row) __attribute__((returns_nonnull));

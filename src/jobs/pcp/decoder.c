@@ -106,6 +106,9 @@ void decoder_set_field(struct run *run, enum field field, const struct metric_va
             run_set_text(run, field, text);
     } else if (fields[field].unit == UNIT_TIME || fields[field].unit == UNIT_NS) {
         run_set_number(run, field, metric_values_ns(values, value));
+    } else if (fields[field].unit == UNIT_SECONDS) {
+        int64_t ns = metric_values_ns(values, value);
+        run_set_number(run, field, ns >= 0 ? ns / SECOND + (ns % SECOND >= SECOND / 2) : UNKNOWN);
     } else {
         run_set_number(run, field, metric_values_integer(values, value));
     }
@@ -169,8 +172,16 @@ static void set_cpus(struct run *run, int64_t cpus, const char *source)
     run_borrow_text(run, FIELD_CPUS_SOURCE, source);
 }
 
+/* Few jobs are ever suspended, and the ledger need not say so of the rest. */
+static void drop_zero_suspension(struct run *run)
+{
+    if (run_number(run, FIELD_SUSPENDED) == 0)
+        run_set_number(run, FIELD_SUSPENDED, UNKNOWN);
+}
+
 void decoder_finish_job(struct run *job)
 {
+    drop_zero_suspension(job);
     run_set_text(job, FIELD_JOB, job_id(job));
     run_borrow_text(job, FIELD_TYPE, run_type_name(RUN_JOB));
 
@@ -198,6 +209,7 @@ void decoder_finish_step(struct run *step, const struct run *job)
         run_set_text(step, FIELD_STEP, decoder_step_id(job, step));
     run_borrow_text(step, FIELD_TYPE, run_type_name(RUN_STEP));
     run_fill_in(step, job, JOBS_ALONE);
+    drop_zero_suspension(step);
     /* On cgroup v2 the agent may know a step's owner before its job's. */
     run_copy_field(step, job, FIELD_UID);
     run_copy_field(step, job, FIELD_USER);
@@ -566,7 +578,8 @@ void decoder_finish_for_report(struct run_list runs, int64_t newest_ns)
             if (fields[field].unit == UNIT_TIME && run_has(run, field))
                 run_set_number(run, field, run_number(run, field) / MILLISECOND * MILLISECOND);
         }
-        run_borrow_text(run, FIELD_STATE, run_has(run, FIELD_END) ? "ended" : "running");
+        if (run_has(run, FIELD_END) || !run_is_running(run))
+            run_borrow_text(run, FIELD_STATE, run_has(run, FIELD_END) ? "ended" : "running");
         if (run->type == RUN_JOB)
             job_is_running = run_is_running(run);
     }

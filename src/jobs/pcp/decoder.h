@@ -55,10 +55,10 @@ void decode_result(const struct field_metrics *metrics, const struct fetch_resul
                    const char *host, struct run_list *runs);
 
 /*
- * For a report, makes each state of decoder_finish's runs "running" or "ended". A run that is over
- * but whose end was not seen ends, incomplete, at the time of its figures. `newest_ns` is the time
- * of the host's last result, or 0 if there was just one. Times are cut to the millisecond, as in
- * the ledger, so that a report is the same from either.
+ * For a report, makes each state of decoder_finish's runs "running", "suspended" or "ended". A run
+ * that is over but whose end was not seen ends, incomplete, at the time of its figures. `newest_ns`
+ * is the time of the host's last result, or 0 if there was just one. Times are cut to the
+ * millisecond, as in the ledger, so that a report is the same from either.
  */
 void decoder_finish_for_report(struct run_list runs, int64_t newest_ns);
 

@@ -7,6 +7,7 @@
 #include "jobs/message.h"
 #include "jobs/model/advice.h"
 #include "jobs/model/json.h"
+#include "jobs/model/whole.h"
 #include "jobs/output/file.h"
 #include "jobs/output/page/page.h"
 #include "jobs/output/terminal.h"
@@ -18,18 +19,26 @@
 #define FIRST_PAUSE_NS (100 * MILLISECOND)
 #define MAX_PAUSE_NS (15 * SECOND)
 
-enum { MAX_PROBLEMS_SHOWN = 10, MIN_LINES = 23, MAX_LINES = 40 };
+enum { MIN_LINES = 23, MAX_LINES = 40 };
 
 struct settings {
     struct options options;
     const char *id;
     uint32_t attempt; /* 0 for all */
     int64_t wait_ns;
+    bool by_own_id;
 };
 
 static const char *set_job(void *settings, const char *value)
 {
     return command_set_text(&((struct settings *)settings)->id, value);
+}
+
+static const char *set_raw_id(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->by_own_id = true;
+    return NULL;
 }
 
 static const char *set_attempt(void *settings, const char *value)
@@ -50,6 +59,7 @@ static const struct command_option options[] = {
     OPTION_HOSTS("ask all of these, as in 'node[01-04,07]' or @FILE"),
     OPTION_ARCHIVE("read this; if it holds one job, JOB may be left out"),
     {"attempt", '\0', "N", set_attempt, "only this attempt of a requeued job, from 1"},
+    {"raw-id", '\0', NULL, set_raw_id, "JOB is one job, even if its array has that id too"},
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
     OPTION_FORMAT("text, json or html"),
@@ -84,7 +94,7 @@ static void await_delivery(const struct job_query *query, int64_t wait_ns)
         int64_t sleep_ns = MIN(pause_ns, wait_ns - (clock_monotonic() - began_ns));
         if (sleep_ns <= 0)
             break;
-        nanosleep(&(struct timespec){sleep_ns / SECOND, sleep_ns % SECOND}, NULL);
+        clock_sleep(sleep_ns);
     }
 }
 
@@ -92,37 +102,16 @@ static bool choose_attempt(struct job *job, uint32_t attempt)
 {
     if (attempt == 0 || job_keep_attempt(job, attempt))
         return true;
-    long long first = job->runs.items[0]->attempt;
-    long long last = job_last_attempt(job).items[0]->attempt;
+    struct attempt earliest = {0};
+    job_next_attempt(job, &earliest);
+    long long first = earliest.number;
+    long long last = job_last_attempt(job).number;
     if (first == last)
         message_print("no attempt %u was found, only attempt %lld", attempt, first);
     else
         message_print("no attempt %u was found; the first is %lld, and the last %lld", attempt,
                       first, last);
     return false;
-}
-
-/* A file that cannot be read matters only if it may hold what is missing. */
-static void add_ledger_problems(struct found_job *found, bool lacks_records)
-{
-    struct warnings *warnings = &found->warnings;
-    warnings_finish(warnings);
-    for (size_t i = 0; i < warnings->count; i++) {
-        const struct warning *warning = &warnings->items[i];
-        if ((lacks_records || warning->kind == WARNING_DAMAGED) &&
-            (i == 0 || strcmp(warning->text, warning[-1].text) != 0))
-            array_add_text(found->problems, "%s", warning->text);
-    }
-}
-
-static void print_problems(const json_t *problems, bool in_full)
-{
-    size_t count = json_array_size(problems);
-    size_t shown = in_full || count <= MAX_PROBLEMS_SHOWN ? count : MAX_PROBLEMS_SHOWN - 1;
-    for (size_t i = 0; i < shown; i++)
-        message_print("%s", json_string_value(json_array_get(problems, i)));
-    if (shown < count)
-        message_print("and %zu more problems, which --format json lists", count - shown);
 }
 
 /* main() reports a standard output that cannot be written. */
@@ -145,23 +134,35 @@ static bool write_report(const json_t *facts, const struct options *given)
     return output_file_finish(given->output);
 }
 
+static json_t *describe_job(const struct job_query *query, struct found_job *found)
+{
+    find_details(query, found);
+    struct summary summary = summary_of(&found->job, json_array_size(found->problems) > 0);
+    find_add_ledger_problems(found, !summary.is_complete);
+    json_t *facts = summary_to_json(&summary, found->problems);
+    advice_give(&summary, facts);
+    return facts;
+}
+
+static json_t *describe_whole(const struct job_query *query, struct found_job *found)
+{
+    find_add_ledger_problems(found, true);
+    return whole_to_json(query->id, found->members, found->member_count, found->problems);
+}
+
 static bool report(const struct job_query *query, const struct settings *settings)
 {
     struct found_job found = {array_new()};
     await_delivery(query, settings->wait_ns);
     bool succeeded = find_job(query, &found) && choose_attempt(&found.job, settings->attempt);
     if (succeeded) {
-        find_details(query, &found);
-        struct summary summary = summary_of(&found.job, json_array_size(found.problems) > 0);
-        add_ledger_problems(&found, !summary.is_complete);
-        print_problems(found.problems, false);
-        json_t *facts = summary_to_json(&summary, found.problems);
-        advice_give(&summary, facts);
+        json_t *facts = (found.member_count > 0 ? describe_whole : describe_job)(query, &found);
+        find_print_problems(&found, false);
         succeeded = write_report(facts, &settings->options);
         json_decref(facts);
     } else {
-        add_ledger_problems(&found, true);
-        print_problems(found.problems, true);
+        find_add_ledger_problems(&found, true);
+        find_print_problems(&found, true);
     }
     found_job_free(&found);
     return succeeded;
@@ -183,8 +184,9 @@ static int answer(const struct settings *settings)
 {
     const struct options *given = &settings->options;
     struct config config = {0};
-    struct job_query query = {settings->id, .archive = given->archive, given->ledgers,
-                              &given->hosts, &config.record};
+    struct job_query query = {settings->id,   .archive = given->archive,
+                              given->ledgers, &given->hosts,
+                              &config.record, settings->by_own_id || settings->attempt > 0};
     if (!fit_together(settings) || !options_read_period(given, &query.period))
         return EXIT_USAGE;
     /* A wrong line of the site's is no reason to refuse a user their report. */

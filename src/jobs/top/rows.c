@@ -20,7 +20,8 @@ const struct field_metrics *rows_metrics(void)
     if (metrics.count > 0)
         return &metrics;
     field_set step_fields = 0;
-    field_set job_fields = JOB_IDENTITY & ~FIELD_BIT(FIELD_SCHEDULER);
+    field_set job_fields =
+        JOB_IDENTITY & ~(FIELD_BIT(FIELD_SCHEDULER) | FIELD_BIT(FIELD_HET) | FIELD_BIT(FIELD_QOS));
     for (enum field field = 0; field < FIELD_COUNT; field++)
         step_fields |= fields[field].column ? FIELD_BIT(field) : 0;
     for (size_t i = 0; i < COUNT_OF(of_both); i++)
@@ -31,7 +32,8 @@ const struct field_metrics *rows_metrics(void)
     return &metrics;
 }
 
-const char *const row_states[STATE_COUNT] = {"running", "idle", "stale", STATE_MISSING, "ended"};
+const char *const row_states[STATE_COUNT] = {"running", "suspended",   "idle",
+                                             "stale",   STATE_MISSING, "ended"};
 
 int row_state_rank(const struct row *row)
 {

@@ -79,7 +79,7 @@ static inline bool row_is_in_state(const struct row *row, const char *state)
 }
 
 /* The most active first. A row's rank is its state's place among them. */
-enum { STATE_COUNT = 5 };
+enum { STATE_COUNT = 6 };
 extern const char *const row_states[STATE_COUNT];
 int row_state_rank(const struct row *row);
 

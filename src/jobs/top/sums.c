@@ -215,11 +215,8 @@ static void add_id(struct builder *builder, struct run_list runs)
     job_split(runs);
     for (size_t position = 0; position < runs.count;) {
         struct job job = job_join(job_runs_at(runs, position), NULL);
-        for (size_t first = 0; first < job.runs.count;) {
-            struct run_list attempt = job_attempt_at(&job, first);
-            add_attempt(builder, attempt);
-            first += attempt.count;
-        }
+        for (struct attempt attempt = {0}; job_next_attempt(&job, &attempt);)
+            add_attempt(builder, attempt.runs);
         position += job.runs.count;
     }
 }

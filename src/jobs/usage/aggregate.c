@@ -2,6 +2,8 @@
 
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scan.h"
+#include "jobs/model/billing.h"
+#include "jobs/model/outcome.h"
 #include "jobs/usage/coverage.h"
 
 #include <stdio.h>
@@ -16,44 +18,64 @@ static void intern(struct aggregate *aggregate, struct run *run, enum field fiel
 static void note_record(struct run *run, int32_t day, void *context)
 {
     struct aggregate *aggregate = context;
-    for (size_t key = 0; key < FIELD_KEY_COUNT; key++)
-        intern(aggregate, run, row_keys[key].field, run_text(run, row_keys[key].field));
+    for (size_t key = 0; key < FIELD_KEY_COUNT; key++) {
+        if (key != KEY_OUTCOME)
+            intern(aggregate, run, row_keys[key].field, run_text(run, row_keys[key].field));
+    }
     coverage_note(aggregate->coverage, run, day);
 }
 
-static void name_user_by_uid(struct aggregate *aggregate, struct run *run)
+/* Only the join settles these two. */
+static void name_user_and_outcome(struct aggregate *aggregate, struct run_list runs)
 {
-    if (run_has(run, FIELD_USER) || !run_has(run, FIELD_UID))
-        return;
-    char digits[24];
-    snprintf(digits, sizeof digits, "%lld", (long long)run_number(run, FIELD_UID));
-    intern(aggregate, run, FIELD_USER, digits);
-}
-
-static bool is_billed_to(const struct run *run, const struct name_list *accounts)
-{
-    for (size_t i = 0; i < accounts->count; i++) {
-        if (run_text_is(run, FIELD_ACCOUNT, accounts->names[i]))
-            return true;
+    for (size_t i = 0; i < runs.count; i++) {
+        struct run *run = runs.items[i];
+        if (run_has(run, FIELD_OUTCOME))
+            run_borrow_text(run, FIELD_OUTCOME,
+                            outcomes[outcome_position(run_text(run, FIELD_OUTCOME))].name);
+        if (run_has(run, FIELD_USER) || !run_has(run, FIELD_UID))
+            continue;
+        char digits[24];
+        snprintf(digits, sizeof digits, "%lld", (long long)run_number(run, FIELD_UID));
+        intern(aggregate, run, FIELD_USER, digits);
     }
-    return accounts->count == 0;
 }
 
 static bool is_asked_for(const struct usage_query *query, const struct run *run)
 {
     return run_overlaps(run, query->period) && run_is_owned_by(run, &query->users) &&
-           is_billed_to(run, &query->accounts);
+           run_is_among(run, FIELD_ACCOUNT, &query->accounts) &&
+           run_is_among(run, FIELD_PARTITION, &query->partitions);
 }
 
-static void count_part(struct aggregate *aggregate, const struct run_part *part)
+static void count_on_host(struct run *piece, const struct run_part *whole, void *context)
 {
+    struct aggregate *aggregate = context;
+    intern(aggregate, piece, FIELD_HOST, run_text(piece, FIELD_HOST));
+    struct run_part part = {piece, whole->job, whole->flags};
+    run_part_cut(&part, whole->period);
+    breakdown_add(&aggregate->rows, &part);
+}
+
+static void count_part(struct run_part *part, struct attempt attempt, void *context)
+{
+    struct aggregate *aggregate = context;
+    const struct usage_query *query = aggregate->query;
+    if (!is_asked_for(query, part->run))
+        return;
+    run_part_cut(part, query->period);
     struct period *extent = &aggregate->extent;
     extent->since_ns = MIN(extent->since_ns, part->period.since_ns);
     extent->until_ns = MAX(extent->until_ns, part->period.until_ns);
     sum_add(&aggregate->total, part);
-    if (aggregate->query->wants_rows)
+    if (aggregate->is_by_host && run_is_schedulers(part->run))
+        billing_visit_hosts(part, attempt, count_on_host, aggregate);
+    else if (query->wants_rows)
         breakdown_add(&aggregate->rows, part);
-    for (size_t i = 0; aggregate->query->wants_overview && i < OVERVIEW_COUNT; i++)
+    if (!query->wants_overview)
+        return;
+    sum_add(&aggregate->own, part);
+    for (size_t i = 0; i < OVERVIEW_COUNT; i++)
         breakdown_add(&aggregate->overviews[i], part);
 }
 
@@ -92,29 +114,13 @@ static void rank_by_waste(struct aggregate *aggregate, const struct job *job, co
 static void count_job(const struct job *job, void *context)
 {
     struct aggregate *aggregate = context;
-    const struct usage_query *query = aggregate->query;
-    const struct run *first_run = job_first_run(job);
-    struct sum own = {0};
-    struct run_part part = {.job = ++aggregate->job_count};
-    for (size_t first = 0; first < job->runs.count;) {
-        struct run_list attempt = job_attempt_at(job, first);
-        unsigned flags = attempt_lacks_nodes(attempt) ? FLAG_BIT(FLAG_MISSING_NODES) : 0;
-        first += attempt.count;
-        for (size_t i = 0; i < attempt.count; i++) {
-            name_user_by_uid(aggregate, attempt.items[i]);
-            part.run = attempt.items[i];
-            if (!is_asked_for(query, part.run))
-                continue;
-            part.flags =
-                flags | run_flags(part.run) | (part.run == first_run ? FLAG_BIT(FLAG_STARTED) : 0);
-            run_part_cut(&part, query->period);
-            count_part(aggregate, &part);
-            if (query->wants_overview)
-                sum_add(&own, &part);
-        }
+    name_user_and_outcome(aggregate, job->runs);
+    name_user_and_outcome(aggregate, job->scheduler_runs);
+    billing_visit_parts(job, ++aggregate->job_count, count_part, aggregate);
+    if (aggregate->query->wants_overview) {
+        rank_by_waste(aggregate, job, &aggregate->own);
+        aggregate->own = (struct sum){0};
     }
-    if (query->wants_overview)
-        rank_by_waste(aggregate, job, &own);
 }
 
 /* As fine as a chart can show. */
@@ -153,6 +159,8 @@ bool aggregate_run(struct aggregate *aggregate, const struct usage_query *query)
     struct coverage coverage = {&query->ledgers, query->period, clock_wall()};
     aggregate->coverage = &coverage;
     breakdown_init(&aggregate->rows, query->by);
+    for (size_t i = 0; i < query->by.count; i++)
+        aggregate->is_by_host |= query->by.keys[i] == KEY_HOST;
     prepare_overviews(aggregate, chart_step(&scan));
     ledger_scan_run(&scan);
     aggregate->coverage = NULL;

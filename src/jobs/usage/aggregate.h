@@ -11,6 +11,7 @@ struct usage_query {
     struct period period;
     struct name_list users; /* names or uids; none means all */
     struct name_list accounts;
+    struct name_list partitions;
     struct key_list by;
     bool wants_rows;
     bool wants_overview;
@@ -48,6 +49,8 @@ struct aggregate {
     struct hash_table names;
     struct coverage *coverage;
     uint64_t job_count;
+    bool is_by_host;
+    struct sum own; /* of the job being counted */
 };
 
 /* False, after a message, if a ledger cannot be listed. Either way it must be freed. */

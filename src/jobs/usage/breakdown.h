@@ -10,6 +10,8 @@ enum row_key {
     KEY_USER,
     KEY_ACCOUNT,
     KEY_PARTITION,
+    KEY_QOS,
+    KEY_OUTCOME,
     KEY_HOST,
     KEY_CLUSTER,
     FIELD_KEY_COUNT, /* those above are fields, and those below are of the calendar */

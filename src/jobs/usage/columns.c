@@ -21,17 +21,20 @@ static const struct note {
     {'N', FLAG_MISSING_NODES, WARNING_MISSING_NODES, "some of the job's nodes have no record"},
     {'P', FLAG_ENERGY_OF_PARTS, WARNING_ESTIMATE,
      "the energy is that of parts of the node, such as its processors"},
+    {'S', FLAG_BILLED_BY_NODES, WARNING_BILLED_BY_NODES,
+     "the ledger has no record from the scheduler, so the nodes' allocation is billed"},
     {'U', FLAG_UNMEASURED, WARNING_UNMEASURED,
      "the CPU time or allocation is unknown, and left out of the efficiency"},
     {'W', FLAG_WHOLE_NODE, WARNING_WHOLE_NODE,
      "the allocation is taken as the whole node, for want of a hook or a CPU set"},
 };
 
-/* Notes on energy apply only where some is shown. */
-static bool applies(const struct note *note, const struct sum *sum)
+/* Notes on energy apply only where some is shown, and S only if the scheduler bills any job. */
+static bool applies(const struct note *note, const struct sum *sum, bool has_imports)
 {
     return sum->jobs[note->flag] > 0 &&
-           (note->kind != WARNING_ESTIMATE || sum_has(sum, FIELD_ENERGY));
+           (note->kind != WARNING_ESTIMATE || sum_has(sum, FIELD_ENERGY)) &&
+           (note->kind != WARNING_BILLED_BY_NODES || has_imports);
 }
 
 void usage_explain_flags(const struct sum *sum, bool with_letters, struct warnings *warnings)
@@ -39,7 +42,7 @@ void usage_explain_flags(const struct sum *sum, bool with_letters, struct warnin
     for (const struct note *note = notes; note < notes + COUNT_OF(notes); note++) {
         const char letter[] = {note->letter, ' ', ' ', '\0'};
         uint32_t count = sum->jobs[note->flag];
-        if (applies(note, sum))
+        if (applies(note, sum, sum->jobs[FLAG_BILLED_BY_SCHEDULER] > 0))
             warnings_add(warnings, note->kind, "%s%" PRIu32 " job%s: %s",
                          with_letters ? letter : "", count, count == 1 ? "" : "s", note->words);
     }
@@ -121,14 +124,23 @@ static void fill_account_source(struct cell *cell, const void *row)
     const uint32_t *jobs = sum_of(row)->jobs;
     if (jobs[FLAG_ACCOUNT_FROM_ENVIRONMENT] > 0)
         cell_set_text(cell, "environment");
-    else if (jobs[FLAG_ANY] > 0 && jobs[FLAG_ACCOUNT_NOT_FROM_HOOK] == 0)
-        cell_set_text(cell, "hook");
+    else if (jobs[FLAG_ANY] > 0 && jobs[FLAG_ACCOUNT_UNCONFIRMED] == 0)
+        cell_set_text(cell, jobs[FLAG_BILLED_BY_NODES] > 0 ? "hook" : "scheduler");
+}
+
+static void fill_billed_by(struct cell *cell, const void *row)
+{
+    const uint32_t *jobs = sum_of(row)->jobs;
+    if (jobs[FLAG_BILLED_BY_SCHEDULER] > 0)
+        cell_set_text(cell, jobs[FLAG_BILLED_BY_NODES] > 0 ? "both" : "scheduler");
+    else if (jobs[FLAG_BILLED_BY_NODES] > 0)
+        cell_set_text(cell, "nodes");
 }
 
 static void fill_notes(struct cell *cell, const void *row)
 {
     for (const struct note *note = notes; note < notes + COUNT_OF(notes); note++)
-        text_append_bytes(&cell->buffer, &note->letter, applies(note, sum_of(row)));
+        text_append_bytes(&cell->buffer, &note->letter, applies(note, sum_of(row), cell->of != 0));
     cell_set_composed(cell);
 }
 
@@ -165,16 +177,28 @@ static const struct column record_columns[] = {
     {FIELD_COLUMN(FIELD_ACCOUNT_SOURCE), .fill = fill_account_source},
 };
 
+/* These follow the figures that have `column` in the field table. */
+static const struct column billing_columns[] = {
+    {"billed_by", UNIT_TEXT, fill_billed_by},
+    {"jobs_billed_by_nodes", UNIT_COUNT, fill_jobs, FLAG_BILLED_BY_NODES},
+    {FIELD_COLUMN(FIELD_CPU_USABLE_TIME)},
+    {"shard_allocated_hours", UNIT_REAL, fill_hours, FIELD_SHARD_ALLOCATED_TIME},
+    {FIELD_COLUMN(FIELD_SHARD_ALLOCATED_TIME)},
+    {"tres_billing_hours", UNIT_REAL, fill_hours, FIELD_TRES_BILLING_TIME},
+    {FIELD_COLUMN(FIELD_TRES_BILLING_TIME)},
+};
+
 static const struct column text_columns[] = {
     {"JOBS", UNIT_ID, fill_jobs, FLAG_ANY},
-    {"CPU-HOURS", UNIT_REAL, fill_hours, FIELD_CPU},
-    {"ALLOCATED", UNIT_REAL, fill_hours, FIELD_CPU_ALLOCATED_TIME},
+    {"CPU-H-USED", UNIT_REAL, fill_hours, FIELD_CPU},
+    {"CPU-H-BILLED", UNIT_REAL, fill_hours, FIELD_CPU_ALLOCATED_TIME},
     {"CPU%", UNIT_SHARE, fill_ratio, RATIO_CPU},
     {FIELD_COLUMN(FIELD_MEMORY_PEAK)},
     {FIELD_COLUMN(FIELD_MEMORY_NEEDED_PEAK), .show = SHOW_IF_KNOWN},
     {"MEM%", UNIT_SHARE, fill_ratio, RATIO_MEMORY, .show = SHOW_IF_KNOWN},
     {FIELD_COLUMN(FIELD_OOM_KILLS), .show = SHOW_UNLESS_ZERO},
-    {"GPU-HOURS", UNIT_REAL, fill_hours, FIELD_GPU_ALLOCATED_TIME, .show = SHOW_UNLESS_ZERO},
+    {"GPU-H-BILLED", UNIT_REAL, fill_hours, FIELD_GPU_ALLOCATED_TIME, .show = SHOW_UNLESS_ZERO},
+    {"SHARD-H-BILLED", UNIT_REAL, fill_hours, FIELD_SHARD_ALLOCATED_TIME, .show = SHOW_UNLESS_ZERO},
     {"GPU%", UNIT_SHARE, fill_ratio, RATIO_GPU, .show = SHOW_IF_KNOWN},
     {FIELD_COLUMN(FIELD_ENERGY), .show = SHOW_IF_KNOWN},
 };
@@ -199,25 +223,17 @@ struct table usage_record_table(const struct key_list *by, enum format format)
     }
     table_add_all(&table, record_columns, COUNT_OF(record_columns));
     table_add_extra_figures(&table, (struct column){0});
+    table_add_all(&table, billing_columns, COUNT_OF(billing_columns));
     return table;
 }
 
 static void print_records(const struct breakdown *rows, enum format format, FILE *stream)
 {
     struct table table = usage_record_table(&rows->by, format);
-    struct text line = {0};
-    table_print(&table, NULL, stream);
-    fputs(format == FORMAT_JSON ? "[" : "", stream);
-    for (size_t i = 0; i < rows->count; i++) {
-        text_truncate(&line, 0);
-        table_append_row(&table, rows->rows[i], &line);
-        if (format == FORMAT_JSON)
-            fprintf(stream, "\n%s%s", line.data, i + 1 < rows->count ? "," : "\n");
-        else
-            fprintf(stream, "%s\n", line.data);
-    }
-    fputs(format == FORMAT_JSON ? "]\n" : "", stream);
-    text_free(&line);
+    table_begin_records(&table, stream);
+    for (size_t i = 0; i < rows->count; i++)
+        table_print_record(&table, rows->rows[i], stream);
+    table_end_records(&table, stream);
     table_free(&table);
 }
 
@@ -244,7 +260,9 @@ static void print_text(const struct aggregate *aggregate, FILE *stream)
     struct table table = table_of_keys(&breakdown->by, FORMAT_TEXT);
     table_add_all(&table, text_columns, COUNT_OF(text_columns));
     table_add_extra_figures(&table, (struct column){.show = SHOW_IF_KNOWN});
-    table_add(&table, (struct column){"NOTES", UNIT_TEXT, fill_notes, .show = SHOW_IF_KNOWN});
+    table_add(&table, (struct column){"NOTES", UNIT_TEXT, fill_notes,
+                                      aggregate->total.jobs[FLAG_BILLED_BY_SCHEDULER] > 0,
+                                      .show = SHOW_IF_KNOWN});
 
     const void **rows = alloc_zeroed(breakdown->count + 1, sizeof *rows);
     memcpy(rows, breakdown->rows, breakdown->count * sizeof *rows);

@@ -3,9 +3,11 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/index.h"
+#include "jobs/ledger/import_state.h"
 #include "jobs/ledger/layout.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 /* A node that has been silent for so long is taken to be retired. */
 #define RETIRED_AFTER_NS (30 * DAY)
@@ -269,9 +271,49 @@ static void warn_if_too_soon(const struct coverage *coverage, struct warnings *w
     text_free(&date);
 }
 
+static void warn_of_unimported(const char *root, struct period missing, struct warnings *warnings)
+{
+    struct text text = {0};
+    text_append_format(&text, "%s lacks the scheduler's records from ", root);
+    dates_append(&text, missing.since_ns);
+    text_append(&text, " until ");
+    dates_append(&text, missing.until_ns);
+    warnings_add(warnings, WARNING_UNIMPORTED, "%s: run \"pcp jobs import\"", text_string(&text));
+    text_free(&text);
+}
+
+/*
+ * Only for a ledger that imports at all, from its first import on. A job of the period can end on
+ * any later day. The timer is given a day to catch up, except within the period.
+ */
+static void warn_of_imports(const struct coverage *coverage, const char *root,
+                            struct warnings *warnings)
+{
+    int32_t first = import_first_day(root);
+    int64_t until_ns =
+        MAX(MIN(coverage->period.until_ns, coverage->now_ns - DELIVERY_NS), coverage->now_ns - DAY);
+    struct period missing = {0};
+    for (int32_t day = MAX(first, ledger_day_of(coverage->period.since_ns));
+         first >= 0 && day * DAY < until_ns; day++) {
+        struct period lacking = {MAX(import_state_read(root, day).asked_ns, day * DAY),
+                                 MIN((day + 1) * DAY, until_ns)};
+        if (lacking.since_ns >= lacking.until_ns)
+            continue;
+        if (missing.until_ns != 0 && missing.until_ns != lacking.since_ns)
+            warn_of_unimported(root, missing, warnings);
+        missing = (struct period){missing.until_ns == lacking.since_ns ? missing.since_ns
+                                                                       : lacking.since_ns,
+                                  lacking.until_ns};
+    }
+    if (missing.until_ns != 0)
+        warn_of_unimported(root, missing, warnings);
+}
+
 void coverage_finish(struct coverage *coverage, struct warnings *warnings)
 {
     warn_if_too_soon(coverage, warnings);
+    for (size_t i = 0; i < coverage->ledgers->count; i++)
+        warn_of_imports(coverage, coverage->ledgers->names[i], warnings);
     struct period silence = silence_that_matters(coverage);
     struct notice *notices = alloc_zeroed(coverage->index.count, sizeof *notices);
     size_t count = 0;

@@ -1,4 +1,5 @@
-/* What the ledger says that it lacks: silent nodes, gaps, dropped records and unfinished jobs. */
+/* What the ledger says that it lacks: silent nodes, gaps, dropped records, unfinished jobs,
+ * imports. */
 #ifndef JOBS_USAGE_COVERAGE_H
 #define JOBS_USAGE_COVERAGE_H
 

@@ -199,6 +199,7 @@ static void set_scope(json_t *facts, const struct aggregate *aggregate)
     json_t *only = object_new();
     set_names(only, "users", &aggregate->query->users);
     set_names(only, "accounts", &aggregate->query->accounts);
+    set_names(only, "partitions", &aggregate->query->partitions);
     json_object_set_new(facts, "only", only);
 }
 

@@ -10,7 +10,8 @@
 
 #include <strings.h>
 
-#define BY_KEYS "user, account, partition, host, cluster, day, week, month, quarter, year"
+#define BY_KEYS                                                                                    \
+    "user, account, partition, qos, outcome, host, cluster, day, week, month, quarter, year"
 #define SORT_KEYS "jobs, cpu, allocated, efficiency, wasted, gpu or energy"
 
 struct settings {
@@ -47,11 +48,6 @@ static const char *set_by(void *settings, const char *value)
     name_list_free(&names);
     query->wants_rows = true;
     return error;
-}
-
-static const char *set_account(void *settings, const char *value)
-{
-    return options_add_names(&((struct settings *)settings)->query.accounts, value);
 }
 
 static const char *set_strict(void *settings, const char *value)
@@ -119,9 +115,10 @@ static const char *set_sort(void *settings, const char *value)
 
 static const struct command_option options[] = {
     {"by", '\0', "KEY,...", set_by,
-     "user (default), account, partition, host, cluster, day, month..."},
+     "user (default), account, partition, qos, outcome, host, cluster, day, month..."},
     OPTION_USER,
-    {"account", '\0', "NAME,...", set_account, "only the jobs of these accounts"},
+    OPTION_ACCOUNT,
+    OPTION_PARTITION,
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
     {"sort", '\0', "KEY", set_sort, SORT_KEYS},
@@ -184,6 +181,8 @@ static int answer(struct settings *settings)
         return EXIT_USAGE;
     query->ledgers = settings->options.ledgers;
     query->users = settings->options.users;
+    query->accounts = settings->options.accounts;
+    query->partitions = settings->options.partitions;
     query->wants_overview = settings->options.format == FORMAT_HTML;
     if (!query->wants_rows && !query->wants_overview)
         set_by(settings, "user");
@@ -207,7 +206,6 @@ static int run(int argc, char **argv)
     if (command_parse(&usage_command, argc, argv, &settings, &status))
         status = answer(&settings);
     options_free(&settings.options);
-    name_list_free(&settings.query.accounts);
     return status;
 }
 

@@ -180,7 +180,7 @@ bool html_fill_first(struct text *page, const json_t *facts, const char *const *
     return *markups != NULL;
 }
 
-static void write_card(struct text *page, const json_t *facts, const struct card *card)
+void html_card(struct text *page, const json_t *facts, const struct card *card)
 {
     size_t before = page->length;
     text_append_format(page, "<div class=card><h3>%s</h3><div class=headline>", card->title);
@@ -217,10 +217,10 @@ void html_extra_figures(struct text *page, const json_t *facts)
 
 void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count)
 {
-    text_append(page, "<div class=cards>\n");
+    text_append(page, CARDS_OPEN);
     for (size_t i = 0; i < count; i++)
-        write_card(page, facts, &cards[i]);
-    text_append(page, "</div>\n");
+        html_card(page, facts, &cards[i]);
+    text_append(page, CARDS_CLOSE);
 }
 
 static bool has_cells(const json_t *rows, const struct table_column *column)

@@ -36,6 +36,10 @@ struct card {
 };
 
 void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count);
+/* For cards that each have facts of their own, between these two. */
+#define CARDS_OPEN "<div class=cards>\n"
+#define CARDS_CLOSE "</div>\n"
+void html_card(struct text *page, const json_t *facts, const struct card *card);
 /* A line for each known figure that has `column` in the field table. */
 void html_extra_figures(struct text *page, const json_t *facts);
 

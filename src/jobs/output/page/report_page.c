@@ -1,6 +1,8 @@
 #include "common/alloc.h"
 #include "common/index.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/model/json.h"
+#include "jobs/model/outcome.h"
 #include "jobs/output/page/charts.h"
 #include "jobs/output/page/frame.h"
 #include "jobs/output/page/html.h"
@@ -17,11 +19,22 @@ enum { MAX_STEPS_DRAWN = 20000, MAX_ROWS_OPEN = 16 };
     "<div class=pair>{" kind "_read_bytes:bytes} <small>read</small><br>"                          \
     "{" kind "_write_bytes:bytes} <small>written</small></div>"
 
+#define ALARM(words) "<b class=alarm>" words "</b>"
+#define OUTCOME_COLUMN                                                                             \
+    {                                                                                              \
+        "Outcome",                                                                                 \
+            {"{outcome:=failed}{exit_code:some}" ALARM("exit code {exit_code:count}"),             \
+             "{outcome:=failed}{exit_signal:some}" ALARM("signal {exit_signal:count}"),            \
+             "{outcome}"},                                                                         \
+            true, "{state}"                                                                        \
+    }
+
 static const struct card cards[] = {
     {"CPU",
      {SHARE("cpu_efficiency"), "{cpu_ns:ns}"},
-     {"{cpu_ns:ns} used of {cpu_allocated_ns:ns}", "CPUs allocated: {cpus_allocated:count}",
+     {"{cpu_ns:ns} used of {cpu_usable_ns:ns}", "CPUs allocated: {cpus_allocated:count}",
       "{cpus_source:=node}against the whole node: nothing confines the job",
+      "{cpus_billed:known}{cpu_allocated_ns:ns} billed, for CPUs: {cpus_billed:count}",
       "{cpu_throttled_ns:some}throttled for {cpu_throttled_ns:ns}"}},
     {"Memory",
      {SHARE("memory_efficiency"), "{memory_needed_peak_bytes:bytes}"},
@@ -63,7 +76,9 @@ static const struct table_column host_columns[] = {
 
 static const struct table_column step_columns[] = {
     {"Step", {"<bdi>{step}</bdi>"}, true},
+    {"Name", {"<bdi>{name}</bdi>"}, true},
     {"Attempt", {"{attempt:count}"}},
+    OUTCOME_COLUMN,
     {"State", {"{complete:=false}<b class=alarm>incomplete</b>", "{state}"}, true},
     {"Start", {"{start:time}"}},
     {"Elapsed", {"{elapsed_s:seconds}"}},
@@ -72,6 +87,17 @@ static const struct table_column step_columns[] = {
     {"CPU use", {SHARE("cpu_efficiency")}},
     {"Memory needed", {"{memory_needed_peak_bytes:bytes}"}},
     {"OOM kills", {"{oom_kills:count}"}},
+};
+
+static const struct table_column member_columns[] = {
+    {"Job", {"<bdi>{id}</bdi>"}, true},
+    OUTCOME_COLUMN,
+    {"Figures", {"{complete:=false}" ALARM("incomplete")}, true, "{complete:=true}whole"},
+    {"Elapsed", {"{elapsed_s:seconds}"}},
+    {"CPU use", {SHARE("cpu_efficiency")}},
+    {"Memory needed", {"{memory_needed_peak_bytes:bytes}"}},
+    {"Limit", {"{memory_limit_bytes:bytes}"}},
+    {"GPU use", {SHARE("gpu_utilization")}},
 };
 
 static const struct table_column gpu_columns[] = {
@@ -92,34 +118,71 @@ static double number_of(const json_t *facts, const char *field)
     return json_number_value(json_object_get(facts, field));
 }
 
+/* `count` is left out if it is negative. */
+static void write_tag(struct text *body, const struct outcome *outcome, int64_t count)
+{
+    bool is_open = outcome >= &outcomes[outcome_position("running")];
+    const char *style = is_open || outcome == outcomes ? "" : " alarm";
+    text_append_format(body, "<span class='tag%s'>",
+                       strcmp(outcome->name, "running") == 0 ? " live" : style);
+    if (count >= 0)
+        text_append_format(body, "%lld ", (long long)count);
+    text_append_format(body, "%s%s</span>", outcome->words,
+                       strcmp(outcome->name, "unknown") == 0 ? ", outcome unknown" : "");
+}
+
+static void write_outcome(struct text *body, const json_t *facts)
+{
+    const json_t *counts = json_object_get(facts, "outcomes");
+    for (size_t i = 0; i < OUTCOME_COUNT; i++) {
+        if (member_integer(counts, outcomes[i].name) > 0)
+            write_tag(body, &outcomes[i], member_integer(counts, outcomes[i].name));
+    }
+    if (counts == NULL)
+        write_tag(body, outcome_of_object(facts), UNKNOWN);
+    HTML_FILL_FIRST(
+        body, facts, "{exit_signal:some}<span class='tag alarm'>signal {exit_signal:count}</span>",
+        "{exit_code:some}<span class='tag alarm'>exit code {exit_code:count}</span>",
+        "{derived_exit_code:some}<span class='tag alarm'>a step exited with "
+        "{derived_exit_code:count}</span>",
+        "{jobs_missing:some}<span class='tag alarm'>{jobs_missing:count} with no record</span>");
+}
+
 static void write_heading(struct text *body, const json_t *facts)
 {
     static const char *const items[] = {
-        ITEM("User", "<bdi>{user}</bdi>"),
-        ITEM("Account", "<bdi>{account}</bdi>"),
         ITEM("Partition", "<bdi>{partition}</bdi>"),
+        ITEM("QOS", "<bdi>{qos}</bdi>"),
         ITEM("Cluster", "<bdi>{cluster}</bdi>"),
         ITEM("Array task", "<bdi>{array}</bdi>"),
+        ITEM("Component", "<bdi>{het}</bdi>"),
+        ITEM("In the queue", "{wait_s:seconds}"),
         ITEM("Start", "{start:time}"),
         ITEM("Elapsed", "{elapsed_s:seconds}"),
+        ITEM("Time limit", "{time_limit_s:seconds}"),
+        ITEM("Of the limit", "{time_efficiency:percent}"),
+        ITEM("Suspended", "{suspended_s:seconds}"),
         ITEM("As of", "{time:time}"),
         ITEM("Attempts", "{attempts:several}{attempts:count}"),
     };
-    html_fill(body, facts, "<header><h1>Job <bdi>{job}</bdi>");
+    HTML_FILL_FIRST(body, facts, "{whole:=array}<header><h1>Array <bdi>{job}</bdi>",
+                    "<header><h1>Job <bdi>{job}</bdi>");
     html_fill(body, facts, " <bdi class=name>{name}</bdi>");
     text_append(body, "</h1>");
-    HTML_FILL_FIRST(body, facts, "{state:=running}<span class='tag live'>running</span>",
-                    "{exit_signal:some}<span class='tag alarm'>signal {exit_signal:count}</span>",
-                    "{exit_code:some}<span class='tag alarm'>exit code {exit_code:count}</span>",
-                    "<span class=tag>{state}</span>");
+    write_outcome(body, facts);
     html_fill(body, facts, "{complete:=false}<span class='tag alarm'>incomplete</span>");
     text_append(body, "</header>\n<dl>");
-    if (json_object_get(facts, "user") == NULL)
-        html_fill(body, facts, ITEM("User id", "{uid:id}"));
+    HTML_FILL_FIRST(body, facts, ITEM("User", "<bdi>{user}</bdi>"), ITEM("User id", "{uid:id}"));
+    HTML_FILL_FIRST(
+        body, facts,
+        ITEM("Account", "{account_source:=environment}<bdi>{account}</bdi> (unverified)"),
+        ITEM("Account", "<bdi>{account}</bdi>"));
     for (size_t i = 0; i < COUNT_OF(items); i++)
         html_fill(body, facts, items[i]);
     const json_t *hosts = json_object_get(facts, "hosts");
-    if (number_of(facts, "nodes_reported") < number_of(facts, "nodes"))
+    if (json_array_size(hosts) == 0)
+        html_fill(body, facts, ITEM("Nodes", "<bdi>{node_list}</bdi>"));
+    else if (number_of(facts, "nodes_reported") < number_of(facts, "nodes"))
         html_fill(
             body, facts,
             ITEM("Nodes", "<b class=alarm>{nodes_reported:count} of {nodes:count} nodes</b>"));
@@ -138,6 +201,8 @@ static void write_advice(struct text *body, const json_t *facts, const json_t *p
                     "{no_verdict:=short}<p class=note>The job is too short to be judged.</p>",
                     "{no_verdict:=incomplete}<p class=note>The figures are incomplete, so the job "
                     "is not judged.</p>",
+                    "{no_verdict:=unmeasured}<p class=note>No node has given figures of it.</p>",
+                    "{no_verdict:=not_started}<p class=note>It has not run.</p>",
                     "<p class=note>Not judged, for want of data: {unjudged}.</p>");
     for (size_t i = 0; i < json_array_size(problems); i++) {
         text_append(body, i == 0 ? "<ul class=problems><li>" : "<li>");
@@ -195,6 +260,8 @@ struct listing {
 };
 
 static const struct listing listings[] = {
+    {"Worst", "worst", member_columns, COUNT_OF(member_columns), 1024, "cpu_ns", "CPU time"},
+    {"Jobs", "members", member_columns, COUNT_OF(member_columns), 1024, "cpu_ns", "CPU time"},
     {"Nodes", "hosts", host_columns, COUNT_OF(host_columns), 1024, "cpu_ns", "CPU time"},
     {"GPUs", "gpus", gpu_columns, COUNT_OF(gpu_columns), 1024, "gpu_busy_ns", "use"},
     {"Steps", "steps", step_columns, COUNT_OF(step_columns), 50, "cpu_ns", "CPU time"},
@@ -283,6 +350,35 @@ static json_t *gather_charts(const json_t *facts, size_t bytes_taken, json_t *pr
     return data;
 }
 
+#define SPREAD_CARD(title, form)                                                                   \
+    {                                                                                              \
+        title, {"{median:" form "}"},                                                              \
+        {                                                                                          \
+            "is the median of {count:count}", "least: {min:" form "}", "most: {max:" form "}"      \
+        }                                                                                          \
+    }
+
+/* Each card is filled from its own figure's spread. */
+static void write_spread(struct text *body, const json_t *spreads)
+{
+    static const struct {
+        const char *name;
+        struct card card;
+    } figures[] = {{"elapsed_s", SPREAD_CARD("Elapsed", "seconds")},
+                   {"wait_s", SPREAD_CARD("In the queue", "seconds")},
+                   {"cpu_efficiency", SPREAD_CARD("CPU use", "percent")},
+                   {"memory_needed_peak_bytes", SPREAD_CARD("Memory needed", "bytes")},
+                   {"gpu_utilization", SPREAD_CARD("GPU use", "percent")}};
+    if (json_object_size(spreads) == 0)
+        return;
+    text_append(body, CARDS_OPEN);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (json_object_get(spreads, figures[i].name) != NULL)
+            html_card(body, json_object_get(spreads, figures[i].name), &figures[i].card);
+    }
+    text_append(body, CARDS_CLOSE);
+}
+
 bool page_write_report(const json_t *facts, FILE *stream)
 {
     struct text tables = {0};
@@ -296,7 +392,9 @@ bool page_write_report(const json_t *facts, FILE *stream)
     struct text body = {0};
     HTML_FILL_FIRST(&title, facts, "Job {job}: {name}", "Job {job}");
     write_heading(&body, facts);
-    html_cards(&body, facts, cards, COUNT_OF(cards));
+    if (json_array_size(json_object_get(facts, "hosts")) > 0)
+        html_cards(&body, facts, cards, COUNT_OF(cards));
+    write_spread(&body, json_object_get(facts, "spread"));
     html_extra_figures(&body, facts);
     write_advice(&body, facts, problems);
     text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");

@@ -19,14 +19,14 @@ static const struct card cards[] = {
       "{oom_kills:some}OOM kills: {oom_kills:count}"}},
     {"CPU",
      {SHARE("cpu_efficiency"), "{cpu_ns:ns}"},
-     {"{cpu_ns:ns} used", "{cpu_allocated_ns:ns} allocated"}},
+     {"{cpu_ns:ns} used", "{cpu_allocated_ns:ns} billed"}},
     {"Memory",
      {SHARE("memory_efficiency")},
      {"{memory_efficiency:known}peak need against the limit",
       "{memory_needed_peak_bytes:bytes} needed at most"}},
     {"GPU",
      {SHARE("gpu_utilization"), "{gpu_allocated_ns:some}<span class=none>no data</span>"},
-     {"{gpu_busy_ns:ns} busy", "{gpu_allocated_ns:ns} allocated"},
+     {"{gpu_busy_ns:ns} busy", "{gpu_allocated_ns:ns} billed"},
      true},
     {"Energy",
      {ENERGY},
@@ -35,19 +35,19 @@ static const struct card cards[] = {
 };
 
 static const struct table_column key_columns[] = {
-    {"User", NAME("user")}, {"Account", NAME("account")}, {"Partition", NAME("partition")},
-    {"Node", NAME("host")}, {"Cluster", NAME("cluster")}, {"Day", NAME("day")},
-    {"Week", NAME("week")}, {"Month", NAME("month")},     {"Quarter", NAME("quarter")},
-    {"Year", NAME("year")},
+    {"User", NAME("user")},       {"Account", NAME("account")}, {"Partition", NAME("partition")},
+    {"QOS", NAME("qos")},         {"Outcome", NAME("outcome")}, {"Node", NAME("host")},
+    {"Cluster", NAME("cluster")}, {"Day", NAME("day")},         {"Week", NAME("week")},
+    {"Month", NAME("month")},     {"Quarter", NAME("quarter")}, {"Year", NAME("year")},
 };
 
 static const struct table_column figure_columns[] = {
     {"Jobs", {"{jobs:count}"}},
     {"CPU used", {"{cpu_ns:ns}"}},
-    {"Allocated", {"{cpu_allocated_ns:ns}"}},
+    {"CPU billed", {"{cpu_allocated_ns:ns}"}},
     {"CPU use", {SHARE("cpu_efficiency")}},
     {"Memory use", {SHARE("memory_efficiency")}},
-    {"GPU allocated", {"{gpu_allocated_ns:some}{gpu_allocated_ns:ns}"}, .otherwise = NO_GPUS},
+    {"GPU billed", {"{gpu_allocated_ns:some}{gpu_allocated_ns:ns}"}, .otherwise = NO_GPUS},
     {"GPU use", {SHARE("gpu_utilization")}, .otherwise = NO_GPUS},
     {"Energy", {ENERGY}},
     {"OOM kills", {"{oom_kills:count}"}},
@@ -95,6 +95,8 @@ static void write_heading(struct text *body, const json_t *facts)
     html_fill(body, facts, ITEM("Time zone", "{timezone}"));
     html_fill(body, json_object_get(facts, "only"), ITEM("Only users", "<bdi>{users}</bdi>"));
     html_fill(body, json_object_get(facts, "only"), ITEM("Only accounts", "<bdi>{accounts}</bdi>"));
+    html_fill(body, json_object_get(facts, "only"),
+              ITEM("Only partitions", "<bdi>{partitions}</bdi>"));
     text_append(body, "</dl>\n");
 }
 

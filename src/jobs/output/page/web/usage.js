@@ -51,7 +51,7 @@ function addUsageCharts(board, timeline, key) {
     add("CPU time used", each, UNITS.hours, [
         ...bars("cpu_hours"),
         ...lineOfSeries(total, "cpu_allocated_hours", {
-            label: "allocated to all",
+            label: "billed to all",
             colour: "ink",
             style: "bound",
             summary: "total",
@@ -61,16 +61,16 @@ function addUsageCharts(board, timeline, key) {
     /** @type {Look} */
     const look = { label: "all jobs", colour: "blue", style: "area", summary: "none" };
     const efficiency = lineOfSeries(total, "cpu_efficiency", look);
-    add("CPU efficiency", "time used over time allocated", UNITS.share, efficiency, 1);
+    add("CPU efficiency", "time used over time usable", UNITS.share, efficiency, 1);
     const rows = groups.map(series => ({
         name: nameOf(series),
         cells: cellsOfShares(board.axis.from, board.axis.until, series.cpu_efficiency || []),
     }));
     if (efficiency.length > 0)
         addRowChart(board, `CPU efficiency by ${key}`, "the largest allocation first", rows, 20);
-    add("CPU time allocated", each, UNITS.hours, bars("cpu_allocated_hours"));
+    add("CPU time billed", each, UNITS.hours, bars("cpu_allocated_hours"));
     board.addPairs(() => {
-        add("GPU time allocated", each, UNITS.hours, bars("gpu_allocated_hours"));
+        add("GPU time billed", each, UNITS.hours, bars("gpu_allocated_hours"));
         add("Energy", each, UNITS.kilowattHours, bars("energy_kwh"));
     });
 }

@@ -1,0 +1,116 @@
+/* pcp jobs import: its options, and which days it takes. */
+#include "common/interval.h"
+#include "jobs/cli/options.h"
+#include "jobs/cli/site.h"
+#include "jobs/import/day.h"
+#include "jobs/ledger/import_state.h"
+#include "jobs/ledger/layout.h"
+#include "jobs/message.h"
+
+#include <sys/fsuid.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_IMPORT_NS (7 * DAY)
+#define DEFAULT_TIMEOUT_NS (10 * MINUTE)
+
+struct settings {
+    struct options options;
+    int64_t timeout_ns;
+};
+
+static const char *set_timeout(void *settings, const char *value)
+{
+    int64_t *timeout_ns = &((struct settings *)settings)->timeout_ns;
+    return interval_parse(value, timeout_ns) && *timeout_ns > 0
+               ? NULL
+               : "is not a time such as 90 or 15min";
+}
+
+static const struct command_option options[] = {
+    OPTIONS_PERIOD,
+    OPTION_TIMEZONE,
+    {"timeout", '\0', "TIME", set_timeout, "give up if one query takes longer (default: 10min)"},
+    {"ledger", '\0', "DIR", options_set_ledger, "add to this ledger, in place of the site's"},
+    OPTION_CONFIG,
+    {0},
+};
+
+/*
+ * The nodes could not deliver to a day's folder that root had made, so root writes as the ledger's
+ * owner. sacct is still run as root, from whom PrivateData hides nothing.
+ */
+static void write_as_owner(const char *root)
+{
+    struct stat folder;
+    if (geteuid() == 0 && stat(root, &folder) == 0) {
+        setfsgid(folder.st_gid);
+        setfsuid(folder.st_uid);
+    }
+}
+
+static bool import_days(struct importer *importer, struct period period)
+{
+    int64_t until_ns = MIN(period.until_ns, clock_wall() + 1);
+    bool goes_on = period.since_ns == 0;
+    int32_t first =
+        goes_on ? import_first_day(importer->tree.root) : ledger_day_of(period.since_ns);
+    if (first < 0)
+        first = ledger_day_of(MAX(until_ns - FIRST_IMPORT_NS, 0));
+    for (int32_t day = first; day * DAY < until_ns; day++) {
+        if ((!goes_on || import_is_due(importer, day)) && !import_day(importer, day))
+            return false;
+    }
+    return true;
+}
+
+static bool import_to(const char *root, const struct record_config *config, struct period period,
+                      int64_t timeout_ns)
+{
+    struct importer importer = {&slurm_client, .cluster = config->cluster, timeout_ns};
+    write_as_owner(root);
+    int status = directory_open(&importer.tree, root, config);
+    if (status < 0) {
+        message_print("cannot open the ledger in %s: %s", root, strerror(-status));
+        return false;
+    }
+    bool succeeded = import_days(&importer, period);
+    directory_close(&importer.tree);
+    if (succeeded || importer.jobs > 0)
+        printf("Imported %zu new or changed record%s of jobs, and %zu of steps.\n", importer.jobs,
+               importer.jobs == 1 ? "" : "s", importer.steps);
+    return succeeded;
+}
+
+static int answer(const struct settings *settings)
+{
+    const struct options *given = &settings->options;
+    struct period period;
+    if (!options_read_period(given, &period))
+        return EXIT_USAGE;
+    if (given->ledgers.count > 1) {
+        message_print("import takes one --ledger");
+        return EXIT_USAGE;
+    }
+    struct config config;
+    bool succeeded =
+        site_load(given->config, &config) &&
+        import_to(given->ledgers.count > 0 ? given->ledgers.names[0] : site_ledger(&config.record),
+                  &config.record, period, settings->timeout_ns);
+    config_free(&config);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run(int argc, char **argv)
+{
+    struct settings settings = {.timeout_ns = DEFAULT_TIMEOUT_NS};
+    int status = EXIT_SUCCESS;
+    if (command_parse(&import_command, argc, argv, &settings, &status))
+        status = answer(&settings);
+    options_free(&settings.options);
+    return status;
+}
+
+const struct command import_command = {"import", "Add the scheduler's own records to the ledger",
+                                       options, run};
