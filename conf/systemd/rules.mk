@@ -1,8 +1,8 @@
-# The recorder's service. It is installed, but neither enabled nor started.
+# The recorder's service and the import's timer. They are installed, but neither enabled nor started.
 
 UNIT_DIR = $(DESTDIR)$(or $(PCP_SYSTEMDUNIT_DIR),\
 	$(shell sed -n 's/^PCP_SYSTEMDUNIT_DIR=//p' $(PCP_CONF)),/usr/lib/systemd/system)
-RECORDER_UNIT = pcp-jobs-record.service
+UNITS = pcp-jobs-record.service pcp-jobs-import.service pcp-jobs-import.timer
 
 .PHONY: install-unit uninstall-unit
 install: install-unit
@@ -10,9 +10,11 @@ uninstall: uninstall-unit
 
 install-unit:
 	install -d $(UNIT_DIR)
-	sed $(foreach name,PCP_BINADM_DIR PCP_USER PCP_GROUP,-e 's|@$(name)@|$(call pcp_setting,$(name))|') \
-		conf/systemd/$(RECORDER_UNIT).in >$(UNIT_DIR)/$(RECORDER_UNIT)
-	chmod 644 $(UNIT_DIR)/$(RECORDER_UNIT)
+	set -e; for unit in $(UNITS); do \
+		sed $(foreach name,PCP_BINADM_DIR PCP_USER PCP_GROUP,-e 's|@$(name)@|$(call pcp_setting,$(name))|') \
+			conf/systemd/$$unit.in >$(UNIT_DIR)/$$unit; \
+		chmod 644 $(UNIT_DIR)/$$unit; \
+	done
 
 uninstall-unit:
-	rm -f $(UNIT_DIR)/$(RECORDER_UNIT)
+	rm -f $(addprefix $(UNIT_DIR)/,$(UNITS))

@@ -126,3 +126,17 @@ show_times() {
         i=$((i + 1))
     done
 }
+
+# timed_jobs ARGUMENT...: runs pcp jobs on two CPUs, with its output in $tmp/output, and prints its
+# seconds, CPU seconds and peak memory in MB.
+timed_jobs() {
+    "${PCP_PYTHON_PROG:-python3}" -c '
+import os, resource, subprocess, sys, time
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+began = time.monotonic()
+with open(sys.argv[1], "w") as output:
+    subprocess.check_call(sys.argv[2:], stdout=output, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
+' "$tmp/output" "$top/build/pcp-jobs" "$@"
+}

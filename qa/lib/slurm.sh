@@ -35,7 +35,7 @@ DefMemPerCPU=200
 MessageTimeout=$((slowdown > 1 ? 60 : 10))
 KillWait=2
 ReturnToService=2
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1
 SlurmdParameters=config_overrides
 ${SLURM_NODES:-NodeName=node01 NodeAddr=127.0.0.1 $hardware RealMemory=16000}
 PartitionName=main Nodes=ALL Default=YES OverSubscribe=FORCE:32 State=UP

@@ -64,12 +64,6 @@ compute_node_start() {
     disown
 }
 
-# compute_node_crash NAME: all its processes die at once.
-compute_node_crash() {
-    kill -KILL "${node_pids[$1]}"
-    unset "node_pids[$1]"
-}
-
 # cluster_start NODES: each has one core of two threads, a GPU with four shards, and both hooks.
 cluster_start() {
     local n

@@ -1,10 +1,11 @@
 /*
  * Writes the ledger of a busy cluster, without archives. The same arguments give the same bytes.
  *
- *     make-ledger ROOT FIRST_DAY DAYS JOBS_PER_DAY HOSTS [SEED]
+ *     make-ledger [--imported] ROOT FIRST_DAY DAYS JOBS_PER_DAY HOSTS [SEED]
  *
  * FIRST_DAY is YYYY-MM-DD. Job ids count from 1 in the order in which the jobs end. Prints what it
- * wrote: jobs, job records, step records, bytes, and the jobs' CPU time in seconds.
+ * wrote: jobs, job records, step records, bytes, and the jobs' CPU time in seconds. With
+ * --imported, each attempt has the scheduler's record too.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -36,6 +37,8 @@ struct job {
 
 static uint64_t seed = 1;
 static FILE *files[MOST_HOSTS];
+static FILE *scheduler_file;
+static bool is_imported;
 static int64_t host_count;
 static int64_t job_records, step_records, total_bytes, total_cpu_ms;
 
@@ -135,9 +138,21 @@ static void write_energy(FILE *file, const struct job *job, int64_t cpu_ms)
                 below(80000 * MIB));
 }
 
-static void write_run(const struct job *job, int64_t host, bool is_first)
+static const char *name_of(const struct job *job)
 {
     static const char *const names[] = {"relax", "train-model.sh", "blast", "md_production", "wrf"};
+    return names[job->user % 5];
+}
+
+static const char *partition_of(const struct job *job)
+{
+    if (job->gpus > 0)
+        return "gpu";
+    return job->nodes > 1 ? "parallel" : "shared";
+}
+
+static void write_run(const struct job *job, int64_t host, bool is_first)
+{
     FILE *file = files[host];
     int64_t cpu_ms = (job->end_ms - job->start_ms) * job->cpus * job->busy_percent / 100;
     write_step(job, host, "0", cpu_ms - cpu_ms / 100);
@@ -145,14 +160,12 @@ static void write_run(const struct job *job, int64_t host, bool is_first)
         write_step(job, host, "batch", cpu_ms / 100);
     write_step(job, host, "extern", 0);
 
-    const char *partition = job->nodes > 1 ? "parallel" : "shared";
     write_head(job, host, NULL);
     fprintf(file,
             ",\"scheduler\":\"slurm\",\"name\":\"%s\",\"nodes\":%" PRId64
             ",\"account\":\"project%02" PRId64 "\",\"account_source\":\"hook\",\"partition\":\"%s\""
             ",\"exit_code\":0,\"cpus_allocated\":%" PRId64 ",\"cpus_source\":\"hook\"",
-            names[job->user % 5], job->nodes, job->user / USERS_PER_ACCOUNT,
-            job->gpus > 0 ? "gpu" : partition, job->cpus);
+            name_of(job), job->nodes, job->user / USERS_PER_ACCOUNT, partition_of(job), job->cpus);
     write_figures(file, job, cpu_ms, below(2000) != 0);
     write_energy(file, job, cpu_ms);
     char day[TIME_SIZE];
@@ -167,9 +180,41 @@ static void write_run(const struct job *job, int64_t host, bool is_first)
     total_cpu_ms += cpu_ms;
 }
 
-static void write_attempt(const struct job *job)
+static void write_scheduler_record(const struct job *job, int64_t first_host, const char *outcome)
+{
+    char submit[TIME_SIZE];
+    int64_t submit_ms =
+        job->start_ms / 1000 * 1000 - (job->attempt == 1 ? job->id % 3600 * 1000 : 0);
+    int64_t cpus = job->nodes * job->cpus;
+    fprintf(scheduler_file,
+            "{\"version\":1,\"record_id\":\"scheduler:/%" PRId64 "/%" PRId64
+            "\",\"type\":\"scheduler_job\""
+            ",\"cluster\":\"alpha\",\"scheduler\":\"slurm\",\"job\":\"%" PRId64 "\",\"name\":\"%s\""
+            ",\"nodes\":%" PRId64 ",\"node_list\":\"node[",
+            job->id, submit_ms, job->id, name_of(job), job->nodes);
+    for (int64_t i = 0; i < job->nodes; i++)
+        fprintf(scheduler_file, "%s%03" PRId64, i > 0 ? "," : "",
+                (first_host + i) % host_count + 1);
+    fprintf(scheduler_file,
+            "]\",\"uid\":%" PRId64 ",\"user\":\"user%03" PRId64 "\",\"account\":\"project%02" PRId64
+            "\",\"account_source\":\"scheduler\",\"partition\":\"%s\",\"qos\":\"normal\","
+            "\"submit\":\"%s\"",
+            2000 + job->user, job->user, job->user / USERS_PER_ACCOUNT, partition_of(job),
+            spell_time(submit, submit_ms, RFC_3339));
+    write_times(scheduler_file, job->start_ms / 1000 * 1000, job->end_ms / 1000 * 1000);
+    fprintf(scheduler_file,
+            ",\"time_limit_s\":345600,\"outcome\":\"%s\",\"exit_code\":0,\"exit_signal\":0"
+            ",\"derived_exit_code\":0,\"derived_exit_signal\":0,\"cpus_requested\":%" PRId64
+            ",\"memory_requested_bytes\":%" PRId64 ",\"cpus_allocated\":%" PRId64
+            ",\"tres_billing\":%" PRId64 "}\n",
+            outcome, cpus, job->nodes * job->limit_bytes, cpus, cpus);
+}
+
+static void write_attempt(const struct job *job, const char *outcome)
 {
     int64_t first = below(host_count);
+    if (is_imported)
+        write_scheduler_record(job, first, outcome);
     for (int64_t i = 0; i < job->nodes; i++)
         write_run(job, (first + i) % host_count, i == 0);
 }
@@ -191,10 +236,10 @@ static void write_job(int64_t id, int64_t end_ms)
         struct job first = job;
         first.end_ms = job.start_ms - below(job.start_ms % DAY_MS + 1);
         first.start_ms = first.end_ms - 1000 - below(3600000);
-        write_attempt(&first);
+        write_attempt(&first, "requeued");
         job.attempt = 2;
     }
-    write_attempt(&job);
+    write_attempt(&job, "completed");
 }
 
 static void open_day(const char *root, int64_t midnight_ms)
@@ -208,6 +253,9 @@ static void open_day(const char *root, int64_t midnight_ms)
         if (mkdir(path, 0755) != 0 && errno != EEXIST)
             die(path);
     }
+    snprintf(path, sizeof path, "%s/%s/scheduler.jsonl", root, day);
+    if (is_imported && (scheduler_file = fopen(path, "w")) == NULL)
+        die(path);
     for (int64_t host = 0; host < host_count; host++) {
         snprintf(path, sizeof path, "%s/%s/node%03" PRId64 "-jobs.jsonl", root, day, host + 1);
         files[host] = fopen(path, "w");
@@ -223,13 +271,19 @@ static void open_day(const char *root, int64_t midnight_ms)
     }
 }
 
+static void close_file(FILE *file, const char *root)
+{
+    total_bytes += ftell(file);
+    if (ferror(file) || fclose(file) != 0)
+        die(root);
+}
+
 static void close_day(const char *root)
 {
-    for (int64_t host = 0; host < host_count; host++) {
-        total_bytes += ftell(files[host]);
-        if (ferror(files[host]) || fclose(files[host]) != 0)
-            die(root);
-    }
+    for (int64_t host = 0; host < host_count; host++)
+        close_file(files[host], root);
+    if (is_imported)
+        close_file(scheduler_file, root);
 }
 
 static int64_t count_of(const char *text)
@@ -242,10 +296,14 @@ static int64_t count_of(const char *text)
 int main(int argc, char **argv)
 {
     struct tm first = {0};
+    is_imported = argc > 1 && strcmp(argv[1], "--imported") == 0;
+    argc -= is_imported;
+    argv += is_imported;
     if (argc < 6 || argc > 7 || strptime(argv[2], "%Y-%m-%d", &first) == NULL ||
         count_of(argv[3]) < 1 || count_of(argv[4]) < 0 || count_of(argv[5]) < 1 ||
         count_of(argv[5]) > MOST_HOSTS) {
-        fputs("Usage: make-ledger ROOT FIRST_DAY DAYS JOBS_PER_DAY HOSTS [SEED]\n", stderr);
+        fputs("Usage: make-ledger [--imported] ROOT FIRST_DAY DAYS JOBS_PER_DAY HOSTS [SEED]\n",
+              stderr);
         return 2;
     }
     int64_t days = count_of(argv[3]);

@@ -53,7 +53,9 @@ START_TEST(host_count)
 }
 END_TEST
 
-/* Spaces stand for the NULs. */
+static const char *script;
+
+/* Of job 20. Spaces stand for the NULs. */
 static struct details parse(const char *variables,
                             void (*parser)(const struct environment *, struct details *))
 {
@@ -64,7 +66,7 @@ static struct details parse(const char *variables,
             entries[i] = '\0';
     }
     struct details details = {0};
-    parser(&(struct environment){entries, length}, &details);
+    parser(&(struct environment){entries, length, "20", script}, &details);
     free(entries);
     return details;
 }
@@ -89,6 +91,12 @@ static const struct {
     {"SLURM_JOB_EXIT_CODE2=3:0 ", DETAIL_EXIT_CODE, 3},
     {"SLURM_JOB_EXIT_CODE2=0:9 ", DETAIL_EXIT_SIGNAL, 9},
     {"SLURM_JOB_EXIT_CODE2= ", DETAIL_EXIT_CODE, UNKNOWN},
+    {"SLURM_JOB_DERIVED_EC=768 ", DETAIL_DERIVED_CODE, 3},
+    {"SLURM_JOB_DERIVED_EC=253 ", DETAIL_DERIVED_SIGNAL, 125},
+    {"SLURM_JOB_DERIVED_EC=4294967294 ", DETAIL_DERIVED_CODE, UNKNOWN},
+    {"SLURM_JOB_START_TIME=1000 SLURM_JOB_END_TIME=4600 ", DETAIL_TIME_LIMIT, 3600},
+    {"SLURM_JOB_START_TIME=1000 SLURM_JOB_END_TIME=4600 ", DETAIL_DEADLINE, 4600},
+    {"SLURM_JOB_START_TIME=1000 SLURM_JOB_END_TIME=31537000 ", DETAIL_DEADLINE, UNKNOWN},
 };
 
 START_TEST(hook_number)
@@ -114,6 +122,47 @@ START_TEST(hook_with_a_credential_vouches_for_no_account)
 }
 END_TEST
 
+#define BATCH "/var/spool/slurmd/job00020/slurm_script"
+#define APPENDED "SLURM_ARRAY_JOB_ID=10 SLURM_ARRAY_TASK_ID=3 "
+#define REORDERED "SLURM_ARRAY_TASK_ID=3 PATH=/bin SLURM_ARRAY_JOB_ID=10 "
+
+static const struct {
+    const char *variables;
+    const char *script;
+    enum detail detail;
+    const char *text;
+} task_texts[] = {
+    {APPENDED, BATCH, DETAIL_ARRAY, "10_3"},
+    {REORDERED, BATCH, DETAIL_ARRAY, NULL},
+    {REORDERED, "input.dat", DETAIL_ARRAY, "10_3"},
+    {"SLURM_ARRAY_TASK_ID=3 PATH=/bin SLURM_ARRAY_JOB_ID=20 ", BATCH, DETAIL_ARRAY, "20_3"},
+    {"SLURM_JOB_ID_HET_GROUP_0=19 SLURM_JOB_ID_HET_GROUP_1=20 ", NULL, DETAIL_HET, "19+1"},
+    {"SLURM_JOB_ID_HET_GROUP_0=7 SLURM_JOB_ID_HET_GROUP_1=8 ", NULL, DETAIL_HET, NULL},
+    {"SLURM_MEM_PER_CPU=200 ", NULL, DETAIL_MEMORY_PER, "cpu"},
+    {"SLURM_MEM_PER_CPU=200 SLURM_MEM_PER_NODE=900 ", NULL, DETAIL_MEMORY_PER, NULL},
+};
+
+START_TEST(task_text)
+{
+    script = task_texts[_i].script;
+    struct details details = parse(task_texts[_i].variables, slurm_scheduler.details_from_task);
+    ck_assert_pstr_eq(details.texts[task_texts[_i].detail], task_texts[_i].text);
+    details_free(&details);
+}
+END_TEST
+
+START_TEST(an_inherited_restart_count_gives_no_attempt)
+{
+    script = BATCH;
+    struct details own = parse("SLURM_JOB_ID=20 SLURM_JOB_NUM_NODES=1 SLURM_RESTART_COUNT=2 ",
+                               slurm_scheduler.details_from_task);
+    struct details inherited = parse("SLURM_JOB_NUM_NODES=1 SLURM_RESTART_COUNT=2 SLURM_JOB_ID=20 ",
+                                     slurm_scheduler.details_from_task);
+    ck_assert_uint_eq(details_number(&own, DETAIL_ATTEMPT), 3);
+    ck_assert(!details_has(&inherited, DETAIL_ATTEMPT));
+}
+END_TEST
+
 START_TEST(variables_are_matched_whole)
 {
     struct details details =
@@ -128,5 +177,7 @@ SUITE(details)
     ADD_TABLE(tests, host_count, counts);
     ADD_TABLE(tests, hook_number, hook_numbers);
     tcase_add_test(tests, hook_with_a_credential_vouches_for_no_account);
+    ADD_TABLE(tests, task_text, task_texts);
+    tcase_add_test(tests, an_inherited_restart_count_gives_no_attempt);
     tcase_add_test(tests, variables_are_matched_whole);
 }

@@ -1,4 +1,5 @@
 /* pcp jobs import: its options, and which days it takes. */
+#include "common/alloc.h"
 #include "common/interval.h"
 #include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
@@ -7,6 +8,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/message.h"
 
+#include <libgen.h>
 #include <sys/fsuid.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -50,6 +52,19 @@ static void write_as_owner(const char *root)
     }
 }
 
+/* On a host that has never run the recorder. Any failure shows when it is opened. */
+static void make_spool(const struct record_config *config)
+{
+    char *path = alloc_string(config->spool);
+    if (access(config->spool, F_OK) != 0) {
+        write_as_owner(dirname(path));
+        mode_t mask = umask(0);
+        mkdir(config->spool, config->dir_mode);
+        umask(mask);
+    }
+    free(path);
+}
+
 static bool import_days(struct importer *importer, struct period period)
 {
     int64_t until_ns = MIN(period.until_ns, clock_wall() + 1);
@@ -69,6 +84,8 @@ static bool import_to(const char *root, const struct record_config *config, stru
                       int64_t timeout_ns)
 {
     struct importer importer = {&slurm_client, .cluster = config->cluster, timeout_ns};
+    if (root == config->spool)
+        make_spool(config);
     write_as_owner(root);
     int status = directory_open(&importer.tree, root, config);
     if (status < 0) {

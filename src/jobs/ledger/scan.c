@@ -169,8 +169,10 @@ static void take_day(const struct ledger_scan *scan, int32_t day, struct day_rec
 {
     for (size_t i = 0; i < records.runs.count; i++) {
         struct run *run = records.runs.items[i];
-        if (i + 2 < records.runs.count)
-            run_prefetch(records.runs.items[i + 2]);
+        if (i + 6 < records.runs.count) {
+            run_prefetch(records.runs.items[i + 6]);
+            job_stream_prefetch(stream, records.runs.items[i + 3]);
+        }
         if (scan->visit_record != NULL)
             scan->visit_record(run, day, scan->context);
         if (run->type != RUN_MARK)

@@ -206,7 +206,7 @@ static bool has_mark(const struct list_rows *rows, char mark)
 static void print_text(struct list_rows *rows)
 {
     static const char *const legends[] = {
-        "?  a node or a last reading is missing, so this may be too low",
+        "?  a node or a last reading is missing, so this is incomplete",
         "*  against the whole node, since nothing confined the job",
         "~  an estimate, since the node was shared"};
     const size_t max_text_width = 40;

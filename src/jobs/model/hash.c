@@ -55,6 +55,12 @@ void *hash_next(const struct hashed *item)
     return first_with(item->next, item->hash);
 }
 
+void hash_prefetch(const struct hash_table *table, uint64_t hash)
+{
+    if (table->size > 0)
+        __builtin_prefetch(slot_of(table, hash));
+}
+
 static void link_in(struct hash_table *table, struct hashed *item)
 {
     struct hashed **slot = slot_of(table, item->hash);

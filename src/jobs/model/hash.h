@@ -26,6 +26,9 @@ uint64_t hash_text(uint64_t hash, const char *text);
 void *hash_first(const struct hash_table *table, uint64_t hash);
 void *hash_next(const struct hashed *item);
 
+/* Starts loading where such items are into the processor's cache. */
+void hash_prefetch(const struct hash_table *table, uint64_t hash);
+
 void hash_add(struct hash_table *table, struct hashed *item, uint64_t hash);
 void hash_remove(struct hash_table *table, struct hashed *item);
 /* Leaves the items to their owner. */

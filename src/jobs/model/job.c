@@ -25,7 +25,9 @@ static int64_t overlap_ns(const struct run *run, struct period period)
 
 static int compare_record_ids(const struct run *one, const struct run *other)
 {
-    return strcmp(run_text(one, FIELD_RECORD_ID), run_text(other, FIELD_RECORD_ID));
+    return one->type != other->type
+               ? INDEX_ORDER(one->type, other->type)
+               : strcmp(run_text(one, FIELD_RECORD_ID), run_text(other, FIELD_RECORD_ID));
 }
 
 /*
@@ -111,7 +113,7 @@ static bool belongs(const struct run *run, const struct candidate *job)
 {
     const char *cluster = run_text(run, FIELD_CLUSTER);
     bool is_same_cluster = cluster != NULL && job->cluster != NULL
-                               ? strcmp(cluster, job->cluster) == 0
+                               ? cluster == job->cluster || strcmp(cluster, job->cluster) == 0
                                : run->ledger == job->first->ledger;
     int64_t uid = run_number(run, FIELD_UID);
     int64_t pause_ns = run_start(run) - run_until(job->last);

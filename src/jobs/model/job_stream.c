@@ -7,6 +7,7 @@ struct pending {
     struct hashed link;
     struct run *runs;
     int64_t due_ns; /* until the horizon is before this, each of its jobs can still grow */
+    char id[];
 };
 
 static void hold(struct pending *pending, struct run *run)
@@ -18,15 +19,22 @@ static void hold(struct pending *pending, struct run *run)
     pending->runs = run;
 }
 
+void job_stream_prefetch(const struct job_stream *stream, const struct run *run)
+{
+    if (run_has(run, FIELD_JOB))
+        hash_prefetch(&stream->index, hash_text(0, run_text(run, FIELD_JOB)));
+}
+
 void job_stream_add(struct job_stream *stream, struct run *run)
 {
     const char *id = run_text(run, FIELD_JOB);
     uint64_t hash = hash_text(0, id);
     struct pending *pending = hash_first(&stream->index, hash);
-    while (pending != NULL && !run_text_is(pending->runs, FIELD_JOB, id))
+    while (pending != NULL && strcmp(pending->id, id) != 0)
         pending = hash_next(&pending->link);
     if (pending == NULL) {
-        pending = alloc_zeroed(1, sizeof *pending);
+        pending = alloc_zeroed(1, sizeof *pending + strlen(id) + 1);
+        memcpy(pending->id, id, strlen(id) + 1);
         hash_add(&stream->index, &pending->link, hash);
         stream->pending = alloc_room(stream->pending, &stream->capacity, stream->count + 1,
                                      sizeof(struct pending *));
@@ -65,8 +73,13 @@ static void flush(struct job_stream *stream, int64_t horizon_ns)
         /* These have waited for days of the ledger, and left the processor's cache. */
         if (i + 8 < stream->count)
             __builtin_prefetch(stream->pending[i + 8]);
-        if (i + 2 < stream->count && stream->pending[i + 2]->due_ns > horizon_ns)
-            run_prefetch(stream->pending[i + 2]->runs);
+        if (i + 4 < stream->count && stream->pending[i + 4]->due_ns > horizon_ns)
+            run_prefetch(stream->pending[i + 4]->runs);
+        if (i + 2 < stream->count && stream->pending[i + 2]->due_ns > horizon_ns) {
+            if (stream->pending[i + 2]->runs->next != NULL)
+                run_prefetch(stream->pending[i + 2]->runs->next);
+            hash_prefetch(&stream->index, stream->pending[i + 2]->link.hash);
+        }
         if (pending->due_ns > horizon_ns)
             flush_id(stream, pending, horizon_ns);
         if (pending->runs != NULL) {

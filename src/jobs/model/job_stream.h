@@ -20,6 +20,8 @@ struct job_stream {
     struct run_list scratch;
 };
 
+/* Makes it quicker to add the run a little later. */
+void job_stream_prefetch(const struct job_stream *stream, const struct run *run);
 /* Takes over the run, which must be a job's. */
 void job_stream_add(struct job_stream *stream, struct run *run);
 /* Says that all runs still to come ended before this time. */

@@ -4,9 +4,6 @@
 
 #include <sys/param.h>
 
-/* Slurm looks at time limits every 30 s, and then gives the job KillWait to end. */
-#define MAX_TIMEOUT_DELAY_NS (3 * MINUTE)
-
 const struct outcome outcomes[OUTCOME_COUNT] = {
     {"completed", "completed"},
     {"failed", "failed"},

@@ -7,6 +7,9 @@
 /* Slurm puts this where the signal goes when a step has run out of memory. */
 enum { SLURM_OOM_MARKER = 125 };
 
+/* Slurm looks at time limits every 30 s, and then gives the job KillWait to end. */
+#define MAX_TIMEOUT_DELAY_NS (3 * MINUTE)
+
 struct outcome {
     const char *name;  /* in the field `outcome`, or for the last four in place of one */
     const char *words; /* "The job ..." */

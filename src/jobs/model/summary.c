@@ -404,6 +404,12 @@ struct summary summary_of(const struct job *job, bool lacks_sources)
     summary.is_complete = summary.sum.jobs[FLAG_INCOMPLETE] == 0 && !may_lack_nodes;
     add_attempts(&summary);
     run_set_number(facts, FIELD_COMPLETE, summary.is_complete);
+    /* A node knows only the first limit, which must have been raised if the job ran on beyond it.
+     */
+    if (summary.scheduled == NULL &&
+        attempt_elapsed_s(last) >
+            run_real(facts, FIELD_TIME_LIMIT) + (double)MAX_TIMEOUT_DELAY_NS / SECOND)
+        run_set_number(facts, FIELD_TIME_LIMIT, UNKNOWN);
     bool has_limit = run_number(facts, FIELD_TIME_LIMIT) > 0 && run_has(facts, FIELD_START);
     summary.time_efficiency =
         has_limit ? attempt_elapsed_s(last) / run_real(facts, FIELD_TIME_LIMIT) : NAN;

@@ -203,9 +203,10 @@ static void advise_on_spare_memory(const struct whole *whole, json_t *advice)
     for (size_t i = 0; i < json_array_size(own); i++) {
         if (!member_is(json_array_get(own, i), "kind", "memory_high"))
             continue;
-        char *before =
-            alloc_format("No element needed more memory than %s%s. ", member_text(neediest, "id"),
-                         count_of(whole, "failed") > 0 ? ", as far as those that failed got" : "");
+        char *before = alloc_format(count_of(whole, "failed") > 0
+                                        ? "If those that failed would have needed no more than %s: "
+                                        : "%s, which needed most: ",
+                                    member_text(neediest, "id"));
         add_advice(advice, json_array_get(own, i), before);
         free(before);
     }

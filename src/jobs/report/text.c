@@ -821,6 +821,8 @@ static const char *explain_no_verdict(const json_t *facts)
     if (member_is(facts, "no_verdict", "unmeasured"))
         return has_ended(facts) ? "No figures: no node has delivered a record of it."
                                 : "No figures yet: no node has answered for it.";
+    if (lacks_nodes(facts) && member_is(facts, "outcome_source", "scheduler"))
+        return "No verdict: the other nodes have delivered no record.";
     if (lacks_nodes(facts))
         return is_running(facts)
                    ? "No verdict while nodes are missing: --hosts asks those that it runs on."

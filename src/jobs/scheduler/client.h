@@ -24,7 +24,7 @@ struct scheduler_query {
 
 enum scheduler_status {
     SCHEDULER_ANSWERED,
-    SCHEDULER_ABSENT,   /* its command is not installed, or the cluster has no such source */
+    SCHEDULER_ABSENT,   /* this host has no such scheduler, or that has no such source */
     SCHEDULER_TOO_MUCH, /* it would answer for a shorter period */
     SCHEDULER_FAILED,
 };

@@ -382,7 +382,8 @@ static enum scheduler_status judge(const char *command, int status, const char *
     else
         text_append_format(error, "%s's output is cut short, or is not what was asked for",
                            command);
-    if (status == -ENOENT || strstr(messages, "accounting storage is disabled") != NULL)
+    if (status == -ENOENT || strstr(messages, "accounting storage is disabled") != NULL ||
+        strstr(messages, "Could not establish a configuration source") != NULL)
         return SCHEDULER_ABSENT;
     bool is_too_much = strstr(messages, "Too wide of a date range") != NULL ||
                        strstr(messages, "Query result exceeds size limit") != NULL;

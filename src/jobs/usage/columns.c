@@ -175,10 +175,6 @@ static const struct column record_columns[] = {
     {"jobs_whole_node", UNIT_COUNT, fill_jobs, FLAG_WHOLE_NODE},
     {"jobs_account_unverified", UNIT_COUNT, fill_jobs, FLAG_ACCOUNT_FROM_ENVIRONMENT},
     {FIELD_COLUMN(FIELD_ACCOUNT_SOURCE), .fill = fill_account_source},
-};
-
-/* These follow the figures that have `column` in the field table. */
-static const struct column billing_columns[] = {
     {"billed_by", UNIT_TEXT, fill_billed_by},
     {"jobs_billed_by_nodes", UNIT_COUNT, fill_jobs, FLAG_BILLED_BY_NODES},
     {FIELD_COLUMN(FIELD_CPU_USABLE_TIME)},
@@ -223,7 +219,6 @@ struct table usage_record_table(const struct key_list *by, enum format format)
     }
     table_add_all(&table, record_columns, COUNT_OF(record_columns));
     table_add_extra_figures(&table, (struct column){0});
-    table_add_all(&table, billing_columns, COUNT_OF(billing_columns));
     return table;
 }
 

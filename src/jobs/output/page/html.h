@@ -45,7 +45,7 @@ void html_extra_figures(struct text *page, const json_t *facts);
 
 struct table_column {
     const char *title;
-    const char *markups[3]; /* as a card's headlines */
+    const char *markups[4]; /* as a card's headlines */
     bool is_text;
     const char *otherwise; /* tried last, and no reason to show the column */
 };
