@@ -2,7 +2,7 @@
 """Stands in for sacct, on the rows in $FAKE_DB: a JSON object on each line, under sacct's names.
 
 Times are in UTC there, and are shown and read in the zone and format that the environment has, as
-sacct does. Each call is logged in $FAKE_DB.log. $FAKE_DB.fault makes it go wrong, by its first word.
+sacct does. Each call is logged in $FAKE_DB.log. $FAKE_DB.fault names a way to go wrong.
 """
 import calendar
 import json
@@ -32,7 +32,8 @@ def complete(row):
 def show(row, name):
     if name not in ("Submit", "Start", "End") or not row[name][0].isdigit():
         return row[name]
-    return time.strftime(os.environ.get("SLURM_TIME_FORMAT", FORMAT), time.localtime(seconds(row[name])))
+    moment = time.localtime(seconds(row[name]))
+    return time.strftime(os.environ.get("SLURM_TIME_FORMAT", FORMAT), moment)
 
 
 def is_selected(job, options):
@@ -41,7 +42,8 @@ def is_selected(job, options):
     if "jobs" in options:
         ids = {job["JobIDRaw"], job["JobID"], job["JobID"].replace("+", "_").split("_")[0]}
         return bool(ids & set(options["jobs"].split(",")))
-    since, until = (time.mktime(time.strptime(options[name], FORMAT)) for name in ("starttime", "endtime"))
+    since, until = (time.mktime(time.strptime(options[name], FORMAT))
+                    for name in ("starttime", "endtime"))
     end = seconds(job["End"]) if job["End"] != "Unknown" else float("inf")
     if "state" in options:
         return job["State"].split()[0] in options["state"].split(",") and since <= end <= until
@@ -79,8 +81,8 @@ def main():
         is_step = "." in row["JobIDRaw"]
         is_wanted = is_wanted if is_step else is_selected(row, options)
         if is_wanted and not (is_step and "allocations" in options):
-            output += "".join(show(row, name) + options["delimiter"] for name in options["format"].split(","))
-            output += "\n"
+            output += "".join(show(row, name) + options["delimiter"]
+                              for name in options["format"].split(",")) + "\n"
     sys.stdout.buffer.write(os.fsencode(output[:-40] if fault[0] == "cut" else output))
 
 

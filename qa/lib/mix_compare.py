@@ -1,4 +1,7 @@
-"""Compares pcp jobs with sacct. Arguments: sacct's rows, list's JSON, usage's, and a command for a report."""
+"""Compares pcp jobs with sacct.
+
+Arguments: sacct's rows, list's JSON, usage's JSON, and a command that prints a report.
+"""
 import collections
 import json
 import pathlib
@@ -34,6 +37,7 @@ if own_bill != billed:
 print(*differences, sep="\n", end="\n" if differences else "")
 print(len(outcomes), "jobs:", ", ".join(f"{count} {name}" for name, count in
                                         sorted(collections.Counter(outcomes.values()).items())))
-print(len(differences), "differences from sacct in outcomes, or in the bills of", " and ".join(sorted(billed)))
+print(len(differences), "differences from sacct in outcomes, or in the bills of",
+      " and ".join(sorted(billed)))
 print(sum(map(len, step_outcomes.values())), "steps;", dict(billed), "CPU seconds", file=sys.stderr)
 sys.exit(1 if differences else 0)

@@ -1,5 +1,6 @@
 /* pcp jobs import: its options, and which days it takes. */
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/interval.h"
 #include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
@@ -9,6 +10,8 @@
 #include "jobs/message.h"
 
 #include <libgen.h>
+#include <pcp/pmapi.h>
+#include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -40,16 +43,21 @@ static const struct command_option options[] = {
 };
 
 /*
- * The nodes could not deliver to a day's folder that root had made, so root writes as the ledger's
- * owner. sacct is still run as root, from whom PrivateData hides nothing.
+ * The nodes could not deliver to a day's folder that another user had made. So root writes as the
+ * owner of the first year's folder or of the ledger's, or as pcp if others may write there too.
+ * sacct is still run as root, from whom PrivateData hides nothing.
  */
-static void write_as_owner(const char *root)
+static void write_as_recorder(const char *root)
 {
+    glob_t years = file_find(root, "/[0-9][0-9][0-9][0-9]");
     struct stat folder;
-    if (geteuid() == 0 && stat(root, &folder) == 0) {
+    if (geteuid() == 0 && stat(years.gl_pathc > 0 ? years.gl_pathv[0] : root, &folder) == 0) {
+        bool is_shared = (folder.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+        const struct passwd *pcp = is_shared ? getpwnam(pmGetConfig("PCP_USER")) : NULL;
         setfsgid(folder.st_gid);
-        setfsuid(folder.st_uid);
+        setfsuid(pcp != NULL ? pcp->pw_uid : folder.st_uid);
     }
+    globfree(&years);
 }
 
 /* On a host that has never run the recorder. Any failure shows when it is opened. */
@@ -57,7 +65,7 @@ static void make_spool(const struct record_config *config)
 {
     char *path = alloc_string(config->spool);
     if (access(config->spool, F_OK) != 0) {
-        write_as_owner(dirname(path));
+        write_as_recorder(dirname(path));
         mode_t mask = umask(0);
         mkdir(config->spool, config->dir_mode);
         umask(mask);
@@ -86,7 +94,7 @@ static bool import_to(const char *root, const struct record_config *config, stru
     struct importer importer = {&slurm_client, .cluster = config->cluster, timeout_ns};
     if (root == config->spool)
         make_spool(config);
-    write_as_owner(root);
+    write_as_recorder(root);
     int status = directory_open(&importer.tree, root, config);
     if (status < 0) {
         message_print("cannot open the ledger in %s: %s", root, strerror(-status));

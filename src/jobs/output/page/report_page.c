@@ -34,7 +34,7 @@ static const struct card cards[] = {
      {SHARE("cpu_efficiency"), "{cpu_ns:ns}"},
      {"{cpu_ns:ns} used of {cpu_usable_ns:ns}", "CPUs allocated: {cpus_allocated:count}",
       "{cpus_source:=node}against the whole node: nothing confines the job",
-      "{cpus_billed:known}{cpu_allocated_ns:ns} billed, for CPUs: {cpus_billed:count}",
+      "CPUs billed: {cpus_billed:count} ({cpu_allocated_ns:ns})",
       "{cpu_throttled_ns:some}throttled for {cpu_throttled_ns:ns}"}},
     {"Memory",
      {SHARE("memory_efficiency"), "{memory_needed_peak_bytes:bytes}"},
@@ -160,7 +160,7 @@ static void write_heading(struct text *body, const json_t *facts)
         ITEM("Start", "{start:time}"),
         ITEM("Elapsed", "{elapsed_s:seconds}"),
         ITEM("Time limit", "{time_limit_s:seconds}"),
-        ITEM("Of the limit", "{time_efficiency:percent}"),
+        ITEM("Limit used", "{time_efficiency:percent}"),
         ITEM("Suspended", "{suspended_s:seconds}"),
         ITEM("As of", "{time:time}"),
         ITEM("Attempts", "{attempts:several}{attempts:count}"),
@@ -170,7 +170,7 @@ static void write_heading(struct text *body, const json_t *facts)
     html_fill(body, facts, " <bdi class=name>{name}</bdi>");
     text_append(body, "</h1>");
     write_outcome(body, facts);
-    html_fill(body, facts, "{complete:=false}<span class='tag alarm'>incomplete</span>");
+    html_fill(body, facts, "{complete:=false}<span class='tag alarm'>figures incomplete</span>");
     text_append(body, "</header>\n<dl>");
     HTML_FILL_FIRST(body, facts, ITEM("User", "<bdi>{user}</bdi>"), ITEM("User id", "{uid:id}"));
     HTML_FILL_FIRST(
