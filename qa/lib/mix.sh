@@ -103,9 +103,10 @@ mix_is_delivered() {
 # Prints each difference from sacct, in how a job or step ended or in what an account is billed.
 mix_compare() {
     local states=CA,CD,F,TO,NF,PR,OOM,RQ,RS
-    sacct -aDnP -S now-1days -E now -s $states -o jobidraw,account,state,cputimeraw >"$tmp/sacct" &&
-        site list --all --format json >"$tmp/list.json" &&
-        site usage --by account --format json >"$tmp/usage.json" 2>>"$full" || fail "cannot gather the figures"
+    sacct -aDnP -S now-1days -E now -s $states -o jobidraw,account,state,cputimeraw >"$tmp/sacct" ||
+        fail "sacct failed"
+    site list --all --format json >"$tmp/list.json" || fail "list failed"
+    site usage --by account --format json >"$tmp/usage.json" 2>>"$full" || fail "usage failed"
     "$python" "$top/qa/lib/mix_compare.py" "$tmp"/{sacct,list.json,usage.json} \
         "$top/build/pcp-jobs" report --ledger "$central" --raw-id --format json
 }

@@ -48,8 +48,10 @@ slurmdbd_stop() {
 compute_node_start() {
     local controllers hierarchies=() cgroups=() cgroup file
     while IFS=: read -r _ controllers _; do
-        [[ $controllers ]] && cgroup=$(own_cgroup "${controllers%%,*}") || continue
-        cgroup=$(mktemp -d "$cgroup/$1.XXXXXX") && chmod 755 "$cgroup" || fail "cannot make a cgroup"
+        [[ $controllers ]] || continue
+        cgroup=$(own_cgroup "${controllers%%,*}") || continue
+        cgroup=$(mktemp -d "$cgroup/$1.XXXXXX") || fail "cannot make a cgroup"
+        chmod 755 "$cgroup"
         for file in cpuset.{cpus,mems}; do
             [[ ! -e $cgroup/$file ]] || cat "$cgroup/../$file" >"$cgroup/$file"
         done

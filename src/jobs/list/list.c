@@ -155,7 +155,7 @@ static void choose_users(struct settings *settings)
     }
 }
 
-static bool complete_query(struct settings *settings, const struct record_config *config)
+static bool complete_query(struct settings *settings)
 {
     const struct options *given = &settings->options;
     struct list_query *query = &settings->query;
@@ -173,17 +173,19 @@ static bool complete_query(struct settings *settings, const struct record_config
     query->accounts = given->accounts;
     query->partitions = given->partitions;
     query->ledgers = given->ledgers;
-    query->config = config;
     return true;
 }
 
-static bool write_list(const struct settings *settings, bool is_own)
+static bool write_list(const struct settings *settings, const struct record_config *config,
+                       bool is_own)
 {
     if (!output_file_begin(settings->options.output))
         return false;
     struct list_rows rows;
     list_rows_begin(&rows, &settings->layout, stdout);
-    bool succeeded = list_choose(&settings->query, &rows);
+    struct list_query query = settings->query;
+    query.config = config;
+    bool succeeded = list_choose(&query, &rows);
     if (succeeded && rows.added == 0)
         message_print(is_own ? "no jobs of yours were found; --all lists everyone's"
                              : "no jobs were found");
@@ -200,11 +202,11 @@ static int answer(struct settings *settings)
         !settings->wants_all_users && given->users.count == 0 && settings->query.ids.count == 0;
     struct config config = {0};
     settings->layout.format = given->format;
-    if (!complete_query(settings, &config.record))
+    if (!complete_query(settings))
         return EXIT_USAGE;
     /* A wrong line of the site's is no reason to refuse a user their list. */
     bool succeeded = (site_load(given->config, &config) || given->config == NULL) &&
-                     write_list(settings, is_own);
+                     write_list(settings, &config.record, is_own);
     config_free(&config);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

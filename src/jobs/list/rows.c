@@ -114,7 +114,7 @@ static struct kept_cell *make_row(struct list_rows *rows, const struct listed_jo
             row[i].integer = (int64_t)cell->integer;
         }
     }
-    row = alloc_checked(realloc(row, count * sizeof *row + texts.length));
+    row = alloc_resized(row, count * sizeof *row + texts.length, 1);
     char *place = memcpy(row + count, text_string(&texts), texts.length);
     for (size_t i = 0; i < count; i++) {
         if (row[i].kind == CELL_TEXT)
@@ -164,10 +164,12 @@ static void sort_and_limit(struct list_rows *rows)
         return;
     size_t first = layout->order == ORDER_BY_START ? rows->count - layout->limit : 0;
     for (size_t i = 0; i < rows->count; i++) {
+        struct kept_cell *row = rows->rows[i];
+        rows->rows[i] = NULL;
         if (i >= first && i < first + layout->limit)
-            rows->rows[i - first] = rows->rows[i];
+            rows->rows[i - first] = row;
         else
-            free(rows->rows[i]);
+            free(row);
     }
     rows->count = layout->limit;
 }

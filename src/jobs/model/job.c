@@ -692,7 +692,7 @@ static void share_identity(struct job *job)
     for (struct attempt attempt = {0}; job_next_attempt(job, &attempt);) {
         if (attempt.scheduler_runs.count > 0)
             share_schedulers_view(job, attempt);
-        else
+        else if (attempt.runs.count > 0)
             share_nodes_view(attempt.runs);
     }
 }

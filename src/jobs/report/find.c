@@ -64,12 +64,12 @@ static void keep_id(struct run_list *runs, const char *id)
 }
 
 /* Of two jobs that claim to be one element, the later was submitted by it, and inherited the id. */
-static bool has_better_claim(const struct run *run, const struct run *other)
+static bool has_better_claim(const struct run *run, const struct run *rival)
 {
-    if (run_is_schedulers(run) != run_is_schedulers(other))
+    if (run_is_schedulers(run) != run_is_schedulers(rival))
         return run_is_schedulers(run);
-    int order = run_compare_text(run, other, FIELD_JOB);
-    return order != 0 && !run_is_schedulers(run) ? order < 0 : run_until(run) > run_until(other);
+    int order = run_compare_text(run, rival, FIELD_JOB);
+    return order != 0 && !run_is_schedulers(run) ? order < 0 : run_until(run) > run_until(rival);
 }
 
 /* The newest run that has the id and is in the period, or null. */
@@ -80,6 +80,8 @@ static const struct run *choose_run(const struct job_query *query, struct run_li
         if ((query->by_own_id ? run_has_own_id : run_has_id)(runs.items[i], query->id))
             run_list_add(&matches, runs.items[i]);
     }
+    if (matches.count == 0)
+        return NULL;
     ptrdiff_t position = search_newest(matches, query->period);
     const struct run *newest = position >= 0 ? matches.items[position] : NULL;
     const struct run *chosen = newest;

@@ -270,8 +270,7 @@ static void take_row(struct parser *parser, const char *const *row)
     parser->query->visit(run, parser->query->context);
 }
 
-/* Each column ends with the delimiter, and each row then with a newline. Names can hold newlines.
- */
+/* A column ends with the delimiter, and a row then with a newline, which names can hold too. */
 static size_t take_rows(char *output, size_t length, void *context)
 {
     struct parser *parser = context;
@@ -286,7 +285,9 @@ static size_t take_rows(char *output, size_t length, void *context)
                 return (size_t)(start - output);
             at = ends[i] + delimiter_length;
         }
-        const char *row[COLUMN_COUNT] = {[REQUESTED] = ""};
+        const char *row[COLUMN_COUNT];
+        for (size_t i = 0; i < COLUMN_COUNT; i++)
+            row[i] = "";
         for (size_t i = 0; i < parser->column_count; i++) {
             row[i] = i == 0 ? start : ends[i - 1] + delimiter_length;
             *ends[i] = '\0';

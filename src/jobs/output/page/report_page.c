@@ -20,6 +20,8 @@ enum { MAX_STEPS_DRAWN = 20000, MAX_ROWS_OPEN = 16 };
     "{" kind "_write_bytes:bytes} <small>written</small></div>"
 
 #define ALARM(words) "<b class=alarm>" words "</b>"
+#define ALARM_TAG(words) "<span class='tag alarm'>" words "</span>"
+#define NOTE(words) "<p class=note>" words "</p>"
 #define OUTCOME_COLUMN                                                                             \
     {                                                                                              \
         "Outcome",                                                                                 \
@@ -141,11 +143,10 @@ static void write_outcome(struct text *body, const json_t *facts)
     if (counts == NULL)
         write_tag(body, outcome_of_object(facts), UNKNOWN);
     HTML_FILL_FIRST(
-        body, facts, "{exit_signal:some}<span class='tag alarm'>signal {exit_signal:count}</span>",
-        "{exit_code:some}<span class='tag alarm'>exit code {exit_code:count}</span>",
-        "{derived_exit_code:some}<span class='tag alarm'>a step exited with "
-        "{derived_exit_code:count}</span>",
-        "{jobs_missing:some}<span class='tag alarm'>{jobs_missing:count} with no record</span>");
+        body, facts, ALARM_TAG("{exit_signal:some}signal {exit_signal:count}"),
+        ALARM_TAG("{exit_code:some}exit code {exit_code:count}"),
+        ALARM_TAG("{derived_exit_code:some}a step exited with {derived_exit_code:count}"),
+        ALARM_TAG("{jobs_missing:some}{jobs_missing:count} with no record"));
 }
 
 static void write_heading(struct text *body, const json_t *facts)
@@ -170,7 +171,7 @@ static void write_heading(struct text *body, const json_t *facts)
     html_fill(body, facts, " <bdi class=name>{name}</bdi>");
     text_append(body, "</h1>");
     write_outcome(body, facts);
-    html_fill(body, facts, "{complete:=false}<span class='tag alarm'>figures incomplete</span>");
+    html_fill(body, facts, ALARM_TAG("{complete:=false}figures incomplete"));
     text_append(body, "</header>\n<dl>");
     HTML_FILL_FIRST(body, facts, ITEM("User", "<bdi>{user}</bdi>"), ITEM("User id", "{uid:id}"));
     HTML_FILL_FIRST(
@@ -197,13 +198,12 @@ static void write_advice(struct text *body, const json_t *facts, const json_t *p
 {
     html_list(body, "<ul class=advice>", json_object_get(facts, "advice"),
               "<li data-kind=\"{kind}\">{text}");
-    HTML_FILL_FIRST(body, facts,
-                    "{no_verdict:=short}<p class=note>The job is too short to be judged.</p>",
-                    "{no_verdict:=incomplete}<p class=note>The figures are incomplete, so the job "
-                    "is not judged.</p>",
-                    "{no_verdict:=unmeasured}<p class=note>No node has given figures of it.</p>",
-                    "{no_verdict:=not_started}<p class=note>It has not run.</p>",
-                    "<p class=note>Not judged, for want of data: {unjudged}.</p>");
+    HTML_FILL_FIRST(
+        body, facts, NOTE("{no_verdict:=short}The job is too short to be judged."),
+        NOTE("{no_verdict:=incomplete}The figures are incomplete, so the job is not judged."),
+        NOTE("{no_verdict:=unmeasured}No node has given figures of it."),
+        NOTE("{no_verdict:=not_started}It has not run."),
+        NOTE("Not judged, for want of data: {unjudged}."));
     for (size_t i = 0; i < json_array_size(problems); i++) {
         text_append(body, i == 0 ? "<ul class=problems><li>" : "<li>");
         const char *problem = json_string_value(json_array_get(problems, i));
