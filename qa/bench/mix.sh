@@ -1,6 +1,6 @@
 #!/bin/bash
 # Over 100 jobs that end in every way, on real slurmdbd and three slurmds, compared with sacct.
-# small: BENCH_ROUNDS=1 BENCH_SUSPENDED_S=3
+# small: BENCH_ROUNDS=1 BENCH_RUNNING_S=1 BENCH_SUSPENDED_S=3
 # shellcheck disable=SC2016  # jobs' scripts are for their own shells
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
@@ -29,6 +29,7 @@ case_job times-out alice -w n1 -t 1 --wrap 'srun sleep 600'
 wait_for 60 job_is preempted PREEMPTED
 
 mix_submit_disturbed
+sleep "${BENCH_RUNNING_S:-60}"
 mix_suspend
 resume_at=$((SECONDS + ${BENCH_SUSPENDED_S:-300}))
 for ((round = 0; round < ${BENCH_ROUNDS:-6}; round++)); do
