@@ -17,7 +17,7 @@ first_s=$((($(date +%s) / 86400 - DAYS) * 86400))
 cluster_start 1
 
 # No Slurm here can run so many jobs, so their rows are put in its tables.
-database_sql slurm_acct_db <<END || fail "cannot fill the database"
+database_sql slurm_acct_db >>"$full" <<END || fail "cannot fill the database"
 set sql_mode = '';
 insert into test_job_table (job_db_inx, id_job, id_array_task, het_job_offset, job_name, account, \`partition\`,
     id_user, id_qos, state, timelimit, nodelist, nodes_alloc, tres_alloc, tres_req, time_end, time_start,
@@ -29,15 +29,16 @@ insert into test_step_table (job_db_inx, id_step, step_het_comp, step_name, stat
     tres_alloc, time_start, time_end)
 select straight_join job_db_inx, id, 4294967294, name, 3, 'n1', 1, '1=2,2=400,4=1', time_start, time_end
 from test_job_table, (select -5 as id, 'batch' as name union select -4, 'extern' union select 0, 'solve') as steps;
+analyze table test_job_table, test_step_table;
 END
 billed=$(database_sql slurm_acct_db -e 'select sum(2 * (time_end - time_start)) from test_job_table')
 
 read -r _ _ day_mb < <(timed_jobs import --ledger "$central" --since "@$first_s" --until "@$((first_s + 86400))") ||
     fail "the import of one day failed"
 read -r all_s all_cpu_s all_mb < <(timed_jobs import --ledger "$central") || fail "the import failed"
-"$top/build/pcp-jobs" usage --ledger "$central" --by none --format json 2>/dev/null |
-    grep -q "\"jobs\":$((DAYS * PER_DAY)),.*\"cpu_allocated_ns\":${billed}000000000," ||
-    fail "the ledger's totals are not the database's"
+totals=$("$top/build/pcp-jobs" usage --ledger "$central" --by none --format json 2>/dev/null)
+grep -q "\"jobs\":$((DAYS * PER_DAY)),.*\"cpu_allocated_ns\":${billed}000000000," <<<"$totals" ||
+    fail "the database has $((DAYS * PER_DAY)) jobs and $billed CPU seconds, and the ledger: $totals"
 (($(cat "$central"/*/*/*/scheduler-steps.jsonl | wc -l) == 3 * DAYS * PER_DAY)) || fail "steps are missing"
 read -r again_s _ < <(timed_jobs import --ledger "$central") || fail "the second import failed"
 

@@ -58,6 +58,11 @@ def refuse(message, status=1):
 def apply_fault(fault, options):
     if fault[0] == "down" or fault[0] == "down-for-steps" and "jobs" in options:
         refuse("Problem talking to the database: Connection refused", int(fault[1]))
+    if fault[0] == "empty-for-steps" and "jobs" in options:
+        sys.exit()
+    if fault[0] == "empty-by-turns":
+        if len(pathlib.Path(os.environ["FAKE_DB"] + ".log").read_text().splitlines()) % 2:
+            sys.exit()
     if fault[0] == "hang":
         time.sleep(600)
     if fault[0] == "noisy":

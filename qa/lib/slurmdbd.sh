@@ -17,7 +17,9 @@ database_sql() {
 
 database_start() {
     need_command mariadbd mariadb-install-db slurmdbd sacctmgr
-    local options=(--no-defaults --user=root --datadir="$database/data" --innodb-log-file-size=8M)
+    # A server that starts deletes the temporary tables in its tmpdir, whoever's they are.
+    local options=(--no-defaults --user=root --datadir="$database/data" --tmpdir="$database"
+        --innodb-log-file-size=8M)
     mkdir -p "$database"
     mariadb-install-db "${options[@]}" --skip-test-db >>"$full" 2>&1 || fail "cannot make a database"
     slurm_daemon mariadb mariadbd "${options[@]}" --socket="$database/socket" \

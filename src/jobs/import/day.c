@@ -21,7 +21,11 @@
 #define MIN_SLICE_NS MINUTE
 #define MAX_REST_NS (10 * SECOND)
 
-enum { JOBS_PER_QUERY = 500 };
+/*
+ * From 200 ids up (eq_range_index_dive_limit), MariaDB and MySQL plan a query by their statistics.
+ * Those say that most jobs have one array id, which is 0, and so the whole table is read.
+ */
+enum { JOBS_PER_QUERY = 199 };
 
 struct day_import {
     struct importer *importer;
@@ -32,6 +36,7 @@ struct day_import {
     struct name_list wanted_ids; /* of the jobs whose steps are to be read */
     struct idset wanted;         /* their records, as ids can wrap and jobs be requeued */
     bool is_wanted;              /* the job whose steps are arriving */
+    size_t rows;                 /* in the last answer */
 };
 
 static bool is_recent(int32_t day, int64_t now_ns)
@@ -48,8 +53,8 @@ bool import_is_due(const struct importer *importer, int32_t day)
 }
 
 /* The database is left alone for as long as it took to answer. */
-static enum scheduler_status ask(struct day_import *import, struct scheduler_query query,
-                                 struct text *error)
+static enum scheduler_status ask_once(struct day_import *import, struct scheduler_query query,
+                                      struct text *error)
 {
     struct importer *importer = import->importer;
     clock_sleep(importer->rest_until_ns - clock_monotonic());
@@ -58,14 +63,32 @@ static enum scheduler_status ask(struct day_import *import, struct scheduler_que
     query.timeout_ns = importer->timeout_ns;
     query.context = import;
     text_truncate(error, 0);
+    import->rows = 0;
     enum scheduler_status status = importer->scheduler->ask_database(&query, error);
     importer->rest_until_ns = clock_monotonic() + MIN(clock_monotonic() - began_ns, MAX_REST_NS);
     return status;
 }
 
+/* When its SQL server fails a query, slurmdbd answers with no rows and no error. */
+static enum scheduler_status ask(struct day_import *import, struct scheduler_query query,
+                                 struct text *error)
+{
+    enum scheduler_status status = ask_once(import, query, error);
+    if (status == SCHEDULER_ANSWERED && import->rows == 0)
+        status = ask_once(import, query, error);
+    if (status != SCHEDULER_ANSWERED || import->rows > 0 || query.ids.count == 0)
+        return status;
+    text_append_format(error,
+                       "the database listed job %s, and then gave nothing for it. Its log "
+                       "may say why",
+                       query.ids.names[0]);
+    return SCHEDULER_FAILED;
+}
+
 static void take_job(struct run *run, void *context)
 {
     struct day_import *import = context;
+    import->rows++;
     if (run->type == RUN_SCHEDULER_JOB && run_has(run, FIELD_END) &&
         ledger_day_of(run_until(run)) == import->day &&
         (merge_add(&import->jobs, run) ||
@@ -91,6 +114,7 @@ static bool read_jobs(struct day_import *import, struct period period, struct te
 static void take_step(struct run *run, void *context)
 {
     struct day_import *import = context;
+    import->rows++;
     if (run->type == RUN_SCHEDULER_JOB)
         import->is_wanted = idset_has(&import->wanted, idset_hash(run_text(run, FIELD_RECORD_ID)));
     else if (import->is_wanted && run_has(run, FIELD_END))
@@ -101,15 +125,24 @@ static void take_step(struct run *run, void *context)
 /* By id, since a query by time leaves out the steps that ended before its period. */
 static bool read_steps(struct day_import *import, struct name_list ids, struct text *error)
 {
-    enum scheduler_status status = SCHEDULER_TOO_MUCH;
-    if (ids.count <= JOBS_PER_QUERY)
-        status = ask(import, (struct scheduler_query){ids, .with_steps = true, .visit = take_step},
-                     error);
+    enum scheduler_status status =
+        ask(import, (struct scheduler_query){ids, .with_steps = true, .visit = take_step}, error);
     if (status != SCHEDULER_TOO_MUCH || ids.count == 1)
         return status == SCHEDULER_ANSWERED;
     size_t half = ids.count / 2;
     return read_steps(import, (struct name_list){ids.names, half}, error) &&
            read_steps(import, (struct name_list){ids.names + half, ids.count - half}, error);
+}
+
+static bool read_wanted_steps(struct day_import *import, struct text *error)
+{
+    struct name_list ids = import->wanted_ids;
+    for (size_t first = 0; first < ids.count; first += JOBS_PER_QUERY) {
+        size_t count = MIN(ids.count - first, JOBS_PER_QUERY);
+        if (!read_steps(import, (struct name_list){ids.names + first, count}, error))
+            return false;
+    }
+    return true;
 }
 
 static bool check_written(const struct day_import *import, int status, const char *path)
@@ -155,7 +188,7 @@ static void warn_if_all_hidden(const struct day_import *import, int64_t now_ns)
         char *day = ledger_day_folder(NULL, import->day);
         message_print(
             "the database shows no job of %s, though the nodes recorded job %s. It may be "
-            "late, have purged them, or hide them from this user",
+            "late or failing, have purged them, or hide them from this user",
             day, run_text(runs.items[i], FIELD_JOB));
         free(day);
         break;
@@ -191,9 +224,7 @@ static bool import_locked(struct day_import *import)
     int64_t now_ns = await_whole_second(import->day);
     struct period period = {import->day * DAY, MIN((import->day + 1) * DAY, now_ns)};
     struct text error = {0};
-    bool was_read =
-        read_jobs(import, period, &error) &&
-        (import->wanted_ids.count == 0 || read_steps(import, import->wanted_ids, &error));
+    bool was_read = read_jobs(import, period, &error) && read_wanted_steps(import, &error);
     if (!was_read)
         message_print("%s", text_string(&error));
     text_free(&error);
