@@ -88,8 +88,7 @@ static void read_environment(struct worker_task *task)
     if (process_fd < 0)
         return;
     struct text command = {0};
-    /* In this order: if it still runs the script, it has not replaced its environment by an exec.
-     */
+    /* In this order: if it still runs the script, no exec has replaced its environment. */
     if (process_read(process_fd, "environ", ENVIRONMENT_BYTES, &content) == 0) {
         if (request->primary)
             process_read(process_fd, "cmdline", COMMAND_BYTES, &command);
