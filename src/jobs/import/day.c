@@ -22,8 +22,9 @@
 #define MAX_REST_NS (10 * SECOND)
 
 /*
- * From 200 ids up (eq_range_index_dive_limit), MariaDB and MySQL plan a query by their statistics.
- * Those say that most jobs have one array id, which is 0, and so the whole table is read.
+ * With 200 ids or more (eq_range_index_dive_limit), MariaDB plans from index statistics. slurmdbd
+ * also looks for each id in id_array_job and het_job_id, which are 0 in most rows. Those indexes
+ * then seem useless, and the whole job table is read.
  */
 enum { JOBS_PER_QUERY = 199 };
 
@@ -76,13 +77,7 @@ static enum scheduler_status ask(struct day_import *import, struct scheduler_que
     enum scheduler_status status = ask_once(import, query, error);
     if (status == SCHEDULER_ANSWERED && import->rows == 0)
         status = ask_once(import, query, error);
-    if (status != SCHEDULER_ANSWERED || import->rows > 0 || query.ids.count == 0)
-        return status;
-    text_append_format(error,
-                       "the database listed job %s, and then gave nothing for it. Its log "
-                       "may say why",
-                       query.ids.names[0]);
-    return SCHEDULER_FAILED;
+    return status;
 }
 
 static void take_job(struct run *run, void *context)
@@ -127,6 +122,12 @@ static bool read_steps(struct day_import *import, struct name_list ids, struct t
 {
     enum scheduler_status status =
         ask(import, (struct scheduler_query){ids, .with_steps = true, .visit = take_step}, error);
+    if (status == SCHEDULER_ANSWERED && import->rows == 0) {
+        text_append_format(
+            error, "the database listed job %s, and then gave nothing for it. Its log may say why",
+            ids.names[0]);
+        return false;
+    }
     if (status != SCHEDULER_TOO_MUCH || ids.count == 1)
         return status == SCHEDULER_ANSWERED;
     size_t half = ids.count / 2;

@@ -44,7 +44,8 @@ static const struct command_option options[] = {
 
 /*
  * The nodes could not deliver to a day's folder that another user had made. So root writes as the
- * owner of the first year's folder or of the ledger's, or as pcp if others may write there too.
+ * owner of the oldest year's folder or, in an empty ledger, of the ledger's own. If that folder is
+ * writable by its group or by all, its owner need not be the recorder, and root writes as pcp.
  * sacct is still run as root, from whom PrivateData hides nothing.
  */
 static void write_as_recorder(const char *root)

@@ -43,7 +43,7 @@ static const struct card cards[] = {
      {"{memory_needed_peak_bytes:bytes} needed of {memory_limit_bytes:bytes}",
       "{memory_peak_bytes:bytes} charged, with cache",
       "{nodes_reported:several}on <bdi>{memory_host}</bdi>, the fullest node",
-      "{oom_kills:some}<b class=alarm>OOM kills: {oom_kills:count}</b>"}},
+      ALARM("{oom_kills:some}OOM kills: {oom_kills:count}")}},
     {"GPU",
      {SHARE("gpu_utilization"), "{gpus_allocated:some}<span class=none>no data</span>"},
      {"GPUs allocated: {gpus_allocated:count}", "{gpu_memory_peak_bytes:bytes} of memory at most",
@@ -64,7 +64,7 @@ static const struct card cards[] = {
 static const struct table_column host_columns[] = {
     {"Node", {"<bdi>{host}</bdi>"}, true},
     {"Attempt", {"{attempt:count}"}},
-    {"State", {"{complete:=false}<b class=alarm>incomplete</b>", "{state}"}, true},
+    {"State", {"{complete:=false}" ALARM("incomplete"), "{state}"}, true},
     {"Elapsed", {"{elapsed_s:seconds}"}},
     {"CPUs", {"{cpus_allocated:count}"}},
     {"CPU use", {SHARE("cpu_efficiency")}},
@@ -81,7 +81,7 @@ static const struct table_column step_columns[] = {
     {"Name", {"<bdi>{name}</bdi>"}, true},
     {"Attempt", {"{attempt:count}"}},
     OUTCOME_COLUMN,
-    {"State", {"{complete:=false}<b class=alarm>incomplete</b>", "{state}"}, true},
+    {"State", {"{complete:=false}" ALARM("incomplete"), "{state}"}, true},
     {"Start", {"{start:time}"}},
     {"Elapsed", {"{elapsed_s:seconds}"}},
     {"Nodes", {"{nodes_reported:count}"}},
@@ -184,9 +184,8 @@ static void write_heading(struct text *body, const json_t *facts)
     if (json_array_size(hosts) == 0)
         html_fill(body, facts, ITEM("Nodes", "<bdi>{node_list}</bdi>"));
     else if (number_of(facts, "nodes_reported") < number_of(facts, "nodes"))
-        html_fill(
-            body, facts,
-            ITEM("Nodes", "<b class=alarm>{nodes_reported:count} of {nodes:count} nodes</b>"));
+        html_fill(body, facts,
+                  ITEM("Nodes", ALARM("{nodes_reported:count} of {nodes:count} nodes")));
     else if (json_array_size(hosts) == 1)
         html_fill(body, json_array_get(hosts, 0), ITEM("Node", "<bdi>{host}</bdi>"));
     else
