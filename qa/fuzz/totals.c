@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "jobs/ledger/layout.h"
-#include "jobs/model/advice.h"
+#include "jobs/model/advice/advice.h"
 #include "jobs/model/json.h"
 #include "jobs/output/page/page.h"
 #include "jobs/report/find.h"

@@ -14,7 +14,7 @@ guest_devices=()
 # tunes the programs under test goes in.
 guest_write_command() {
     local name
-    for name in PATH CI AGENT WITH_PMDAPROC ASAN_OPTIONS UBSAN_OPTIONS; do
+    for name in PATH CI AGENT WITH_PMDAPROC ASAN_OPTIONS UBSAN_OPTIONS "${!BENCH_@}"; do
         [[ ! -v $name ]] || printf 'export %s=%q\n' "$name" "${!name}"
     done
     printf 'cd %q || cd /\n' "$PWD"
@@ -74,7 +74,7 @@ enter_guest() {
         cat "$image/base.cpio" &&
             (cd "$top/qa/guest" && echo init | cpio --quiet -o -H newc -R 0:0)
     } >"$tmp/initramfs" || fail "cannot make the guest's initramfs"
-    mkfs.ext4 -q -E lazy_itable_init=0 "$tmp/disk" 512M >>"$full" 2>&1 ||
+    mkfs.ext4 -q -E lazy_itable_init=0 "$tmp/disk" "${GUEST_DISK_MIB:-512}M" >>"$full" 2>&1 ||
         fail "cannot make the guest's disk"
 
     guest_start "$image" "$share"

@@ -250,7 +250,7 @@ int nvmlDeviceGetSamples(nv_device device, uint32_t kind, nv_u64 seen_us, uint32
 
 int nvmlDeviceGetViolationStatus(nv_device device, uint32_t policy, struct nv_violation *times)
 {
-    return card_wide(device, policy == NV_POLICY_POWER ? "power_capped_ns" : "too_hot_ns",
+    return card_wide(device, policy == NV_POLICY_THERMAL ? "too_hot_ns" : "power_capped_ns",
                      &times->violation_ns);
 }
 

@@ -99,22 +99,51 @@ static void run_spin(const struct operands *operands)
     compute(operands->number * MILLION);
 }
 
-static void run_alloc(const struct operands *operands)
+static void remember(void *start, size_t bytes)
 {
-    size_t bytes = operands->number * MIB;
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-
     if (allocation_count == MAX_ALLOCATIONS) {
         errno = E2BIG;
         die("alloc");
     }
+    allocations[allocation_count].start = start;
+    allocations[allocation_count++].bytes = bytes;
+}
+
+static void allocate(size_t bytes, int advice)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+
     char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         die("alloc");
+    (void)madvise(start, bytes, advice); /* a kernel may have no huge pages */
     for (size_t offset = 0; offset < bytes; offset += page_bytes)
         start[offset] = 1;
-    allocations[allocation_count].start = start;
-    allocations[allocation_count++].bytes = bytes;
+    remember(start, bytes);
+}
+
+static void run_alloc(const struct operands *operands)
+{
+    allocate(operands->number * MIB, MADV_NORMAL);
+}
+
+static void run_alloc_huge(const struct operands *operands)
+{
+    allocate(operands->number * MIB, MADV_HUGEPAGE);
+}
+
+/* Reads each page of all that is allocated or mapped, so many times. */
+static void run_scan(const struct operands *operands)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+
+    for (uint64_t pass = 0; pass < operands->number; pass++) {
+        for (size_t i = 0; i < allocation_count; i++) {
+            const volatile char *start = allocations[i].start;
+            for (size_t offset = 0; offset < allocations[i].bytes; offset += page_bytes)
+                (void)start[offset];
+        }
+    }
 }
 
 static void run_free(const struct operands *operands)
@@ -159,14 +188,15 @@ static void run_read(const struct operands *operands)
     close(fd);
 }
 
-/* The pages stay mapped until the process exits. */
 static void run_map(const struct operands *operands)
 {
     size_t bytes = operands->number * MIB;
     int fd = open(operands->path, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0 || mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0) == MAP_FAILED)
+    void *start = mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (fd < 0 || start == MAP_FAILED)
         die(operands->path);
+    remember(start, bytes);
     close(fd);
 }
 
@@ -234,6 +264,8 @@ static const struct action actions[] = {
     {"burn", false, "MS", run_burn},
     {"spin", false, "MILLIONS", run_spin},
     {"alloc", false, "MIB", run_alloc},
+    {"alloc-huge", false, "MIB", run_alloc_huge},
+    {"scan", false, "PASSES", run_scan},
     {"free", false, NULL, run_free},
     {"write", true, "MIB", run_write},
     {"read", true, "MIB", run_read},

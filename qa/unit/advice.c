@@ -1,5 +1,5 @@
 /* Each kind of advice, just on both sides of each of its thresholds. */
-#include "jobs/model/advice.h"
+#include "jobs/model/advice/advice.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/model/json.h"
 #include "suites.h"

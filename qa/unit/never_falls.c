@@ -76,7 +76,7 @@ static void end_process(struct fs_io_row *processes, struct fs_io_row *ending)
 {
     for (struct fs_io_row *row = processes; row < processes + PROCESSES; row++) {
         if (row->pid != 0 && row->pid == ending->parent)
-            row->io.read_bytes += ending->io.read_bytes;
+            row->io.bytes[BYTES_READ] += ending->io.bytes[BYTES_READ];
         if (row->parent == ending->pid)
             row->parent = 1;
     }
@@ -102,12 +102,12 @@ START_TEST(through_processes_that_come_and_go)
             if (row->pid == 0)
                 continue;
             uint64_t more = random_below(&seed, 1000);
-            row->io.read_bytes += more;
+            row->io.bytes[BYTES_READ] += more;
             read_bytes += more;
             rows.items[rows.count++] = *row;
         }
         fs_io_advance(&fs_io, &rows);
-        ck_assert_uint_eq(fs_io_total(&fs_io).read_bytes, read_bytes);
+        ck_assert_uint_eq(fs_io_total(&fs_io).bytes[BYTES_READ], read_bytes);
     }
     fs_io_free(&fs_io);
 }

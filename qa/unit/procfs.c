@@ -48,17 +48,17 @@ static const struct {
     uint64_t total;
 } changes[] = {
     /* A child is waited for, and its parent's counter takes its last 5 bytes too. */
-    {{{{10, 1, 1, {1}}, {11, 10, 2, {100}}}, {{10, 1, 1, {106}}}}, 106},
+    {{{{10, 1, 1, {{1}}}, {11, 10, 2, {{100}}}}, {{10, 1, 1, {{106}}}}}, 106},
     /* Its parent ignores SIGCHLD, and inherits nothing. */
-    {{{{10, 1, 1, {1}}, {11, 10, 2, {100}}}, {{10, 1, 1, {1}}}}, 101},
+    {{{{10, 1, 1, {{1}}}, {11, 10, 2, {{100}}}}, {{10, 1, 1, {{1}}}}}, 101},
     /* Its parent is no member. */
-    {{{{10, 1, 1, {1}}, {11, 2, 2, {100}}}, {{10, 1, 1, {500}}}}, 600},
+    {{{{10, 1, 1, {{1}}}, {11, 2, 2, {{100}}}}, {{10, 1, 1, {{500}}}}}, 600},
     /* A child and a grandchild go together. */
-    {{{{10, 1, 1, {1}}, {11, 10, 2, {20}}, {12, 11, 3, {300}}}, {{10, 1, 1, {321}}}}, 321},
+    {{{{10, 1, 1, {{1}}}, {11, 10, 2, {{20}}}, {12, 11, 3, {{300}}}}, {{10, 1, 1, {{321}}}}}, 321},
     /* The pid passes to a new process. */
-    {{{{10, 1, 1, {100}}}, {{10, 1, 9, {7}}}}, 107},
+    {{{{10, 1, 1, {{100}}}}, {{10, 1, 9, {{7}}}}}, 107},
     /* All go. */
-    {{{{10, 1, 1, {1}}, {11, 10, 2, {100}}}, {{0}}}, 101},
+    {{{{10, 1, 1, {{1}}}, {11, 10, 2, {{100}}}}, {{0}}}, 101},
 };
 
 START_TEST(each_process_counts_once)
@@ -71,7 +71,7 @@ START_TEST(each_process_counts_once)
             rows.items[rows.count] = source[rows.count];
         fs_io_advance(&fs_io, &rows);
     }
-    ck_assert_uint_eq(fs_io_total(&fs_io).read_bytes, changes[_i].total);
+    ck_assert_uint_eq(fs_io_total(&fs_io).bytes[BYTES_READ], changes[_i].total);
     fs_io_free(&fs_io);
 }
 END_TEST

@@ -17,6 +17,7 @@ enum detail {
     DETAIL_ARRAY,
     DETAIL_HET,
     DETAIL_MEMORY_PER,
+    DETAIL_CPU_OPTION,
     DETAIL_GPU_IDS,      /* a list of GPUs, as below: the job's, on the node where this was said */
     DETAIL_STEP_GPU_IDS, /* the step's */
     DETAIL_TEXT_COUNT,
@@ -32,6 +33,7 @@ enum detail {
     DETAIL_DERIVED_SIGNAL,
     DETAIL_ARRAY_SIZE,
     DETAIL_SHARDS,
+    DETAIL_MEMORY_MIB, /* for each of DETAIL_MEMORY_PER */
     DETAIL_TIME_LIMIT, /* in seconds */
     DETAIL_DEADLINE,   /* in seconds since the epoch */
     DETAIL_COUNT

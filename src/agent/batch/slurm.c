@@ -97,15 +97,36 @@ static void find_memory_form(const struct environment *environment, struct detai
 {
     static const char *const forms[][2] = {
         {"SLURM_MEM_PER_CPU", "cpu"}, {"SLURM_MEM_PER_NODE", "node"}, {"SLURM_MEM_PER_GPU", "gpu"}};
-    const char *form = NULL;
+    const char *const *form = NULL;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (environment_get(environment, forms[i][0]) == NULL)
             continue;
         if (form != NULL)
             return;
-        form = forms[i][1];
+        form = forms[i];
     }
-    details_set_text(details, DETAIL_MEMORY_PER, form, SIZE_MAX);
+    if (form == NULL)
+        return;
+    details_set_text(details, DETAIL_MEMORY_PER, form[1], SIZE_MAX);
+    copy_number(environment, form[0], DETAIL_MEMORY_MIB, details);
+}
+
+/* Slurm works SLURM_NTASKS out from --ntasks-per-node, so that comes first. */
+static void find_cpu_option(const struct environment *environment, struct details *details)
+{
+    static const char *const options[][2] = {{"SLURM_CPUS_PER_TASK", "--cpus-per-task"},
+                                             {"SLURM_CPUS_PER_GPU", "--cpus-per-gpu"},
+                                             {"SLURM_NTASKS_PER_NODE", "--ntasks-per-node"},
+                                             {"SLURM_NTASKS", "--ntasks"}};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        uint32_t number = 0;
+        if (environment_get_number(environment, options[i][0], &number) && number > 1) {
+            char text[32];
+            snprintf(text, sizeof text, "%s=%u", options[i][1], number);
+            details_set_text(details, DETAIL_CPU_OPTION, text, sizeof text);
+            return;
+        }
+    }
 }
 
 /* The count is set only after a requeue. */
@@ -130,6 +151,7 @@ static void slurm_details_from_task(const struct environment *environment, struc
     find_array(environment, details);
     find_het(environment, details);
     find_memory_form(environment, details);
+    find_cpu_option(environment, details);
     if (details->known != 0)
         find_attempt(environment, details);
 }
@@ -333,6 +355,7 @@ static bool job_id_from_title(const char *title, struct batch_id *id)
     if (!scan_literal(&title, "slurmstepd: [") || !scan_id(&title, &number) || *title != '.')
         return false;
     snprintf(id->text, sizeof id->text, "%u", number);
+    id->is_extern = scan_literal(&title, ".extern");
     return true;
 }
 

@@ -53,6 +53,35 @@ void cpu_list_read_online(const char *root, struct text *list)
     free(path);
 }
 
+bool topology_find_core(struct topology *topology, uint32_t cpu, uint32_t *core)
+{
+    if (cpu >= topology->count) {
+        topology->first_threads =
+            alloc_resized(topology->first_threads, cpu + 1, sizeof *topology->first_threads);
+        while (topology->count <= cpu)
+            topology->first_threads[topology->count++] = 0;
+    }
+    if (topology->first_threads[cpu] == 0) {
+        struct text threads = {0};
+        char *path = alloc_format("%s/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list",
+                                  topology->root, cpu);
+        file_read(path, ONLINE_BYTES, &threads);
+        uint32_t first = 0;
+        if (cpu_list_next(&(const char *){text_string(&threads)}, &first, &(uint32_t){0}))
+            topology->first_threads[cpu] = first + 1;
+        free(path);
+        text_free(&threads);
+    }
+    *core = topology->first_threads[cpu] - 1;
+    return topology->first_threads[cpu] != 0;
+}
+
+void topology_clear(struct topology *topology)
+{
+    free(topology->first_threads);
+    *topology = (struct topology){.root = topology->root};
+}
+
 static size_t position(const struct cpu_times *times, uint32_t cpu)
 {
     size_t low = 0;

@@ -17,6 +17,18 @@ bool cpu_list_has(const char *list, uint32_t cpu);
 /* Empty if the host does not say. */
 void cpu_list_read_online(const char *root, struct text *list);
 
+/* Which CPUs are threads of one core. All zeros but `root` has read nothing. */
+struct topology {
+    const char *root;
+    uint32_t *first_threads; /* by CPU, plus one; 0 until it has been read */
+    size_t count;
+};
+
+/* A core goes by the lowest number of its threads. False if the host does not say. */
+bool topology_find_core(struct topology *topology, uint32_t cpu, uint32_t *core);
+/* Forgets all, since threads can be taken offline. */
+void topology_clear(struct topology *topology);
+
 /* Nanoseconds on each CPU, kept sparse: most jobs use few of a large node's CPUs. */
 
 enum { MAX_CPUS = 16384 };

@@ -263,7 +263,8 @@ const struct cgroup_file cgroup_files[] = {
        KEY("hierarchical_memsw_limit", MEMSW_LIMIT, LIMIT), KEY("total_cache", FILE, PLAIN),
        KEY("total_rss", ANON, PLAIN), KEY("total_shmem", SHMEM, PLAIN),
        KEY("total_mapped_file", MAPPED, PLAIN), KEY("total_pgfault", FAULTS, PLAIN),
-       KEY("total_pgmajfault", MAJOR_FAULTS, PLAIN)),
+       KEY("total_pgmajfault", MAJOR_FAULTS, PLAIN), KEY("total_active_file", ACTIVE_FILE, PLAIN),
+       KEY("total_pgpgout", UNCHARGES, PLAIN)),
     V1("cpu.stat", CPU, keyed, KEY("nr_throttled", THROTTLED_COUNT, PLAIN),
        KEY("throttled_time", THROTTLED_TIME, PLAIN)),
     V1("cpu.cfs_quota_us", CPU, numbers, ONLY(QUOTA_US, LIMIT)),
@@ -278,13 +279,16 @@ const struct cgroup_file cgroup_files[] = {
        KEY("nr_throttled", THROTTLED_COUNT, PLAIN),
        KEY("throttled_usec", THROTTLED_TIME, MICROSECONDS)),
     V2("memory.peak", MEMORY, numbers, ONLY(MEMORY_PEAK, PLAIN)),
-    V2("memory.events", MEMORY, keyed, KEY("max", LIMIT_HITS, PLAIN),
+    V2("memory.events", MEMORY, keyed, KEY("high", HIGH_HITS, PLAIN), KEY("max", LIMIT_HITS, PLAIN),
        KEY("oom_kill", OOM_KILLS, PLAIN)),
     V2("memory.current", MEMORY, numbers, ONLY(MEMORY_USAGE, PLAIN)),
     V2("memory.stat", MEMORY, keyed, KEY("anon", ANON, PLAIN), KEY("file", FILE, PLAIN),
        KEY("shmem", SHMEM, PLAIN), KEY("file_mapped", MAPPED, PLAIN), KEY("pgfault", FAULTS, PLAIN),
-       KEY("pgmajfault", MAJOR_FAULTS, PLAIN)),
+       KEY("pgmajfault", MAJOR_FAULTS, PLAIN), KEY("active_file", ACTIVE_FILE, PLAIN),
+       KEY("hugetlb", HUGETLB, PLAIN), KEY("slab_reclaimable", RECLAIMABLE_SLAB, PLAIN),
+       KEY("thp_fault_alloc", HUGE_FAULTS, PLAIN), KEY("pgsteal", RECLAIMED_PAGES, PLAIN)),
     V2("memory.max", MEMORY, numbers, ONLY(MEMORY_LIMIT, LIMIT)),
+    V2("memory.high", MEMORY, numbers, ONLY(MEMORY_HIGH, LIMIT)),
     V2("memory.swap.current", MEMORY, numbers, ONLY(SWAP_USAGE, PLAIN)),
     V2("memory.swap.max", MEMORY, numbers, ONLY(SWAP_LIMIT, LIMIT)),
     V2("cpu.max", CPU, numbers, ONLY(QUOTA_US, LIMIT), ONLY(PERIOD_US, PLAIN)),
@@ -333,6 +337,8 @@ static const struct derivation {
 } derivations[] = {
     {difference, FIELD_CACHE, FIELD_FILE, FIELD_SHMEM, false, false},
     {sum, FIELD_NEEDED, FIELD_ANON, FIELD_SHMEM, false, false},
+    /* memory.stat has this key from Linux 6.13, and only if huge pages are charged. */
+    {sum, FIELD_NEEDED, FIELD_NEEDED, FIELD_HUGETLB, false, true},
     {difference, FIELD_MINOR_FAULTS, FIELD_FAULTS, FIELD_MAJOR_FAULTS, false, false},
     {millionths, FIELD_CPU_QUOTA, FIELD_QUOTA_US, FIELD_PERIOD_US, false, false},
     {difference, FIELD_SWAP_USAGE, FIELD_MEMSW_USAGE, FIELD_MEMORY_USAGE, true, false},
@@ -363,6 +369,7 @@ void fields_derive(field_set wanted, struct sample *sample)
 
         bool has_right = (sample->found & right) != 0;
         if ((sample->failed & (left | right)) != 0) {
+            sample->found &= ~result;
             sample->failed |= result;
         } else if ((sample->interrupted & (left | right)) != 0) {
             sample->interrupted |= result;
@@ -370,7 +377,8 @@ void fields_derive(field_set wanted, struct sample *sample)
             bool fits =
                 rule->apply(sample->values[rule->left], has_right ? sample->values[rule->right] : 0,
                             &sample->values[rule->result]);
-            *(fits ? &sample->found : &sample->failed) |= result;
+            sample->found &= ~result;
+            mark_fields(sample, result, fits);
         }
     }
 }

@@ -278,7 +278,7 @@ field_set reader_local_fields(const struct reader *reader, const struct cgroup *
         return local;
     const struct hierarchy *hierarchy = &hierarchies->items[hierarchy_first(memory)];
     if (hierarchy->unified)
-        local |= FIELDS(MEMORY_LIMIT) | FIELDS(SWAP_LIMIT);
+        local |= FIELDS(MEMORY_LIMIT) | FIELDS(MEMORY_HIGH) | FIELDS(SWAP_LIMIT);
     if (!hierarchy->unified || hierarchy->local_events)
         local |= FIELDS_EVENTS;
     return local;

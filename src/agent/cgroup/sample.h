@@ -26,11 +26,14 @@ enum field {
     FIELD_IO_PRESSURE_FULL,
     FIELD_OOM_KILLS,
     FIELD_LIMIT_HITS,
+    FIELD_HIGH_HITS,
     FIELD_MEMORY_PEAK,
     FIELD_NEEDED_PEAK, /* from here to FIELD_FS_READ, the peaks of sampled_peaks below */
     FIELD_MAPPED_PEAK,
-    FIELD_FS_READ, /* these two are in no cgroup file: the tracker sums them over processes */
+    FIELD_FS_READ, /* these four are in no cgroup file: the tracker sums them over processes */
     FIELD_FS_WRITE,
+    FIELD_STORAGE_READ,
+    FIELD_STORAGE_WRITE,
 
     FIELD_MEMORY_USAGE,
     FIELD_ANON,
@@ -44,6 +47,7 @@ enum field {
 
     /* Limits, which may be UNLIMITED. */
     FIELD_MEMORY_LIMIT,
+    FIELD_MEMORY_HIGH,
     FIELD_SWAP_LIMIT,
     FIELD_CPU_QUOTA, /* millionths of a CPU */
 
@@ -58,6 +62,12 @@ enum field {
     FIELD_POPULATED,
     FIELD_FAULTS,
     FIELD_FILE,
+    FIELD_ACTIVE_FILE,
+    FIELD_HUGETLB,
+    FIELD_RECLAIMABLE_SLAB,
+    FIELD_HUGE_FAULTS,
+    FIELD_RECLAIMED_PAGES,
+    FIELD_UNCHARGES, /* of a page or a larger folio, for whatever reason */
     FIELD_MEMSW_USAGE,
     FIELD_MEMSW_LIMIT,
     FIELD_MEMORY_FAILURES,
@@ -72,11 +82,12 @@ typedef uint64_t field_set;
 #define FIELD_BIT(field) (UINT64_C(1) << (field))
 #define FIELDS(name) FIELD_BIT(FIELD_##name)
 #define FIELDS_RISING (FIELDS(MEMORY_USAGE) - 1)
-#define FIELDS_FS (FIELDS(FS_READ) | FIELDS(FS_WRITE))
+#define FIELDS_FS (FIELDS(MEMORY_USAGE) - FIELDS(FS_READ))
 #define FIELDS_PEAKS (FIELDS(FS_READ) - FIELDS(NEEDED_PEAK))
 #define FIELDS_TRACKED (FIELDS_PEAKS | FIELDS_FS)
-#define FIELDS_EVENTS (FIELDS(OOM_KILLS) | FIELDS(LIMIT_HITS))
-#define FIELDS_LIMITS (FIELDS(MEMORY_LIMIT) | FIELDS(SWAP_LIMIT) | FIELDS(CPU_QUOTA))
+#define FIELDS_EVENTS (FIELDS(OOM_KILLS) | FIELDS(LIMIT_HITS) | FIELDS(HIGH_HITS))
+#define FIELDS_LIMITS                                                                              \
+    (FIELDS(MEMORY_LIMIT) | FIELDS(MEMORY_HIGH) | FIELDS(SWAP_LIMIT) | FIELDS(CPU_QUOTA))
 #define FIELDS_NUMBERS (FIELD_BIT(FIELD_EXPORTED_COUNT) - 1)
 #define FIELDS_IO (FIELDS(IO_BYTES) | FIELDS(IO_OPS))
 #define FIELDS_ALL (FIELDS_NUMBERS | FIELDS(PERCPU) | FIELDS_IO)
@@ -126,6 +137,12 @@ struct sample {
     struct cpu_times percpu;
     struct io_table io;
 };
+
+static inline uint64_t sample_value_or(const struct sample *sample, enum field field,
+                                       uint64_t otherwise)
+{
+    return (sample->found & FIELD_BIT(field)) != 0 ? sample->values[field] : otherwise;
+}
 
 /* The device's row, added with zeros if it is new. */
 struct device_io *io_table_row(struct io_table *table, uint32_t device);

@@ -82,6 +82,74 @@ static bool value_percpu_unattributed(const struct query *query, pmAtomValue *va
     return true;
 }
 
+static bool value_cores(const struct query *query, pmAtomValue *value)
+{
+    const struct figures *figures = figures_with(query, FIELD_CPU_COUNT);
+    value->ul = figures != NULL ? cores_in_list(&query->tracker->topology, figures->cpu_list) : 0;
+    return value->ul > 0;
+}
+
+static bool value_cores_used(const struct query *query, pmAtomValue *value)
+{
+    const struct figures *figures = figures_with(query, FIELD_PERCPU);
+    value->ull = figures != NULL ? cores_used(&query->tracker->topology, &figures->percpu) : 0;
+    return value->ull > 0;
+}
+
+static bool value_others(const struct query *query, pmAtomValue *value)
+{
+    value->ull = query->instance->run->others.ns;
+    return query->instance->run->others.is_known;
+}
+
+/* The argument is an offset in struct memory_bound. */
+static bool value_bound(const struct query *query, pmAtomValue *value)
+{
+    const struct memory_bound *bound = &query->instance->run->bound;
+    memcpy(&value->ull, (const char *)bound + query->argument, sizeof value->ull);
+    return bound->last.time_ns != 0 && value->ull != UNLIMITED;
+}
+
+static bool value_sufficient(const struct query *query, pmAtomValue *value)
+{
+    value->ull = memory_bound_sufficient(query->instance->run);
+    return value->ull != UNLIMITED;
+}
+
+static bool value_growth(const struct query *query, pmAtomValue *value)
+{
+    const struct memory_rise *rise = memory_bound_rise_at_kill(query->instance->run);
+    value->ull = rise != NULL ? rise->to - rise->from : 0;
+    return rise != NULL;
+}
+
+static bool value_growth_time(const struct query *query, pmAtomValue *value)
+{
+    const struct memory_rise *rise = memory_bound_rise_at_kill(query->instance->run);
+    value->ull = rise != NULL ? (uint64_t)(rise->to_ns - rise->from_ns) : 0;
+    return rise != NULL;
+}
+
+static bool value_kills_are_complete(const struct query *query, pmAtomValue *value)
+{
+    return figures_with(query, FIELD_MEMORY_USAGE) != NULL &&
+           value_flag(!query->instance->run->may_lack_kills, value);
+}
+
+static bool value_fs_is_complete(const struct query *query, pmAtomValue *value)
+{
+    return figures_with(query, FIELD_FS_READ) != NULL &&
+           value_flag(proc_requests_fs_io_is_complete(query->instance->run), value);
+}
+
+/* The argument is an offset in struct escaped_use. */
+static bool value_escaped(const struct query *query, pmAtomValue *value)
+{
+    const struct escaped_use *use = &query->instance->run->escaped;
+    memcpy(&value->ull, (const char *)use + query->argument, sizeof value->ull);
+    return use->is_known;
+}
+
 static const struct figures *figures_with_io(const struct query *query)
 {
     return figures_with(query, query->argument < IO_READ_OPS ? FIELD_IO_BYTES : FIELD_IO_OPS);
@@ -125,6 +193,13 @@ static bool value_detail_seconds(const struct query *query, pmAtomValue *value)
 {
     bool is_known = value_detail(query, value);
     value->d = is_known ? value->ul : 0;
+    return is_known;
+}
+
+static bool value_detail_mebibytes(const struct query *query, pmAtomValue *value)
+{
+    bool is_known = value_detail(query, value);
+    value->ull = is_known ? (uint64_t)value->ul << 20 : 0;
     return is_known;
 }
 
@@ -377,6 +452,13 @@ static bool value_gpu_power(const struct query *query, pmAtomValue *value)
 #define DETAIL_SECONDS(detail)                                                                     \
     .get = value_detail_seconds, .argument = DETAIL_##detail, .needs = NEEDS_DETAILS,              \
     .jobs_only = true
+#define BOUND(member)                                                                              \
+    .get = value_bound, .argument = offsetof(struct memory_bound, member),                         \
+    .needs = FIELDS(NEEDED_PEAK)
+#define GROWTH(getter) INFO(getter), .needs = FIELDS(NEEDED_PEAK) | FIELDS(OOM_KILLS)
+#define ESCAPED(member)                                                                            \
+    .get = value_escaped, .argument = offsetof(struct escaped_use, member),                        \
+    .needs = NEEDS_ESCAPED | NEEDS_OWNER, .jobs_only = true
 #define ENERGY(getter) .get = (getter), .needs = NEEDS_ENERGY, .jobs_only = true
 #define GPU(getter) ENERGY(getter), .shape = SHAPE_PER_GPU
 #define GPU_COUNTER(counter) GPU(value_gpu_counter), .argument = GPU_##counter
@@ -389,9 +471,14 @@ static bool value_gpu_power(const struct query *query, pmAtomValue *value)
 #define DEADLINE_HELP                                                                              \
     "Needs the Prolog hook, and Slurm 23.02 or later. No value if it has no limit."
 #define FS_HELP                                                                                    \
-    "By read and write calls of any kind, so on NFS and Lustre, but on pipes too. The\n"           \
-    "processes are sampled: the last seconds of one that has no parent in the job can\n"           \
-    "be missed."
+    "By read and write calls of any kind, so from the page cache and on pipes too. Each\n"         \
+    "process counts up to its exit; see fs.complete."
+#define STORAGE_HELP                                                                               \
+    "Disks, NFS and Lustre, through calls or mappings, but no pipes or cache hits. A\n"            \
+    "write counts when it reaches the page cache. See fs.complete."
+#define ESCAPED_HELP                                                                               \
+    "Those that started after the job did, such as ranks started over ssh or rootless\n"           \
+    "containers. They are looked for when this is fetched, so it is a lower bound."
 #define IO_HELP                                                                                    \
     "Block devices only, so not NFS or Lustre. Devices stacked on others (LVM, RAID,\n"            \
     "multipath) are left out, as their I/O is counted on the disks below. Needs the\n"             \
@@ -422,6 +509,15 @@ const struct metric cgroup_metrics[] = {
      .summary = "Periods in which the cgroup ran out of its own CPU quota"},
     {"cpu.throttled.time", 8, &kind_nanoseconds, FIELD(THROTTLED_TIME),
      .summary = "Time held back by the cgroup's own CPU quota, summed over CPUs"},
+    {"cpu.others", 9, &kind_nanoseconds, .get = value_others,
+     .needs = FIELDS_CPU_OTHERS | NEEDS_OTHERS, .jobs_only = true,
+     .summary = "Time that anything but the job used on the CPUs of cpu.list",
+     .help = "Other jobs and processes, kernel threads and a hypervisor; not interrupts. From the\n"
+             "job's first second on, and not while it is suspended. It is exact to a few ticks."},
+    {"cpu.cores", 13, &kind_number, FROM(value_cores, CPU_COUNT), .jobs_only = true,
+     .summary = "Number of cores that the CPUs of cpu.list are threads of"},
+    {"cpu.cores_used", 14, &kind_count, FROM(value_cores_used, PERCPU), .jobs_only = true,
+     .summary = "Number of cores that did at least a tenth as much of its work as the busiest"},
 
     {"percpu.usage", 10, &kind_nanoseconds, FROM(value_percpu, PERCPU), .shape = SHAPE_PER_CPU,
      .summary = "CPU time used on one CPU",
@@ -437,7 +533,7 @@ const struct metric cgroup_metrics[] = {
 
     {"memory.usage", 20, &kind_bytes, FIELD(MEMORY_USAGE),
      .summary = "Memory that the kernel charges, page cache included",
-     .help = "Cache is given up on demand, so size a request by memory.needed_peak instead."},
+     .help = "Cache is given up on demand, so size a request by memory.sufficient instead."},
     {"memory.peak", 21, &kind_bytes, FIELD(MEMORY_PEAK),
      .summary = "The kernel's high-water mark of memory.usage",
      .help = "On cgroup v2 it needs Linux 5.19."},
@@ -446,13 +542,14 @@ const struct metric cgroup_metrics[] = {
     {"memory.shmem", 23, &kind_bytes, FIELD(SHMEM), .summary = "Shared memory and tmpfs files"},
     {"memory.cache", 24, &kind_bytes, FIELD(CACHE), .summary = "Page cache, without memory.shmem"},
     {"memory.needed", 25, &kind_bytes, FIELD(NEEDED),
-     .summary = "Memory that a request must cover: memory.anon plus memory.shmem",
-     .help = "The kernel can take 2 s to bring these parts up to date."},
+     .summary = "Memory that the kernel cannot take away without killing a process",
+     .help = "memory.anon, memory.shmem, and from Linux 6.13 huge pages where they are charged.\n"
+             "The kernel can take 2 s to bring these parts up to date."},
     {"memory.needed_peak", 26, &kind_bytes, FIELD(NEEDED_PEAK),
-     .summary = "The highest memory.needed that was seen",
-     .help = "The agent samples jobs and steps by itself, but a spike shorter than 3 s (on a\n"
-             "crowded node, up to 7 s) can be missed, as can growth in a step's last seconds.\n"
-             "Other cgroups are sampled only when they are fetched."},
+     .summary = "The highest memory.needed that was seen, or that memory.peak shows",
+     .help = "The agent samples jobs and steps by itself. A spike between two samples counts if\n"
+             "it raised memory.peak, and page faults explain it; memory.sufficient covers the\n"
+             "rest. Other cgroups are sampled only when they are fetched."},
     {"memory.limit", 27, &kind_byte_limit, FROM(value_limit, MEMORY_LIMIT),
      .summary = "Memory limit",
      .help = "The tightest over the cgroup and its ancestors. No value if there is none."},
@@ -461,6 +558,8 @@ const struct metric cgroup_metrics[] = {
      .summary = "Limit on swap alone",
      .help = "The tightest over the cgroup and its ancestors. No value if there is none. On\n"
              "cgroup v1, the limit on memory plus swap less the limit on memory."},
+    {"memory.swap.peak", 140, &kind_bytes, BOUND(swap_peak), .jobs_only = true,
+     .summary = "The highest memory.swap.usage that was seen"},
     {"memory.oom_kills", 30, &kind_events, FIELD(OOM_KILLS),
      .summary = "Processes killed for want of memory, descendant cgroups included"},
     {"memory.limit_hits", 31, &kind_events, FIELD(LIMIT_HITS),
@@ -480,6 +579,30 @@ const struct metric cgroup_metrics[] = {
      .help = "The agent samples jobs and steps by itself: soon after memory.usage grows, and\n"
              "otherwise about every 15 s, so a shorter mapping of cached pages can be missed.\n"
              "Other cgroups are sampled only when they are fetched."},
+    {"memory.high", 36, &kind_byte_limit, FROM(value_limit, MEMORY_HIGH),
+     .summary = "The charge above which the kernel reclaims memory, and slows processes down",
+     .help =
+         "The tightest over the cgroup and its ancestors. No value if there is none, as on v1."},
+    {"memory.high_hits", 37, &kind_events, FIELD(HIGH_HITS),
+     .summary = "Times that a memory.high was exceeded, descendant cgroups included",
+     .help = "Harmless while there is cache to drop."},
+    {"memory.sufficient", 38, &kind_bytes, .get = value_sufficient,
+     .needs = FIELDS(NEEDED_PEAK) | FIELDS_FS, .jobs_only = true,
+     .summary = "A limit that would have been enough so far to run at speed",
+     .help = "An upper bound, between samples too, of memory.needed, kernel memory, swap and\n"
+             "the working set together."},
+    {"memory.working_set_peak", 39, &kind_bytes, BOUND(working_set_peak), .jobs_only = true,
+     .summary = "The most page cache that was seen to be mapped or read again"},
+    {"memory.limit_at_peak", 141, &kind_byte_limit, BOUND(limit_at_peak), .runs_only = true,
+     .summary = "memory.limit as it was when memory.needed_peak was reached"},
+    {"memory.oom_growth.bytes", 142, &kind_bytes, GROWTH(value_growth),
+     .summary = "How far memory.needed rose, without a pause, up to the job's first OOM kill",
+     .help = "No value unless the job has had a kill, and this was growing then."},
+    {"memory.oom_growth.time", 143, &kind_nanosecond_gap, GROWTH(value_growth_time),
+     .summary = "How long that rise took, at most"},
+    {"memory.oom_kills_complete", 144, &kind_number, FROM(value_kills_are_complete, MEMORY_USAGE),
+     .jobs_only = true, .summary = "0 if memory.oom_kills is only a lower bound",
+     .help = "On cgroup v1 a step that goes unread takes its count with it."},
 
     {"io.read_bytes", 40, &kind_byte_counter, IO(READ_BYTES, IO_BYTES),
      .summary = "Bytes read from block devices", .help = IO_HELP},
@@ -581,6 +704,12 @@ const struct metric cgroup_metrics[] = {
     {"info.memory_requested_per", 97, &kind_identity, DETAIL(MEMORY_PER),
      .summary = "How memory was asked for: per cpu, node or gpu",
      .help = "From a task's environment. It is the cluster's default if the job asked for none."},
+    {"info.memory_requested_each", 107, &kind_byte_limit, .get = value_detail_mebibytes,
+     .argument = DETAIL_MEMORY_MIB, .needs = NEEDS_DETAILS, .jobs_only = true,
+     .summary = "How much was asked for each of those", .help = "From a task's environment."},
+    {"info.cpu_option", 108, &kind_identity, DETAIL(CPU_OPTION),
+     .summary = "The option by which it asked for several CPUs, such as --cpus-per-task=8",
+     .help = "From a task's environment. Slurm only."},
     {"info.time_limit", 98, &kind_seconds, DETAIL_SECONDS(TIME_LIMIT),
      .summary = "The time limit that the job started with", .help = DEADLINE_HELP},
     {"info.deadline", 99, &kind_seconds, DETAIL_SECONDS(DEADLINE),
@@ -594,6 +723,21 @@ const struct metric cgroup_metrics[] = {
      .summary = "Bytes that the job's processes have read", .help = FS_HELP},
     {"fs.write_bytes", 101, &kind_byte_counter, FIELD(FS_WRITE), .jobs_only = true,
      .summary = "Bytes that the job's processes have written", .help = FS_HELP},
+    {"fs.complete", 106, &kind_number, FROM(value_fs_is_complete, FS_READ), .jobs_only = true,
+     .summary = "0 if the counts of fs and storage are only lower bounds",
+     .help = "As when a process went unread with no parent in the job, or the job is older than\n"
+             "the agent."},
+    {"storage.read_bytes", 102, &kind_byte_counter, FIELD(STORAGE_READ), .jobs_only = true,
+     .summary = "Bytes that the job's processes have had fetched from storage",
+     .help = STORAGE_HELP},
+    {"storage.write_bytes", 103, &kind_byte_counter, FIELD(STORAGE_WRITE), .jobs_only = true,
+     .summary = "Bytes that the job's processes have sent to storage", .help = STORAGE_HELP},
+
+    {"escaped.cpu", 150, &kind_nanoseconds, ESCAPED(cpu_ns),
+     .summary = "CPU time of the owner's processes that are in no job", .help = ESCAPED_HELP},
+    {"escaped.memory", 151, &kind_bytes, ESCAPED(resident_bytes),
+     .summary = "The most anonymous memory of the owner's processes that are in no job",
+     .help = ESCAPED_HELP},
 
     {"energy.total", 110, &kind_microjoules, ENERGY(value_job_energy),
      .summary = "The job's share of node.energy.total, its GPUs included",
@@ -626,7 +770,8 @@ const struct metric cgroup_metrics[] = {
     {"gpu.measured", 125, &kind_nanoseconds, GPU_COUNTER(MEASURED),
      .summary = "The time that gpu.busy covers", .help = GPU_COUNTER_HELP},
     {"gpu.throttled", 126, &kind_nanoseconds, GPU_COUNTER(THROTTLED),
-     .summary = "Time in which the GPU was slowed for power or heat", .help = GPU_COUNTER_HELP},
+     .summary = "Time in which heat or the hardware slowed the GPU; its power cap does not count",
+     .help = GPU_COUNTER_HELP},
     {"gpu.energy", 127, &kind_microjoules, GPU_COUNTER(ENERGY),
      .summary = "Energy that the GPU used", .help = GPU_COUNTER_HELP},
     {"gpu.ecc.corrected", 128, &kind_events, GPU_COUNTER(ECC_CORRECTED),

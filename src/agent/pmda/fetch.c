@@ -134,6 +134,8 @@ static void read_instance(struct tracker *tracker, const struct instance *instan
         scan_steps(tracker, run->job);
     if ((fields & FIELDS_FS) != 0)
         proc_request_fs_io(tracker, run, 0);
+    if ((instance->wanted & NEEDS_OTHERS) != 0 && run->group != NULL)
+        cpu_others_update(tracker, run);
 }
 
 /* The CPU's caches are cold between fetches, so prefetch the next run during this one's reads. */
@@ -199,8 +201,9 @@ static void read_with_children(struct refresh *refresh, enum family family,
     struct registry *registry = refresh->registry;
     read_instance(registry->tracker, instance);
     instance->was_read = true;
-    if (instance->run != NULL && (saved_counters_include(instance->run, instance->wanted) ||
-                                  (instance->wanted & NEEDS_ENERGY) != 0))
+    if (instance->run != NULL &&
+        (saved_counters_include(instance->run, instance->wanted) ||
+         (instance->wanted & (NEEDS_ENERGY | NEEDS_OTHERS | NEEDS_ESCAPED)) != 0))
         instances_append(&refresh->to_save, instance);
     for (enum shape shape = SHAPE_PER_CPU; shape < SHAPE_COUNT; shape++) {
         if (refresh->asked[serial_of(family, shape)])
@@ -265,7 +268,9 @@ void refresh_run(struct refresh *refresh, const pmProfile *profile)
     field_set needs = refresh->totals_needs;
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
         needs |= refresh->needs[serial];
-    if ((needs & (NEEDS_OWNER | NEEDS_DETAILS | FIELDS_FS)) != 0 ||
+    if ((needs & NEEDS_ESCAPED) != 0)
+        escaped_scan_if_due(registry->tracker);
+    if ((needs & (NEEDS_ESCAPED | NEEDS_OWNER | NEEDS_DETAILS | FIELDS_FS)) != 0 ||
         refresh->needs[SERIAL_PROCESS] != 0)
         tracker_wait_for_workers(registry->tracker);
 

@@ -59,7 +59,9 @@ enum { CLUSTER_NODE = FAMILY_COUNT, CLUSTER_AGENT, CLUSTER_PROC, CLUSTER_COUNT }
 #define NEEDS_OWNER FIELD_BIT(62)
 #define NEEDS_DETAILS FIELD_BIT(61)
 #define NEEDS_ENERGY FIELD_BIT(60)
-_Static_assert(FIELD_COUNT <= 60, "the fields must leave room for the other needs");
+#define NEEDS_OTHERS FIELD_BIT(59)
+#define NEEDS_ESCAPED FIELD_BIT(58)
+_Static_assert(FIELD_COUNT <= 58, "the fields must leave room for the other needs");
 
 struct metric_kind {
     int type;

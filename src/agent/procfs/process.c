@@ -1,13 +1,17 @@
 #include "agent/procfs/process.h"
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/index.h"
 #include "common/scan.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,6 +25,14 @@ const char *process_status_value(const char *text, const char *key)
         }
     }
     return NULL;
+}
+
+bool process_status_bytes(const char *text, const char *key, uint64_t *bytes)
+{
+    const char *value = process_status_value(text, key);
+    uint64_t kibibytes = 0;
+    return value != NULL && scan_number(&value, &kibibytes) &&
+           !__builtin_mul_overflow(kibibytes, 1024U, bytes);
 }
 
 bool process_parse_status(const char *text, struct process_status *status)
@@ -42,7 +54,16 @@ bool process_parse_status(const char *text, struct process_status *status)
 
 bool process_parse_stat(const char *text, struct process_stat *stat)
 {
-    enum { STATE = 3, PARENT = 4, USER = 14, SYSTEM = 15, START = 22 };
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        CHILD_FAULTS = 11,
+        USER = 14,
+        SYSTEM,
+        CHILD_USER,
+        CHILD_SYSTEM,
+        START = 22
+    };
     /* The command can hold anything, parentheses too. */
     const char *open = strchr(text, '(');
     const char *at = strrchr(text, ')');
@@ -52,8 +73,10 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 
     uint64_t numbers[START + 1] = {0};
     at++;
+    stat->is_zombie = at[0] == ' ' && (at[1] == 'Z' || at[1] == 'X');
     for (size_t field = STATE; field <= START; field++) {
-        bool needed = field == PARENT || field == USER || field == SYSTEM || field == START;
+        bool needed = field == PARENT || field == CHILD_FAULTS ||
+                      (field >= USER && field <= CHILD_SYSTEM) || field == START;
         if (!scan_literal(&at, " ") || (needed && !scan_number(&at, &numbers[field])))
             return false;
         at += strcspn(at, " \n");
@@ -61,17 +84,23 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
     uint64_t tick_ns = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
     stat->parent = (uint32_t)numbers[PARENT];
     stat->start_ticks = numbers[START];
-    return !__builtin_mul_overflow(numbers[USER], tick_ns, &stat->user_ns) &&
+    stat->children_faults = numbers[CHILD_FAULTS];
+    return !__builtin_mul_overflow(numbers[CHILD_USER] + numbers[CHILD_SYSTEM], tick_ns,
+                                   &stat->children_ns) &&
+           !__builtin_mul_overflow(numbers[USER], tick_ns, &stat->user_ns) &&
            !__builtin_mul_overflow(numbers[SYSTEM], tick_ns, &stat->system_ns);
 }
 
 bool process_parse_io(const char *text, struct process_io *io)
 {
-    /* read_bytes and write_bytes count only what reaches a block device. */
-    const char *read = process_status_value(text, "rchar");
-    const char *written = process_status_value(text, "wchar");
-    return read != NULL && written != NULL && scan_number(&read, &io->read_bytes) &&
-           scan_number(&written, &io->write_bytes);
+    static const char *const keys[PROCESS_IO_COUNT] = {"rchar", "wchar", "read_bytes",
+                                                       "write_bytes"};
+    for (size_t i = 0; i < PROCESS_IO_COUNT; i++) {
+        const char *value = process_status_value(text, keys[i]);
+        if (value == NULL || !scan_number(&value, &io->bytes[i]))
+            return false;
+    }
+    return true;
 }
 
 const char *process_next_cgroup(char **cursor, bool *unified)
@@ -92,6 +121,39 @@ const char *process_next_cgroup(char **cursor, bool *unified)
 #define SYS_pidfd_open 434 /* the same on every architecture that PCP runs on */
 #endif
 
+int process_compare_pids(const void *left, const void *right)
+{
+    return INDEX_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+uint32_t *process_list_ids(int directory_fd, const char *path, size_t *count)
+{
+    int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd >= 0 ? alloc_checked(fdopendir(fd)) : NULL;
+    size_t capacity = 0;
+    uint32_t *ids = alloc_room(NULL, &capacity, 1, sizeof *ids);
+    *count = 0;
+    for (const struct dirent *entry = NULL;
+         listing != NULL && (entry = readdir(listing)) != NULL;) {
+        const char *name = entry->d_name;
+        ids = alloc_room(ids, &capacity, *count + 1, sizeof *ids);
+        if (scan_number32(&name, &ids[*count]) && *name == '\0' && ids[*count] <= INT32_MAX)
+            ++*count;
+    }
+    if (listing != NULL)
+        closedir(listing);
+    qsort(ids, *count, sizeof *ids, process_compare_pids);
+    return ids;
+}
+
+uint32_t *process_list_all_pids(const char *root, size_t *count)
+{
+    char *path = alloc_format("%s/proc", root);
+    uint32_t *pids = process_list_ids(AT_FDCWD, path, count);
+    free(path);
+    return pids;
+}
+
 int process_open(const char *root, uint32_t pid)
 {
     char path[PATH_MAX];
@@ -104,6 +166,17 @@ int process_open(const char *root, uint32_t pid)
 int process_read(int process_fd, const char *name, size_t limit, struct text *content)
 {
     return file_read_at(process_fd, name, limit, content);
+}
+
+int process_read_stat(int process_fd, struct process_stat *stat)
+{
+    enum { STAT_BYTES = 1024 };
+    struct text content = {0};
+    int result = process_read(process_fd, "stat", STAT_BYTES, &content);
+    if (result == 0 && !process_parse_stat(text_string(&content), stat))
+        result = -ESRCH;
+    text_free(&content);
+    return result;
 }
 
 static int read_status(int process_fd, struct process_status *status)

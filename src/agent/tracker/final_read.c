@@ -49,8 +49,7 @@ static void process_exited(struct tracker *tracker, struct poll_source *source)
     struct run *run = CONTAINER_OF(source, struct run, final_read.pidfd);
     poll_source_close(tracker, source);
     run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
-    /* Until its parent has waited for it, its last I/O can still be read. */
-    proc_request_fs_io(tracker, run->job, 10 * MILLISECOND);
+    proc_request_fs_io_after_exit(tracker, run->job);
     final_read_queue_check(tracker, run, CHECK_ENDING);
 }
 
@@ -100,6 +99,9 @@ static bool has_user_process(struct tracker *tracker, struct run *run, enum chec
 static void read_final_figures(struct tracker *tracker, struct run *run)
 {
     bool was_done = run->final_read.is_done;
+    if (!run->final_read.was_tried && !run->is_extern &&
+        run_is_job(run) != run->scheduler->has_steps)
+        proc_request_fs_io_after_exit(tracker, run->job);
     run->final_read.is_done = true;
     run->final_read.was_tried = true;
     reading_new_round(tracker);

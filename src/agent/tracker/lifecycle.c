@@ -184,6 +184,8 @@ static void close_run(struct tracker *tracker, struct run *run)
             figures_raise(figures, FIELD_CPU_USAGE, run->life.steps_usage_ns);
             figures_unset(figures, FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM) | FIELDS(PERCPU));
         }
+        if (!tracker->stopping)
+            cpu_others_update(tracker, run);
         cpu_recovery_reset(run);
         job_details_read_hooks(tracker, run);
         proc_requests_close_files(tracker, run);

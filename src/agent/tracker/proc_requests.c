@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum { ENVIRONMENT_BYTES = 4 << 20, COMMAND_BYTES = 1024, PIDS_BYTES = 4 << 20 };
-enum { MAX_TRIES = 10, SPARE_FILES = 8 };
+enum { MAX_TRIES = 10, SPARE_FILES = 8, FEW_PROCESSES = 64 };
+_Static_assert(FIELDS_FS == ((1U << PROCESS_IO_COUNT) - 1) << FIELD_FS_READ, "in the same order");
 
 /* Its job is for the main thread alone, and null if the job has been freed. */
 struct proc_request {
@@ -33,7 +34,10 @@ struct proc_request {
     struct details details;
 
     struct fs_io fs_io;
+    bool after_exit;
+    bool wants_mapped;
     bool sampled;
+    uint64_t mapped_bytes;
 };
 
 static struct proc_request *new_request(struct tracker *tracker, struct run *job,
@@ -194,7 +198,8 @@ static void read_fs_io(struct worker_task *task)
     struct proc_request *request = (struct proc_request *)task;
     struct text pids = {0};
     struct text content = {0};
-    int job_fd = open(request->job_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int job_fd =
+        request->job_path != NULL ? open(request->job_path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     for (size_t at = 0; job_fd >= 0 && at < request->paths.length;
          at += strlen(request->paths.data + at) + 1) {
         if (file_read_at(job_fd, request->paths.data + at, PIDS_BYTES, &content) == 0)
@@ -202,19 +207,41 @@ static void read_fs_io(struct worker_task *task)
     }
     if (job_fd >= 0)
         close(job_fd);
-    request->sampled = fs_io_sample(&request->fs_io, request->root, text_string(&pids),
-                                    request->scheduler->daemon);
+    request->sampled = fs_io_sample(&request->fs_io,
+                                    &(struct fs_io_query){request->root, text_string(&pids),
+                                                          request->scheduler, request->after_exit});
+    if (request->wants_mapped)
+        request->mapped_bytes = fs_io_most_mapped(&request->fs_io, request->root);
     text_free(&content);
     text_free(&pids);
 }
 
 /* What the agent counted before a restart, less what live processes have, is of exited ones. */
-static void update_fs_field(struct figures *figures, enum field field, uint64_t total,
-                            uint64_t *departed)
+static void update_fs_fields(struct run *job)
 {
-    if (figures->values[field] > total)
-        *departed += figures->values[field] - total;
-    figures_raise(figures, field, total);
+    struct process_io total = fs_io_total(&job->fs_io);
+    for (size_t i = 0; i < PROCESS_IO_COUNT; i++) {
+        enum field field = (enum field)(FIELD_FS_READ + i);
+        figures_raise(&job->figures, field, total.bytes[i]);
+        job->fs_io.departed.bytes[i] += job->figures.values[field] - total.bytes[i];
+    }
+}
+
+static bool has_read_a_process(const struct run *job)
+{
+    for (size_t i = 0; i < job->fs_io.rows.count; i++) {
+        if (job->fs_io.rows.items[i].role == FS_IO_USER)
+            return true;
+    }
+    return job->requests.finished_steps > 0;
+}
+
+bool proc_requests_fs_io_is_complete(const struct run *job)
+{
+    const struct proc_requests *requests = &job->requests;
+    /* Steps may have come and gone before the agent started. */
+    return job->saw_start && !requests->fs_io_has_gaps &&
+           requests->finished_steps >= requests->ended_steps;
 }
 
 /*
@@ -247,13 +274,20 @@ static void finish_fs_io(struct worker_task *task, void *context)
         job->fs_io = request->fs_io;
         request->fs_io = (struct fs_io){0};
     }
-    /* Until a process has been read, 0 would be a guess. */
-    if (job != NULL && request->sampled && job->fs_io.rows.count > 0) {
-        struct process_io total = fs_io_total(&job->fs_io);
-        update_fs_field(&job->figures, FIELD_FS_READ, total.read_bytes,
-                        &job->fs_io.departed.read_bytes);
-        update_fs_field(&job->figures, FIELD_FS_WRITE, total.write_bytes,
-                        &job->fs_io.departed.write_bytes);
+    if (job != NULL) {
+        job->requests.finished_steps = fs_io_finished_steps(&job->fs_io);
+        job->requests.fs_io_has_gaps = job->fs_io.has_lost_some || !request->sampled;
+        /* Until a process has been read, 0 would be a guess. */
+        if (request->sampled && has_read_a_process(job))
+            update_fs_fields(job);
+        if (request->wants_mapped)
+            memory_bound_set_mapped(job, request->mapped_bytes);
+        if (memory_bound_awaits_read(job))
+            reading_update_memory(context, job);
+        if (request->sampled)
+            memory_bound_add_writes(job);
+        if (job->requests.has_unread_exit)
+            proc_request_fs_io_after_exit(context, job);
     }
     free_request(request);
 }
@@ -264,30 +298,23 @@ static void list_files(const struct group *group, size_t hierarchy, int32_t *bud
     int32_t own_budget = WALK_BUDGET;
     if (group->run->group == group)
         budget = &own_budget;
-    /* Where there are steps, the job's own directory holds the scheduler's processes at most. */
-    if (group->place.role != ROLE_JOB || TAILQ_EMPTY(&group->node.children) ||
-        !group->run->scheduler->has_steps) {
-        text_append(paths, ".");
-        text_append(paths, group->node.cgroup.path + strlen(group->run->job->path));
-        text_append_bytes(paths, "/cgroup.procs", sizeof "/cgroup.procs");
-    }
+    text_append(paths, ".");
+    text_append(paths, group->node.cgroup.path + strlen(group->run->job->path));
+    text_append_bytes(paths, "/cgroup.procs", sizeof "/cgroup.procs");
 
     struct watch_node *node = NULL;
     TAILQ_FOREACH (node, &group->node.children, sibling) {
         if (!group_may_visit(group_of(node), budget))
             break;
-        if ((node->cgroup.present & hierarchy_bit(hierarchy)) != 0 &&
-            group_of(node)->place.role != ROLE_STEP_DAEMON)
+        if ((node->cgroup.present & hierarchy_bit(hierarchy)) != 0)
             list_files(group_of(node), hierarchy, budget, paths);
     }
 }
 
-void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns)
+static void add_cgroups(struct tracker *tracker, struct run *job, struct proc_request *request)
 {
-    int64_t now_ns = clock_monotonic();
     hierarchy_set candidates = job->group != NULL ? job->group->node.cgroup.present : 0;
-    if (candidates == 0 || job->requests.fs_io != NULL ||
-        now_ns - job->requests.fs_io_asked_ns < max_age_ns)
+    if (candidates == 0)
         return;
     /* Slurm's v1 freezer has every process of a step in one directory. */
     static const enum controller preferred[] = {CONTROLLER_FREEZER, CONTROLLER_CPUACCT};
@@ -299,18 +326,42 @@ void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_ag
     char location[PATH_MAX];
     if (!cgroup_file_path(mount, job->path, NULL, location))
         return;
-
-    struct proc_request *request =
-        new_request(tracker, job, (struct worker_task){read_fs_io, finish_fs_io});
     request->job_path = alloc_string(location);
     list_files(job->group, hierarchy_first(candidates), NULL, &request->paths);
     if (mount->live)
         allow_files(tracker, &job->fs_io, job->fs_io.rows.count + SPARE_FILES);
+}
+
+void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns)
+{
+    int64_t now_ns = clock_monotonic();
+    if ((job->group == NULL && !job->requests.has_unread_exit) || job->requests.fs_io != NULL ||
+        now_ns - job->requests.fs_io_asked_ns < max_age_ns || tracker->stopping)
+        return;
+    struct proc_request *request =
+        new_request(tracker, job, (struct worker_task){read_fs_io, finish_fs_io});
+    add_cgroups(tracker, job, request);
+    request->after_exit = job->requests.has_unread_exit;
+    request->wants_mapped = memory_bound_wants_mapped(job);
     request->fs_io = job->fs_io;
     job->fs_io = (struct fs_io){0};
     job->requests.fs_io = request;
     job->requests.fs_io_asked_ns = now_ns;
+    job->requests.has_unread_exit = false;
     workers_submit(tracker->workers, &request->task);
+}
+
+void proc_request_fs_io_soon(struct tracker *tracker, struct run *job)
+{
+    size_t count = job->fs_io.rows.count;
+    proc_request_fs_io(tracker, job,
+                       count > FEW_PROCESSES ? (int64_t)count * 100 * MICROSECOND : 0);
+}
+
+void proc_request_fs_io_after_exit(struct tracker *tracker, struct run *job)
+{
+    job->requests.has_unread_exit = true;
+    proc_request_fs_io_soon(tracker, job);
 }
 
 void proc_requests_close_files(struct tracker *tracker, struct run *job)

@@ -3,6 +3,7 @@
 #define AGENT_TRACKER_PROC_REQUESTS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct run;
@@ -17,6 +18,10 @@ struct proc_requests {
     struct proc_request *environment;
     struct proc_request *fs_io;
     int64_t fs_io_asked_ns;
+    bool has_unread_exit; /* since the last request for I/O counters */
+    bool fs_io_has_gaps;
+    size_t ended_steps;    /* but for the extern step */
+    size_t finished_steps; /* whose tasks were counted up to their exit */
 };
 
 bool proc_requests_want_environment(const struct tracker *tracker, const struct run *run);
@@ -26,6 +31,14 @@ void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t
 
 /* Does nothing while the last request is unanswered, or if it is younger than `max_age_ns`. */
 void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns);
+
+/* At once, unless the job has so many processes that a worker could be kept busy with it. */
+void proc_request_fs_io_soon(struct tracker *tracker, struct run *job);
+/* The last counts of a process can be read until its parent, or a task's daemon, has gone too. */
+void proc_request_fs_io_after_exit(struct tracker *tracker, struct run *job);
+
+/* False if the job is known to have done I/O that may not have been counted. */
+bool proc_requests_fs_io_is_complete(const struct run *job);
 
 /* For a job that has ended. */
 void proc_requests_close_files(struct tracker *tracker, struct run *job);

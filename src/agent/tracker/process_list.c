@@ -6,12 +6,11 @@
 #include "common/log.h"
 #include "common/scan.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { STAT_BYTES = 1024, ENVIRONMENTS_PER_USER_BYTES = 16 << 20 };
+enum { ENVIRONMENTS_PER_USER_BYTES = 16 << 20 };
 
 /* One for each owner, so that a process which hangs holds up no other user's rows. */
 struct process_task {
@@ -27,32 +26,6 @@ struct process_task {
     LIST_ENTRY(process_task) link;
 };
 
-static int compare_pids(const void *left, const void *right)
-{
-    return INDEX_ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
-uint32_t *process_list_all_pids(const char *root, size_t *count)
-{
-    char *path = alloc_format("%s/proc", root);
-    DIR *listing = opendir(path);
-    free(path);
-    size_t capacity = 0;
-    uint32_t *pids = alloc_room(NULL, &capacity, 1, sizeof *pids);
-    *count = 0;
-    for (const struct dirent *entry = NULL;
-         listing != NULL && (entry = readdir(listing)) != NULL;) {
-        const char *name = entry->d_name;
-        pids = alloc_room(pids, &capacity, *count + 1, sizeof *pids);
-        if (scan_number32(&name, &pids[*count]) && *name == '\0' && pids[*count] <= INT32_MAX)
-            ++*count;
-    }
-    if (listing != NULL)
-        closedir(listing);
-    qsort(pids, *count, sizeof *pids, compare_pids);
-    return pids;
-}
-
 static struct process_row *append_row(struct process_list *list, uint32_t pid)
 {
     list->rows = alloc_room(list->rows, &list->capacity, list->count + 1, sizeof *list->rows);
@@ -63,12 +36,9 @@ static struct process_row *append_row(struct process_list *list, uint32_t pid)
 static void parse_status_parts(const char *text, struct process_row *row)
 {
     const char *cpus = process_status_value(text, "Cpus_allowed_list");
-    const char *resident = process_status_value(text, "VmRSS");
-    uint64_t kibibytes = 0;
     if (cpus != NULL)
         row->cpus_allowed = alloc_format("%.*s", (int)strcspn(cpus, "\n"), cpus);
-    row->has_resident = resident != NULL && scan_number(&resident, &kibibytes) &&
-                        !__builtin_mul_overflow(kibibytes, 1024U, &row->resident_bytes);
+    row->has_resident = process_status_bytes(text, "VmRSS", &row->resident_bytes);
 }
 
 struct process_row *process_list_add(struct tracker *tracker, struct process_list *list,
@@ -123,8 +93,7 @@ static void read_row(const struct process_task *request, struct process_row *row
         process_parse_status(text_string(&content), &status) && status.uid == request->owner;
 
     row->has_times = same_owner && (request->parts & PROCESS_PART_TIMES) != 0 &&
-                     process_read(process_fd, "stat", STAT_BYTES, &content) == 0 &&
-                     process_parse_stat(text_string(&content), &stat);
+                     process_read_stat(process_fd, &stat) == 0;
     row->user_ns = stat.user_ns;
     row->system_ns = stat.system_ns;
     if (same_owner && (request->parts & PROCESS_PART_ENVIRONMENT) != 0 &&
@@ -155,7 +124,7 @@ static void finish_rows(struct worker_task *task, void *context)
     for (size_t i = 0; list != NULL && i < request->found.count; i++) {
         struct process_row *found = &request->found.rows[i];
         struct process_row *row =
-            bsearch(&found->pid, list->rows, list->count, sizeof *row, compare_pids);
+            bsearch(&found->pid, list->rows, list->count, sizeof *row, process_compare_pids);
         row->has_times = found->has_times;
         row->user_ns = found->user_ns;
         row->system_ns = found->system_ns;

@@ -45,9 +45,6 @@ struct process_list {
     LIST_HEAD(, process_task) tasks;
 };
 
-/* Every process that there is now, ascending. The caller frees the array. */
-uint32_t *process_list_all_pids(const char *root, size_t *count);
-
 /* Adds the process if the viewer may see it, with the parts that can be read without blocking. */
 struct process_row *process_list_add(struct tracker *tracker, struct process_list *list,
                                      uint32_t pid, const struct viewer *viewer, uint32_t parts);

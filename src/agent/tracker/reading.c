@@ -2,15 +2,14 @@
 
 #include "agent/tracker/percpu_perf.h"
 #include "common/clock.h"
-#include "common/file.h"
 #include "common/log.h"
-#include "common/scan.h"
 
 #include <stdlib.h>
 
-enum { EVENT_COUNT = 2, LIMIT_COUNT = 3, OTHER_DIRECTORY_COST = 32, VMSTAT_BYTES = 65536 };
+enum { EVENT_COUNT = 3, LIMIT_COUNT = 4, OTHER_DIRECTORY_COST = 32, MAX_FLUSHES_PER_SECOND = 50 };
 _Static_assert(FIELDS_EVENTS == ((1U << EVENT_COUNT) - 1) << FIELD_OOM_KILLS, "events adjoin");
-_Static_assert(FIELDS_LIMITS == ((1U << LIMIT_COUNT) - 1) << FIELD_MEMORY_LIMIT, "limits adjoin");
+_Static_assert(FIELDS_LIMITS == (FIELD_BIT(LIMIT_COUNT) - 1) << FIELD_MEMORY_LIMIT,
+               "limits adjoin");
 
 /* What a group's own files said. */
 struct own_values {
@@ -164,14 +163,9 @@ static void inherited_read(struct tracker *tracker, struct group *group, field_s
 
 void inherited_count_node_kills(struct tracker *tracker)
 {
-    struct text content = {0};
     uint64_t count = 0;
     /* A captured tree's files change with no kill. */
-    if (tracker->config->root[0] == '\0')
-        file_read("/proc/vmstat", VMSTAT_BYTES, &content);
-    const char *line = strstr(text_string(&content), "\noom_kill ");
-    bool known = line != NULL && scan_literal(&line, "\noom_kill ") && scan_number(&line, &count);
-    text_free(&content);
+    bool known = tracker->config->root[0] == '\0' && node_read_oom_kills(&tracker->node, &count);
 
     /* The kernel counts a kill for the node just before it does for the cgroup. */
     struct kill_count *kills = &tracker->node_kills;
@@ -322,29 +316,63 @@ void reading_step_was_missed(struct tracker *tracker, struct run *step)
     unset_uncertain_kills(step->job);
 }
 
+/*
+ * The kernel brings memory.stat up to date for a reader only if it has counted enough changes to
+ * that cgroup, and an earlier read can upset the count. An ancestor has a count of its own.
+ */
+static void catch_up_stat(struct tracker *tracker, struct run *run, field_set wanted)
+{
+    for (struct watch_node *node = run->source->node.parent;
+         node != NULL && (run->bound.lagging_since_ns == 0 || run->final_read.is_done) &&
+         memory_bound_stat_lags(&tracker->node, run, &tracker->sample) &&
+         !event_rate_exceeds(&tracker->stat_flush_rate, MAX_FLUSHES_PER_SECOND);
+         node = node->parent) {
+        struct sample *again = &tracker->side_sample;
+        reader_read(&tracker->reader, &node->cgroup, FIELDS(ANON), again);
+        reader_read(&tracker->reader, &run->source->node.cgroup, wanted & ~FIELDS_LIMITS, again);
+        if ((again->interrupted | again->failed) != 0)
+            return;
+        for (field_set rest = again->found; rest != 0; rest &= rest - 1)
+            tracker->sample.values[field_first(rest)] = again->values[field_first(rest)];
+    }
+}
+
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted)
 {
     if (run->source == NULL)
         return 0;
     bool divided = (wanted & FIELDS(PERCPU)) != 0 && run->perf != NULL;
-    wanted = fields_in_files(wanted);
+    bool for_bound = (wanted & FIELDS(NEEDED_PEAK)) != 0;
+    wanted = fields_in_files(for_bound ? wanted | memory_bound_fields(run) : wanted);
     if (divided)
         wanted = (wanted & ~FIELDS(PERCPU)) | FIELDS(CPU_USAGE);
 
     const struct sample *sample = read_sample(tracker, run->source, wanted, true);
+    if (for_bound)
+        catch_up_stat(tracker, run, memory_bound_fields(run));
     uint64_t kills = run->figures.values[FIELD_OOM_KILLS];
     figures_merge(&run->figures, wanted, sample);
-    if (!run_is_job(run) && run->figures.values[FIELD_OOM_KILLS] > kills)
-        run->job->sampler.has_new_kills = true;
+    if (run->figures.values[FIELD_OOM_KILLS] > kills) {
+        run->job->sampler.has_new_kills |= !run_is_job(run);
+        memory_bound_note_kill(run->job);
+    }
     unset_uncertain_kills(run);
     if (divided)
         percpu_perf_divide(run);
     if ((sample->found & FIELDS(NEEDED)) != 0)
         track_usage_growth(run, sample);
     raise_peaks(run, sample);
+    if (for_bound)
+        memory_bound_update(&tracker->node, run, sample);
     if ((wanted & FIELDS(CPU_COUNT) & ~(sample->interrupted | sample->failed)) != 0)
         inherit_cpus(tracker, run);
     return sample->found & wanted;
+}
+
+void reading_update_memory(struct tracker *tracker, struct run *run)
+{
+    reading_new_round(tracker);
+    reading_update_run(tracker, run, FIELDS_PEAKS);
 }
 
 void reading_update_percpu(struct tracker *tracker, struct run *run, bool only_if_few)

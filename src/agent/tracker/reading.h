@@ -20,6 +20,9 @@ void reading_update_group(struct tracker *tracker, struct group *group, field_se
 /* Returns the fields that were read just now. An ended run keeps its last values. */
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted);
 
+/* Reads what the peaks and the bound on its memory need, in a round of its own. */
+void reading_update_memory(struct tracker *tracker, struct run *run);
+
 /* Starts measuring per-CPU time on v2, or follows a change of the CPU set. */
 void reading_update_percpu(struct tracker *tracker, struct run *run, bool only_if_few);
 

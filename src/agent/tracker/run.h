@@ -6,12 +6,16 @@
 #include "agent/cgroup/reader.h"
 #include "agent/cgroup/sample.h"
 #include "agent/procfs/fs_io.h"
+#include "agent/procfs/node.h"
+#include "agent/tracker/cpu_use.h"
+#include "agent/tracker/escaped.h"
 #include "agent/tracker/event_loop.h"
 #include "agent/tracker/figures.h"
 #include "agent/tracker/final_read.h"
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/job_energy.h"
 #include "agent/tracker/lifecycle.h"
+#include "agent/tracker/memory_bound.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/sampler.h"
 #include "agent/tracker/state.h"
@@ -63,6 +67,7 @@ struct run {
     struct process_state processes;
     struct suspension suspension;
     struct sampler sampler;
+    struct memory_bound bound;
     struct proc_requests requests;
     struct percpu_perf *perf;
     uint64_t saved_hash; /* of what saved_counters last saved */
@@ -76,6 +81,8 @@ struct run {
     struct cpu_recovery recovery;
     struct job_energy energy;
     struct fs_io fs_io;
+    struct cpu_others others;
+    struct escaped_use escaped;
     struct totals_baseline *totals_baseline; /* null unless it was there before the agent */
     bool may_lack_kills; /* a step took its count of OOM kills with it, unread */
 };
@@ -121,6 +128,8 @@ struct tracker {
     struct watch_tree tree;
     struct reader reader;
     struct devices devices;
+    struct topology topology;
+    struct node_counters node;
     struct users users;
     struct workers *workers;
     struct timers timers;
@@ -133,6 +142,9 @@ struct tracker {
     uint64_t groups_added;
     uint64_t moves; /* of processes between cgroups, as far as we hear of them */
     struct pid_to_job_task *pid_to_job_task; /* null unless one is out */
+    struct escaped_scan escaped_scan;
+    struct event_rate memory_sample_rate; /* of those between the usual ones */
+    struct event_rate stat_flush_rate;
     size_t jobs_awaiting_id;
     bool perf_denied;
     bool oom_eventfd_denied;

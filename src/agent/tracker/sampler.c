@@ -14,11 +14,9 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-enum { RUNS_PER_SECOND = 500, MAX_PERIOD_S = 5 };
+enum { RUNS_PER_SECOND = 500, MAX_PERIOD_S = 5, MAX_MEMORY_SAMPLES_PER_SECOND = 100 };
 
 #define FIRST_DELAY_NS (4 * MILLISECOND)
-/* The kernel lets memory.stat trail the usage by this much. */
-#define STAT_LAG_NS (2 * SECOND)
 #define MAINTENANCE_INTERVAL_NS MINUTE
 #define FS_IO_INTERVAL_NS (12 * SECOND)
 #define FIELDS_SAMPLED                                                                             \
@@ -79,8 +77,6 @@ static void read_in_full(struct tracker *tracker, struct run *run, int64_t now_n
     if (run_has_many_steps(run) ? run->sampler.has_new_kills : young || !final_read_has_pidfd(run))
         wanted |= FIELDS(OOM_KILLS);
     run->sampler.has_new_kills = false;
-    if (could_exceed_peak(run))
-        wanted |= FIELDS(MEMORY_LIMIT);
     /* What ran before the counters opened belongs where the tasks are now, not where they go. */
     if (young && run->perf != NULL)
         wanted |= FIELDS(PERCPU);
@@ -133,12 +129,43 @@ static void maintain(struct tracker *tracker, struct run *run)
     saved_counters_save(tracker, run);
 }
 
+static void sample_memory(struct timer *timer, void *context);
+
+static void plan_memory_sample(struct tracker *tracker, struct run *job)
+{
+    int64_t due_ns = memory_bound_due_ns(job);
+    if (due_ns == INT64_MAX)
+        timers_cancel(&tracker->timers, &job->sampler.memory_timer);
+    else
+        timers_set(&tracker->timers, &job->sampler.memory_timer, due_ns, sample_memory);
+}
+
+/* Beyond the node's budget a job waits for its usual sample, and its bound is looser. */
+static void sample_memory(struct timer *timer, void *context)
+{
+    struct tracker *tracker = context;
+    struct run *job = CONTAINER_OF(timer, struct run, sampler.memory_timer);
+    if (event_rate_exceeds(&tracker->memory_sample_rate, MAX_MEMORY_SAMPLES_PER_SECOND))
+        return;
+    reading_update_memory(tracker, job);
+    if (memory_bound_wants_writes(job))
+        proc_request_fs_io_soon(tracker, job);
+    plan_memory_sample(tracker, job);
+}
+
 /* Each I/O sample reads every process, so they thin out as the job ages. */
 static void sample_job(struct tracker *tracker, struct run *job, bool young)
 {
     int64_t interval_ns = job->saw_start ? (clock_wall() - job->start_ns) / 4 : FS_IO_INTERVAL_NS;
-    proc_request_fs_io(tracker, job,
-                       interval_ns < FS_IO_INTERVAL_NS ? interval_ns : FS_IO_INTERVAL_NS);
+    if (job->requests.has_unread_exit || memory_bound_wants_writes(job))
+        proc_request_fs_io_soon(tracker, job);
+    proc_request_fs_io(tracker, job, MIN(interval_ns, FS_IO_INTERVAL_NS));
+    plan_memory_sample(tracker, job);
+    /* By now the scheduler has given the job its CPUs. */
+    if (!young && !job->others.has_started) {
+        reading_update_run(tracker, job, FIELDS_CPU_OTHERS);
+        cpu_others_update(tracker, job);
+    }
     if (young)
         job_details_read_hooks(tracker, job);
 }

@@ -20,7 +20,8 @@ struct sampler {
     struct poll_source oom_eventfd;
 
     /* Of a job. */
-    int64_t usage_moved_ns; /* when its memory usage last changed by more than noise */
+    struct timer memory_timer; /* set only while its memory changes too fast for `timer` */
+    int64_t usage_moved_ns;    /* when its memory usage last changed by more than noise */
     uint64_t usage_at_move;
     bool has_new_kills; /* a step has had one since the job's last sample */
 };

@@ -7,6 +7,7 @@
 #include "common/scan.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const enum field saved_fields[] = {FIELD_NEEDED_PEAK, FIELD_OOM_KILLS, FIELD_LIMIT_HITS,
                                           FIELD_FS_READ, FIELD_FS_WRITE};
@@ -27,6 +28,49 @@ static void format_peaks(const struct figures *figures, struct text *counters)
     }
 }
 
+enum { JOB_VALUE_COUNT = 9 };
+
+/* Each only ever grows, but for the limit. New ones go last. */
+static void list_job_values(struct run *job, uint64_t *values[JOB_VALUE_COUNT])
+{
+    uint64_t *const all[JOB_VALUE_COUNT] = {&job->figures.values[FIELD_STORAGE_READ],
+                                            &job->figures.values[FIELD_STORAGE_WRITE],
+                                            &job->bound.sufficient,
+                                            &job->bound.working_set_peak,
+                                            &job->bound.swap_peak,
+                                            &job->bound.limit_at_peak,
+                                            &job->others.ns,
+                                            &job->escaped.cpu_ns,
+                                            &job->escaped.resident_bytes};
+    memcpy(values, all, sizeof all);
+}
+
+static void format_job_values(struct run *job, struct text *counters)
+{
+    uint64_t *values[JOB_VALUE_COUNT];
+    list_job_values(job, values);
+    text_append(counters, ";J");
+    for (size_t i = 0; i < JOB_VALUE_COUNT; i++) {
+        text_append(counters, " ");
+        text_append_number(counters, *values[i]);
+    }
+}
+
+static void restore_job_values(struct run *job, const char *counters)
+{
+    const char *at = strstr(counters, ";J");
+    if (at == NULL)
+        return;
+    at += strlen(";J");
+    uint64_t *values[JOB_VALUE_COUNT];
+    list_job_values(job, values);
+    uint64_t value = 0;
+    for (size_t i = 0; i < JOB_VALUE_COUNT && scan_literal(&at, " ") && scan_number(&at, &value);
+         i++)
+        *values[i] = MAX(*values[i], value);
+    memory_bound_resume(job);
+}
+
 void saved_counters_save(struct tracker *tracker, struct run *run)
 {
     if (!run->life.listed || run->group == NULL)
@@ -41,6 +85,8 @@ void saved_counters_save(struct tracker *tracker, struct run *run)
     job_energy_format(&run->energy, &counters);
     format_peaks(&run->figures, &counters);
     suspension_format(run, &counters);
+    if (run_is_job(run))
+        format_job_values(run, &counters);
     uint64_t hash = text_hash(text_string(&counters));
     if (hash != run->saved_hash)
         tracker->listener.run_counters_changed(tracker->listener.context, run,
@@ -104,6 +150,7 @@ void saved_counters_restore(struct tracker *tracker, struct run *run, const char
     suspension_restore(run, counters);
     if (!run_is_job(run))
         return;
+    restore_job_values(run, counters);
     job_energy_parse(counters + length, &run->energy);
     /* So that the parts still add up to the node's total. */
     tracker->energy.total_uj += run->energy.total_uj;

@@ -110,8 +110,10 @@ static void tick(struct timer *timer, void *context)
         remove_unmounted(tracker);
     watch_poll(&tracker->tree, tracker->ticks % SLOW_TICKS == 0);
     job_details_read_epilogs(tracker);
-    if (tracker->ticks % DEVICE_TICKS == 0)
+    if (tracker->ticks % DEVICE_TICKS == 0) {
         devices_clear(&tracker->devices);
+        topology_clear(&tracker->topology);
+    }
     timers_set(&tracker->timers, timer, (now_ns / SECOND + 1) * SECOND, tick);
 }
 
@@ -223,6 +225,8 @@ int tracker_init(struct tracker *tracker, const struct config *config,
     TAILQ_INIT(&tracker->ended_jobs.runs);
     TAILQ_INIT(&tracker->ended_steps.runs);
     tracker->devices.root = config->root;
+    tracker->topology.root = config->root;
+    node_counters_init(&tracker->node, config->root);
     tracker->users = (struct users){
         .root = config->root, .admin_group = config->admin_group, .workers = tracker->workers};
     site_layouts_init(&tracker->layouts, config);
@@ -279,6 +283,8 @@ void tracker_free(struct tracker *tracker)
     users_free(&tracker->users);
     timers_free(&tracker->timers);
     devices_clear(&tracker->devices);
+    topology_clear(&tracker->topology);
+    node_counters_free(&tracker->node);
     reader_free(&tracker->reader);
     sample_free(&tracker->sample);
     sample_free(&tracker->side_sample);

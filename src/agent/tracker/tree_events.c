@@ -2,6 +2,7 @@
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/lifecycle.h"
 #include "agent/tracker/percpu_perf.h"
+#include "agent/tracker/proc_requests.h"
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"
 #include "agent/tracker/sampler.h"
@@ -274,11 +275,15 @@ static void end_run(struct tracker *tracker, struct run *run)
     poll_source_close(tracker, &run->final_read.pidfd);
     poll_source_close(tracker, &run->sampler.oom_eventfd);
     timers_cancel(&tracker->timers, &run->sampler.timer);
+    timers_cancel(&tracker->timers, &run->sampler.memory_timer);
     lifecycle_defer(tracker, run, DEFER_CLOSE);
     if (tracker->stopping)
         sluid_end_lookup(tracker, run);
+    if (run->job->requests.has_unread_exit || !run->final_read.was_tried)
+        proc_request_fs_io_after_exit(tracker, run->job);
     if (run_is_job(run))
         return;
+    run->job->requests.ended_steps += run->is_extern ? 0 : 1;
     lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
     if (!run->final_read.was_tried)
         final_read_repeat(run->job);

@@ -188,7 +188,8 @@ void search_rest_of_members(const struct search *search, const char *whole, stru
     /* Other jobs' damaged lines are no concern of these. */
     struct warnings warnings = {0};
     struct ledger_reader *reader = ledger_reader_new(
-        (struct record_filter){OF_ANY_JOB, .users = owner.count > 0 ? &owner : NULL}, &warnings);
+        (struct record_filter){OF_ANY_JOB | OF_STEP, .users = owner.count > 0 ? &owner : NULL},
+        &warnings);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || days[i] != days[i - 1])
             read_day_of_ids(search, reader, days[i], whole, &ids, runs);

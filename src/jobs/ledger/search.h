@@ -30,7 +30,9 @@ void search_job(const struct search *search, const char *id, struct period perio
  */
 void search_members(const struct search *search, const char *id, struct period period,
                     struct run_list *runs);
-/* Adds what else is filed with the whole's runs under their own ids: not every node knows a member.
+/*
+ * Adds what else is filed with the whole's runs under their own ids: the nodes' steps, and the runs
+ * of nodes that did not know a member to be one.
  */
 void search_rest_of_members(const struct search *search, const char *whole, struct run_list *runs);
 /* Appends the recorded steps of these runs, which need not have ended. */

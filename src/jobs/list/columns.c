@@ -46,6 +46,17 @@ static void fill_total(struct cell *cell, const void *job)
 {
     fill_billed(cell, job);
     mark_if_in_doubt(cell, job);
+    if (cell->mark == '\0' && cell->of != FIELD_ENERGY &&
+        sum_is_lower_bound(&summary_in(job)->sum, (enum field)cell->of))
+        cell->mark = '>';
+}
+
+static void fill_count_is_whole(struct cell *cell, const void *job)
+{
+    enum field figure = cell->of == FIELD_FS_COMPLETE ? FIELD_STORAGE_READ : FIELD_OOM_KILLS;
+    const struct summary *summary = summary_in(job);
+    if (sum_has(&summary->sum, figure))
+        cell_set_integer(cell, summary->is_complete && !sum_is_lower_bound(&summary->sum, figure));
 }
 
 static void fill_of_fullest(struct cell *cell, const void *job)
@@ -177,6 +188,11 @@ static const struct list_column columns[] = {
     {{FIELD_COLUMN(FIELD_ENERGY), .fill = fill_energy}},
     {{FIELD_COLUMN(FIELD_COMPLETE)}},
     {{"disagreements", UNIT_TEXT, fill_disagreements, .is_key = true}, "DISAGREE"},
+    {{FIELD_COLUMN(FIELD_MEMORY_SUFFICIENT), .fill = fill_total}},
+    {{FIELD_COLUMN(FIELD_STORAGE_READ), .fill = fill_total}},
+    {{FIELD_COLUMN(FIELD_STORAGE_WRITE), .fill = fill_total}},
+    {{FIELD_COLUMN(FIELD_FS_COMPLETE), .fill = fill_count_is_whole}, "IO-COMPLETE"},
+    {{FIELD_COLUMN(FIELD_OOM_KILLS_COMPLETE), .fill = fill_count_is_whole}, "OOM-COMPLETE"},
 };
 
 /* The figure of the column at this position, from those that have `column` in the field table. */

@@ -209,6 +209,7 @@ static void print_text(struct list_rows *rows)
 {
     static const char *const legends[] = {
         "?  a node or a last reading is missing, so this is incomplete",
+        ">  at least this: some of it could not be counted",
         "*  against the whole node, since nothing confined the job",
         "~  an estimate, since the node was shared"};
     const size_t max_text_width = 40;

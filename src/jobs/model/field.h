@@ -18,7 +18,7 @@ enum field {
     FIELD_COUNT,
     /* The figures, which can be added up, are one range of rows. */
     FIRST_FIGURE = FIELD_CPUS_ALLOCATED,
-    END_OF_FIGURES = FIELD_ENERGY_SOURCE,
+    END_OF_FIGURES = FIELD_FS_COMPLETE,
     FIGURE_COUNT = END_OF_FIGURES - FIRST_FIGURE,
     /* No field from here on is in a ledger record. */
     END_OF_RECORD = FIELD_STATE,

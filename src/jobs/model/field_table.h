@@ -86,6 +86,10 @@ FIELD(MEMORY_REQUESTED, "memory_requested_bytes", UNIT_BYTES, OF_SCHEDULER_JOB, 
       .help = "the memory that it asked for, on all its nodes together")
 FIELD(MEMORY_REQUESTED_PER, "memory_requested_per", UNIT_TEXT, OF_JOB, "info.memory_requested_per",
       .title = "REQ-PER", .help = "the form in which it asked: per `cpu`, `node` or `gpu`")
+FIELD(MEMORY_REQUESTED_EACH, "memory_requested_each_bytes", UNIT_BYTES, OF_JOB,
+      "info.memory_requested_each", .help = "how much it asked for each of those")
+FIELD(CPU_OPTION, "cpu_option", UNIT_TEXT, OF_JOB, "info.cpu_option",
+      .help = "the option by which it asked for several CPUs, such as `--cpus-per-task=8`")
 FIELD(GPUS_REQUESTED, "gpus_requested", UNIT_ID, OF_SCHEDULER_JOB, .title = "REQ-GPUS",
       .help = "the GPUs that it asked for")
 FIELD(SHARDS_REQUESTED, "shards_requested", UNIT_ID, OF_SCHEDULER_JOB, .title = "REQ-SHARDS",
@@ -114,9 +118,9 @@ FIELD(MEMORY_PEAK, "memory_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.pea
       TIME_PEAK, "CHARGED", .help = "the kernel's highest charge, page cache included")
 FIELD(MEMORY_NEEDED_PEAK, "memory_needed_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP,
       "memory.needed_peak", HOSTS_FULLEST, TIME_PEAK, "NEEDED",
-      .help = "the most anonymous and shared memory that was seen")
+      .help = "the most anonymous memory, shared memory and charged huge pages that it is known to have had")
 FIELD(MEMORY_LIMIT, "memory_limit_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.limit",
-      HOSTS_FULLEST, .title = "LIMIT", .help = "the memory limit")
+      HOSTS_FULLEST, .title = "LIMIT", .help = "the memory limit at that time")
 FIELD(OOM_KILLS, "oom_kills", UNIT_COUNT, OF_JOB_AND_STEP, "memory.oom_kills", HOSTS_SUM,
       TIME_COUNTER, "OOM", .help = "processes killed because memory ran out")
 FIELD(IO_READ, "io_read_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "io.read_bytes", HOSTS_SUM,
@@ -143,6 +147,24 @@ FIELD(GPU_MEMORY_PEAK, "gpu_memory_peak_bytes", UNIT_BYTES, OF_JOB | OF_GPU, NUL
 FIELD(MEMORY_MAPPED_PEAK, "memory_mapped_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP,
       "memory.mapped_peak", HOSTS_MAXIMUM, TIME_PEAK, "MAPPED", .column = true,
       .help = "the most file memory that a job had mapped on one node")
+FIELD(STORAGE_READ, "storage_read_bytes", UNIT_BYTES, OF_JOB, "storage.read_bytes", HOSTS_SUM,
+      TIME_COUNTER, "READ", .help = "read from disks and file servers")
+FIELD(STORAGE_WRITE, "storage_write_bytes", UNIT_BYTES, OF_JOB, "storage.write_bytes", HOSTS_SUM,
+      TIME_COUNTER, "WRITTEN", .help = "written to them")
+FIELD(MEMORY_SUFFICIENT, "memory_sufficient_bytes", UNIT_BYTES, OF_JOB, "memory.sufficient",
+      HOSTS_MAXIMUM, TIME_PEAK, "ENOUGH",
+      .help = "a limit that [would have been enough](advice.md#what-would-have-been-enough)")
+FIELD(MEMORY_WORKING_SET, "memory_working_set_peak_bytes", UNIT_BYTES, OF_JOB,
+      "memory.working_set_peak", HOSTS_MAXIMUM, TIME_PEAK,
+      .help = "the most page cache that it had mapped or read again")
+FIELD(SWAP_PEAK, "swap_peak_bytes", UNIT_BYTES, OF_JOB, "memory.swap.peak", HOSTS_MAXIMUM, TIME_PEAK,
+      .help = "the most swap that it was seen to use")
+FIELD(CPU_OTHERS, "cpu_others_ns", UNIT_NS, OF_JOB, "cpu.others", HOSTS_SUM, TIME_COUNTER,
+      .help = "time that others used on its CPUs; left out if nothing confined it to them")
+FIELD(ESCAPED_CPU, "escaped_cpu_ns", UNIT_NS, OF_JOB, "escaped.cpu", HOSTS_SUM, TIME_COUNTER,
+      .help = "CPU time that its owner was seen to use outside any job, in processes younger than it")
+FIELD(ESCAPED_MEMORY, "escaped_memory_bytes", UNIT_BYTES, OF_JOB, "escaped.memory", HOSTS_MAXIMUM,
+      TIME_PEAK, .help = "the most memory that those were seen to have")
 /* A new figure goes above this line, so that the columns of CSV keep their places. */
 
 FIELD(MEMORY_NEEDED, "memory_needed_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.needed", HOSTS_SUM,
@@ -168,6 +190,22 @@ FIELD(MEMORY_NEEDED_TIME, "memory_needed_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, N
       TIME_COUNTER, .use = USE_DERIVED, .help = "the needed peak, times how long")
 /* The figures end here. */
 
+FIELD(FS_COMPLETE, "fs_complete", UNIT_FLAG, OF_JOB, "fs.complete",
+      .help = "unless this is true, `fs_*` and `storage_*` are lower bounds")
+FIELD(OOM_KILLS_COMPLETE, "oom_kills_complete", UNIT_FLAG, OF_JOB, "memory.oom_kills_complete",
+      .help = "false if `oom_kills` is a lower bound; otherwise left out")
+FIELD(CORES, "cores_allocated", UNIT_ID, OF_JOB, "cpu.cores",
+      .help = "the cores that its CPUs are threads of")
+FIELD(CORES_USED, "cores_used", UNIT_ID, OF_JOB, "cpu.cores_used",
+      .help = "the cores that did at least a tenth as much of its work as the busiest")
+FIELD(MEMORY_HIGH, "memory_high_bytes", UNIT_BYTES, OF_JOB, "memory.high",
+      .help = "its `memory.high`, above which the kernel slows it down; left out unless below the limit")
+FIELD(MEMORY_HIGH_HITS, "memory_high_hits", UNIT_COUNT, OF_JOB, "memory.high_hits",
+      .help = "how often it went above that")
+FIELD(OOM_GROWTH, "oom_growth_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.oom_growth.bytes",
+      .help = "how far its memory rose, without a pause, up to the job's first OOM kill")
+FIELD(OOM_GROWTH_TIME, "oom_growth_ns", UNIT_NS, OF_JOB_AND_STEP, "memory.oom_growth.time",
+      .help = "how long that took, at most")
 FIELD(ENERGY_SOURCE, "energy_source", UNIT_TEXT, OF_JOB,
       .node_metric = "linux_cgroups.node.energy.source", .help = "what measured the energy")
 FIELD(ENERGY_ESTIMATE, "energy_estimate", UNIT_FLAG, OF_JOB, "energy.estimate",
@@ -202,7 +240,7 @@ FIELD(GPU_MODEL, "model", UNIT_TEXT, OF_GPU, .gpu_metric = "gpu.model", .use = U
 FIELD(GPU_SHARED, "gpu_shared", UNIT_FLAG, OF_GPU, .gpu_metric = "gpu.shared", .use = USE_DETAIL,
       .help = "true if another job used it too")
 FIELD(GPU_THROTTLED, "gpu_throttled_ns", UNIT_NS, OF_GPU, .gpu_metric = "gpu.throttled",
-      .use = USE_DETAIL, .help = "how long heat or a power limit slowed it")
+      .use = USE_DETAIL, .help = "how long heat or the hardware slowed it")
 FIELD(GPU_MEMORY_TOTAL, "gpu_memory_total_bytes", UNIT_BYTES, OF_GPU,
       .gpu_metric = "gpu.memory.total", .use = USE_DETAIL, .help = "the memory that it has")
 FIELD(GPU_ECC_CORRECTED, "gpu_ecc_corrected", UNIT_COUNT, OF_GPU, .gpu_metric = "gpu.ecc.corrected",
@@ -221,6 +259,8 @@ FIELD(CPUS_IN_ROOT, "cpus_in_root", UNIT_ID, OF_JOB, .node_metric = "linux_cgrou
       .use = USE_INPUT, .help = "the CPUs in the root cgroup's CPU set")
 FIELD(CPUS_IN_HOST, "cpus_in_host", UNIT_ID, OF_JOB, .node_metric = "hinv.ncpu", .use = USE_INPUT,
       .help = "the CPUs of the host")
+FIELD(LIMIT_AT_PEAK, "limit_at_peak_bytes", UNIT_BYTES, OF_JOB_AND_STEP, "memory.limit_at_peak",
+      .use = USE_INPUT, .help = "the memory limit when it needed most")
 FIELD(GPUS_LISTED, "gpus_listed", UNIT_ID, OF_JOB, .use = USE_INPUT,
       .help = "the GPUs that the sensors list for it")
 FIELD(PATH, "path", UNIT_TEXT, OF_JOB_AND_STEP, "info.path", .use = USE_INPUT,

@@ -619,7 +619,10 @@ const struct run *job_source_of(const struct job *job, enum field field)
         return scheduled.items[scheduled.count - 1];
     if (field == FIELD_ACCOUNT_SOURCE)
         return source_of(job->runs, FIELD_ACCOUNT);
-    const struct run *batch = field == FIELD_NAME ? batch_host(job) : NULL;
+    /* On other nodes these come from a step's environment, and may be the step's own. */
+    bool is_scripts =
+        field == FIELD_NAME || field == FIELD_MEMORY_REQUESTED_PER || field == FIELD_CPU_OPTION;
+    const struct run *batch = is_scripts ? batch_host(job) : NULL;
     return batch != NULL && run_has(batch, field) ? batch : source_of(job->runs, field);
 }
 

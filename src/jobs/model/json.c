@@ -97,6 +97,17 @@ bool member_is_false(const json_t *object, const char *name)
     return json_is_false(value);
 }
 
+bool member_is_lower_bound(const json_t *object, const char *name)
+{
+    const json_t *names = json_object_get(object, "lower_bounds");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *own = json_string_value(json_array_get(names, i));
+        if (own != NULL && strcmp(own, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 json_t *array_new(void)
 {
     return alloc_checked(json_array());

@@ -28,6 +28,8 @@ const char *member_text(const json_t *object, const char *name);
 bool member_is(const json_t *object, const char *name, const char *text);
 bool member_is_true(const json_t *object, const char *name);
 bool member_is_false(const json_t *object, const char *name);
+/* Whether the object's `lower_bounds` names the member. */
+bool member_is_lower_bound(const json_t *object, const char *name);
 
 json_t *array_new(void) __attribute__((returns_nonnull));
 /* For an array of strings, or null. */

@@ -127,9 +127,23 @@ double run_elapsed_s(const struct run *run)
     return run_elapsed_ns(run) != UNKNOWN ? (double)run_elapsed_ns(run) / SECOND : NAN;
 }
 
+double run_memory_allowed(const struct run *run)
+{
+    return fmin(run_real(run, FIELD_MEMORY_LIMIT), run_real(run, FIELD_MEMORY_HIGH));
+}
+
+bool run_ran_out_of_memory(const struct run *run)
+{
+    return run_number(run, FIELD_OOM_KILLS) > 0 && run_number(run, FIELD_MEMORY_LIMIT) > 0 &&
+           fmax(run_real(run, FIELD_MEMORY_PEAK), run_real(run, FIELD_MEMORY_NEEDED_PEAK)) >=
+               0.9 * run_real(run, FIELD_MEMORY_LIMIT) &&
+           !(run_real(run, FIELD_MEMORY_SUFFICIENT) < 0.9 * run_real(run, FIELD_MEMORY_LIMIT));
+}
+
 double run_memory_efficiency(const struct run *run)
 {
-    return run_quotient(run, FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_LIMIT);
+    double share = run_quotient(run, FIELD_MEMORY_NEEDED_PEAK, FIELD_MEMORY_LIMIT);
+    return run_ran_out_of_memory(run) ? fmax(share, 1) : share;
 }
 
 bool run_is_among(const struct run *run, enum field field, const struct name_list *texts)

@@ -138,7 +138,11 @@ static inline double run_real(const struct run *run, enum field field)
 double run_quotient(const struct run *run, enum field dividend, enum field divisor);
 double period_seconds(struct period period);
 double run_elapsed_s(const struct run *run);
-/* The needed peak over the limit. */
+/* What it could use at speed: the limit, or a memory.high below that. */
+double run_memory_allowed(const struct run *run);
+/* Whether it had an OOM kill and reached its own limit. The kill may be at another limit. */
+bool run_ran_out_of_memory(const struct run *run);
+/* The needed peak over the limit, and 1 if it ran out. */
 double run_memory_efficiency(const struct run *run);
 
 /* Whether the list is empty, or has the run's text. */

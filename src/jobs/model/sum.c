@@ -66,6 +66,8 @@ unsigned run_flags(const struct run *run)
         [FLAG_INCOMPLETE] = run_number(run, FIELD_COMPLETE) == 0,
         [FLAG_UNMEASURED] = run_number(run, FIELD_CPU) == UNKNOWN ||
                             run_number(run, FIELD_CPUS_ALLOCATED) == UNKNOWN,
+        [FLAG_FS_INCOMPLETE] = run_number(run, FIELD_FS_COMPLETE) != 1,
+        [FLAG_KILLS_INCOMPLETE] = run_number(run, FIELD_OOM_KILLS_COMPLETE) == 0,
         [FLAG_WHOLE_NODE] = run_text_is(run, FIELD_CPUS_SOURCE, "node"),
         [FLAG_ACCOUNT_FROM_ENVIRONMENT] = run_text(run, FIELD_ACCOUNT) != NULL &&
                                           run_text_is(run, FIELD_ACCOUNT_SOURCE, "environment"),
@@ -228,6 +230,21 @@ bool sum_has(const struct sum *sum, enum field figure)
 bool sum_is_whole(const struct sum *sum, enum field figure)
 {
     return sum_has(sum, figure) && (sum->lacking & bit_of(place_of(figure))) == 0;
+}
+
+bool sum_is_lower_bound(const struct sum *sum, enum field figure)
+{
+    const field_set of_processes = FIELD_BIT(FIELD_FS_READ) | FIELD_BIT(FIELD_FS_WRITE) |
+                                   FIELD_BIT(FIELD_STORAGE_READ) | FIELD_BIT(FIELD_STORAGE_WRITE);
+    const uint32_t *jobs = sum->jobs;
+    if (!sum_has(sum, figure) || fields[figure].use != USE_LEDGER ||
+        fields[figure].over_time != TIME_COUNTER)
+        return false;
+    return !sum_is_whole(sum, figure) || jobs[FLAG_INCOMPLETE] > 0 ||
+           jobs[FLAG_MISSING_NODES] > 0 ||
+           (jobs[FLAG_FS_INCOMPLETE] > 0 && (of_processes & FIELD_BIT(figure)) != 0) ||
+           (jobs[FLAG_KILLS_INCOMPLETE] > 0 && figure == FIELD_OOM_KILLS) ||
+           (figure == FIELD_ESCAPED_CPU && sum_amount(sum, figure) > 0);
 }
 
 amount sum_amount(const struct sum *sum, enum field figure)

@@ -21,6 +21,8 @@ enum flag {
     FLAG_STARTED, /* the part holds the job's start */
     FLAG_INCOMPLETE,
     FLAG_UNMEASURED,
+    FLAG_FS_INCOMPLETE,
+    FLAG_KILLS_INCOMPLETE,
     FLAG_MISSING_NODES,
     FLAG_WHOLE_NODE,
     FLAG_BILLED_BY_SCHEDULER, /* so a node's run adds nothing to the bill */
@@ -79,6 +81,9 @@ void sum_add_amounts(struct sum *sum, const struct sum *other);
 /* Whether any run had the figure, and whether all the nodes' runs had. */
 bool sum_has(const struct sum *sum, enum field figure);
 bool sum_is_whole(const struct sum *sum, enum field figure);
+
+/* Whether the total may be too low, for want of a node, a final read or a process's last counts. */
+bool sum_is_lower_bound(const struct sum *sum, enum field figure);
 
 /* 0, UNKNOWN and not a number, in turn, if no run had it. The second is also if it is too large. */
 amount sum_amount(const struct sum *sum, enum field figure);

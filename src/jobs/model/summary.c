@@ -7,6 +7,7 @@
 #include "jobs/model/json.h"
 #include "jobs/model/member_id.h"
 #include "jobs/model/outcome.h"
+#include "jobs/model/steps.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -23,6 +24,21 @@ void summary_set_figure(json_t *object, const struct sum *sum, enum field figure
         object_set_integer(object, fields[figure].name, sum_number(sum, figure));
     else
         object_set_real(object, fields[figure].name, sum_real(sum, figure));
+}
+
+void summary_set_lower_bounds(json_t *object, const struct sum *sum, bool lacks_runs)
+{
+    json_t *names = array_new();
+    for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
+        const struct field_info *info = &fields[figure];
+        bool is_used = info->use == USE_LEDGER && info->over_time == TIME_COUNTER;
+        if ((sum_is_lower_bound(sum, figure) || (lacks_runs && is_used)) &&
+            json_object_get(object, info->name) != NULL)
+            array_add_text(names, "%s", info->name);
+    }
+    if (json_array_size(names) > 0)
+        json_object_set(object, "lower_bounds", names);
+    json_decref(names);
 }
 
 static double mean_watts(const struct run *run)
@@ -196,6 +212,7 @@ static json_t *describe_hosts(struct run_list runs)
         object_set_real(host, "elapsed_s", run_elapsed_s(run));
         set_efficiencies(host, &sum, run);
         object_set_real(host, "power_mean_w", mean_watts(run));
+        summary_set_lower_bounds(host, &sum, false);
         json_array_append_new(hosts, host);
     }
     return hosts;
@@ -271,6 +288,7 @@ static json_t *describe_step(struct run_list all)
     object_set_real(object, "elapsed_s", attempt_elapsed_s(timed));
     object_set_integer(object, "nodes_reported", (int64_t)attempt_host_count(runs));
     set_figures(object, runs, &sum);
+    summary_set_lower_bounds(object, &sum, false);
     return object;
 }
 
@@ -356,6 +374,8 @@ static void set_request(struct summary *summary)
     run_set_number(facts, FIELD_NODES, run_list_maximum(summary->last, FIELD_NODES));
     run_set_number(facts, FIELD_TIME_LIMIT, run_list_maximum(summary->last, FIELD_TIME_LIMIT));
     borrow(facts, job_source_of(job, FIELD_MEMORY_REQUESTED_PER), FIELD_MEMORY_REQUESTED_PER);
+    borrow(facts, job_source_of(job, FIELD_MEMORY_REQUESTED_PER), FIELD_MEMORY_REQUESTED_EACH);
+    borrow(facts, job_source_of(job, FIELD_CPU_OPTION), FIELD_CPU_OPTION);
     if (run_has(facts, FIELD_ARRAY))
         borrow(facts, job_source_of(job, FIELD_ARRAY_SIZE), FIELD_ARRAY_SIZE);
     if (job->scheduler_runs.count > 0)
@@ -429,6 +449,18 @@ double summary_memory_efficiency(const struct summary *summary)
     return summary->fullest != NULL ? run_memory_efficiency(summary->fullest) : NAN;
 }
 
+int64_t summary_cores(const struct summary *summary)
+{
+    int64_t cores = 0;
+    for (size_t i = 0; i < summary->last.count; i++) {
+        if (!run_has(summary->last.items[i], FIELD_CORES))
+            return UNKNOWN;
+        if (attempt_is_hosts_last(summary->last, i))
+            cores += run_number(summary->last.items[i], FIELD_CORES);
+    }
+    return cores > 0 ? cores : UNKNOWN;
+}
+
 json_t *summary_to_flat_json(const struct summary *summary)
 {
     json_t *object = object_new();
@@ -445,7 +477,35 @@ json_t *summary_to_flat_json(const struct summary *summary)
                            run_number(summary->scheduled, FIELD_CPUS_ALLOCATED));
     set_figures(object, summary->job->runs, &summary->sum);
     summary_set_figure(object, &summary->sum, FIELD_GPU_ALLOCATED_TIME);
+    object_set_integer(object, fields[FIELD_CORES].name, summary_cores(summary));
+    const struct run *slowed = run_list_highest(summary->job->runs, FIELD_MEMORY_HIGH_HITS);
+    if (slowed != NULL) {
+        run_set_member(object, slowed, FIELD_MEMORY_HIGH);
+        run_set_member(object, slowed, FIELD_MEMORY_HIGH_HITS);
+    }
+    summary_set_lower_bounds(object, &summary->sum, !summary->is_complete);
     return object;
+}
+
+static void set_what_steps_show(json_t *object, const struct summary *summary)
+{
+    /* A node that is missing may have run steps of its own. */
+    if (summary->is_complete) {
+        struct step_gaps gaps = steps_find_gaps(summary->job);
+        object_set_real(object, "between_steps_s", gaps.between_s);
+        object_set_real(object, "around_steps_s", gaps.around_s);
+    }
+    struct oom_cause cause = steps_find_oom_cause(summary->job);
+    if (cause.ran_out != NULL) {
+        object_set_text(object, "oom_step", run_text(cause.ran_out, FIELD_STEP));
+        object_set_integer(object, "oom_limit_bytes",
+                           run_number(cause.ran_out, FIELD_MEMORY_LIMIT));
+    }
+    if (cause.grew != NULL) {
+        object_set_text(object, "oom_growth_step", run_text(cause.grew, FIELD_STEP));
+        run_set_member(object, cause.grew, FIELD_OOM_GROWTH);
+        run_set_member(object, cause.grew, FIELD_OOM_GROWTH_TIME);
+    }
 }
 
 json_t *summary_to_json(const struct summary *summary, json_t *problems)
@@ -456,6 +516,7 @@ json_t *summary_to_json(const struct summary *summary, json_t *problems)
     object_set_integer(object, "version", SUMMARY_VERSION);
     json_object_update(object, flat);
     json_decref(flat);
+    set_what_steps_show(object, summary);
     if (json_array_size(problems) > 0)
         json_object_set(object, "problems", problems);
     json_object_set_new(object, "advice", array_new());

@@ -30,9 +30,13 @@ struct summary summary_of(const struct job *job, bool lacks_sources);
 /* Its outcome, or else its state or "unknown": one of the names in outcome.h. */
 const char *summary_outcome(const struct summary *summary);
 double summary_memory_efficiency(const struct summary *summary);
+/* Of the last attempt; UNKNOWN unless every node says. */
+int64_t summary_cores(const struct summary *summary);
 
 /* Under the figure's name, if it is known. */
 void summary_set_figure(json_t *object, const struct sum *sum, enum field figure);
+/* Sets `lower_bounds` to the names of those of the object's figures that may be too low, if any. */
+void summary_set_lower_bounds(json_t *object, const struct sum *sum, bool lacks_runs);
 /* The object without its arrays. */
 json_t *summary_to_flat_json(const struct summary *summary) __attribute__((returns_nonnull));
 /* `problems` is an array of strings, or null. The advice is left empty. */

@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/index.h"
-#include "jobs/model/advice.h"
+#include "jobs/model/advice/advice.h"
 #include "jobs/model/json.h"
 #include "jobs/model/member_id.h"
 #include "jobs/model/outcome.h"
@@ -17,8 +17,26 @@ struct whole {
     int64_t counts[OUTCOME_COUNT];
     int64_t size;       /* as an element was told, or UNKNOWN */
     int64_t incomplete; /* members with no figures, or not all */
-    bool may_lack_peak; /* of a member that was cut short by anything but its own failure */
+    /* Of an array, whose elements share one request. */
+    struct request_plan plan;
+    json_t *findings; /* for each kind: how many elements had it, and the first that did */
 };
+
+/* The findings have no requests yet. */
+static void tally_findings(json_t *kinds, const json_t *member)
+{
+    const json_t *own = json_object_get(member, "advice");
+    for (size_t i = 0; i < json_array_size(own); i++) {
+        const json_t *entry = json_array_get(own, i);
+        json_t *tally = json_object_get(kinds, member_text(entry, "kind"));
+        if (tally != NULL)
+            object_set_integer(tally, "count", member_integer(tally, "count") + 1);
+        else
+            json_object_set_new(kinds, member_text(entry, "kind"),
+                                json_pack("{si so ss}", "count", 1, "entry", json_deep_copy(entry),
+                                          "id", member_text(member, "id")));
+    }
+}
 
 static void add_member(struct whole *whole, const struct job *job)
 {
@@ -26,17 +44,21 @@ static void add_member(struct whole *whole, const struct job *job)
     const struct run *facts = &summary.facts;
     json_t *member = summary_to_flat_json(&summary);
     json_object_set_new(member, "advice", array_new());
-    advice_give(&summary, member);
+    struct request_plan plan = advice_find(&summary, member);
+    tally_findings(whole->findings, member);
+    if (json_array_size(whole->members) == 0)
+        whole->plan = plan;
+    else
+        request_plan_merge(&whole->plan, &plan);
+    request_plan_advise(&plan, json_object_get(member, "advice"));
     json_array_append_new(whole->members, member);
 
     sum_add_amounts(&whole->sum, &summary.sum);
+    whole->sum.jobs[FLAG_KILLS_INCOMPLETE] += summary.sum.jobs[FLAG_KILLS_INCOMPLETE];
     whole->counts[outcome_position(summary_outcome(&summary))] +=
         member_id_count(run_text(facts, FIELD_ARRAY));
     whole->size = MAX(whole->size, run_number(facts, FIELD_ARRAY_SIZE));
     whole->incomplete += !summary.is_complete;
-    whole->may_lack_peak |=
-        (advice_may_lack_peak(&summary) && !run_text_is(facts, FIELD_OUTCOME, "failed")) ||
-        !summary.is_complete || isnan(summary_memory_efficiency(&summary));
     if (run_has(facts, FIELD_START))
         whole->extent.since_ns = MIN(whole->extent.since_ns, run_start(facts));
     whole->extent.until_ns = MAX(whole->extent.until_ns, run_until(facts));
@@ -163,75 +185,23 @@ static void advise_components(const struct whole *whole, json_t *advice)
     }
 }
 
-/* For each kind, an object with how many elements got it, and the one with the highest request. */
-static json_t *tally_advice(const struct whole *whole)
-{
-    json_t *kinds = object_new();
-    for (size_t i = 0; i < json_array_size(whole->members); i++) {
-        json_t *member = json_array_get(whole->members, i);
-        const json_t *own = json_object_get(member, "advice");
-        for (size_t j = 0; j < json_array_size(own); j++) {
-            json_t *entry = json_array_get(own, j);
-            const json_t *known = json_object_get(kinds, member_text(entry, "kind"));
-            bool is_higher = known == NULL ||
-                             member_integer(entry, "request_bytes") >
-                                 member_integer(json_object_get(known, "entry"), "request_bytes");
-            json_object_set_new(
-                kinds, member_text(entry, "kind"),
-                json_pack("{sI sO sO}", "count",
-                          (json_int_t)MAX(member_integer(known, "count"), 0) + 1, "entry",
-                          is_higher ? entry : json_object_get(known, "entry"), "member",
-                          is_higher ? member : json_object_get(known, "member")));
-        }
-    }
-    return kinds;
-}
-
-static int64_t request_of(const json_t *kinds, const char *kind)
-{
-    return member_integer(json_object_get(json_object_get(kinds, kind), "entry"), "request_bytes");
-}
-
-/* Elements share one request, so it is cut only to what the neediest of them all was advised. */
-static void advise_on_spare_memory(const struct whole *whole, json_t *advice)
-{
-    const json_t *neediest = array_highest(whole->members, "memory_needed_peak_bytes");
-    const json_t *own = json_object_get(neediest, "advice");
-    if (whole->may_lack_peak || count_found(whole) < whole->size ||
-        sum_amount(&whole->sum, FIELD_OOM_KILLS) > 0)
-        return;
-    for (size_t i = 0; i < json_array_size(own); i++) {
-        if (!member_is(json_array_get(own, i), "kind", "memory_high"))
-            continue;
-        char *before = alloc_format(count_of(whole, "failed") > 0
-                                        ? "If those that failed would have needed no more than %s: "
-                                        : "%s, which needed most: ",
-                                    member_text(neediest, "id"));
-        add_advice(advice, json_array_get(own, i), before);
-        free(before);
-    }
-}
-
 static void advise_elements(const struct whole *whole, json_t *advice)
 {
-    json_t *kinds = tally_advice(whole);
-    /* One request must cover all, so the lower of these two goes. */
-    if (request_of(kinds, "oom") > 0)
-        json_object_del(kinds, request_of(kinds, "oom") >= request_of(kinds, "memory_low")
-                                   ? "memory_low"
-                                   : "oom");
-    json_object_del(kinds, "memory_high");
+    json_t *kinds = whole->findings;
     for (void *at = json_object_iter(kinds); at != NULL; at = json_object_iter_next(kinds, at)) {
         const json_t *tally = json_object_iter_value(at);
-        const char *id = member_text(json_object_get(tally, "member"), "id");
+        const char *id = member_text(tally, "id");
         long long count = member_integer(tally, "count");
         char *before = count > 1 ? alloc_format("%lld elements, such as %s: ", count, id)
                                  : alloc_format("%s: ", id);
         add_advice(advice, json_object_get(tally, "entry"), before);
         free(before);
     }
-    json_decref(kinds);
-    advise_on_spare_memory(whole, advice);
+    struct request_plan plan = whole->plan;
+    /* An element with no record may have needed anything. */
+    if (count_found(whole) < whole->size)
+        request_plan_forbid_cuts(&plan);
+    request_plan_advise(&plan, advice);
 }
 
 /* The reason of the first member that started, if no member was judged. */
@@ -280,6 +250,8 @@ static void set_figures(json_t *object, const struct whole *whole)
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         summary_set_figure(object, &whole->sum, totals[i]);
     object_set_real(object, "cpu_efficiency", sum_ratio(&whole->sum, RATIO_CPU));
+    summary_set_lower_bounds(object, &whole->sum,
+                             whole->incomplete > 0 || count_found(whole) < whole->size);
     json_t *spreads = object_new();
     for (size_t i = 0; i < COUNT_OF(spread_names); i++)
         add_spread(spreads, whole->members, spread_names[i]);
@@ -291,7 +263,8 @@ json_t *whole_to_json(const char *id, const struct job *members, size_t count, j
     static const char *const empty_arrays[] = {"gpus", "hosts", "steps"};
     const field_set own_ids = FIELD_BIT(FIELD_JOB) | FIELD_BIT(FIELD_ARRAY) | FIELD_BIT(FIELD_HET);
     struct whole whole = {run_has(job_source_of(members, FIELD_ARRAY), FIELD_ARRAY), array_new(),
-                          .extent = {INT64_MAX, UNKNOWN}, .size = UNKNOWN};
+                          .extent = {INT64_MAX, UNKNOWN}, .size = UNKNOWN,
+                          .findings = object_new()};
     for (size_t i = 0; i < count; i++)
         add_member(&whole, &members[i]);
 
@@ -310,6 +283,7 @@ json_t *whole_to_json(const char *id, const struct job *members, size_t count, j
         json_object_set(object, "problems", problems);
     json_t *advice = array_new();
     (whole.is_array ? advise_elements : advise_components)(&whole, advice);
+    json_decref(whole.findings);
     json_object_set_new(object, "advice", advice);
     object_set_text(object, "no_verdict", find_no_verdict(whole.members));
     for (size_t i = 0; i < COUNT_OF(empty_arrays); i++)

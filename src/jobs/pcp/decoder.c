@@ -37,6 +37,10 @@ static field_set with_inputs(field_set set)
     if ((set & FIELD_BIT(FIELD_CPUS_ALLOCATED)) != 0)
         set |= FIELD_BIT(FIELD_CPUS_GIVEN) | FIELD_BIT(FIELD_CPUS_IN_SET) |
                FIELD_BIT(FIELD_CPUS_IN_ROOT) | FIELD_BIT(FIELD_CPUS_IN_HOST);
+    if ((set & FIELD_BIT(FIELD_MEMORY_NEEDED_PEAK)) != 0)
+        set |= FIELD_BIT(FIELD_LIMIT_AT_PEAK);
+    if ((set & FIELD_BIT(FIELD_OOM_KILLS)) != 0)
+        set |= FIELD_BIT(FIELD_OOM_KILLS_COMPLETE);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         bool needs_gpus = fields[field].gpu_metric != NULL || field == FIELD_GPUS_ALLOCATED;
         if ((set & FIELD_BIT(field)) != 0 && needs_gpus)
@@ -179,9 +183,45 @@ static void drop_zero_suspension(struct run *run)
         run_set_number(run, FIELD_SUSPENDED, UNKNOWN);
 }
 
+static void finish_memory(struct run *job)
+{
+    if (!run_has(job, FIELD_MEMORY_HIGH) ||
+        run_real(job, FIELD_MEMORY_HIGH) >= run_real(job, FIELD_MEMORY_LIMIT)) {
+        run_set_number(job, FIELD_MEMORY_HIGH, UNKNOWN);
+        run_set_number(job, FIELD_MEMORY_HIGH_HITS, UNKNOWN);
+    }
+    /* The agent gives no value in place of a 0 that is only a lower bound. Here it is marked. */
+    if (run_number(job, FIELD_OOM_KILLS_COMPLETE) == 0)
+        run_set_number(job, FIELD_OOM_KILLS, MAX(run_number(job, FIELD_OOM_KILLS), 0));
+    else
+        run_set_number(job, FIELD_OOM_KILLS_COMPLETE, UNKNOWN);
+}
+
+/* The agent gives these of the job's CPU set, which can be more than the job was given. */
+static void finish_cpus(struct run *job)
+{
+    int64_t in_set = run_number(job, FIELD_CPUS_IN_SET);
+    int64_t allocated = run_number(job, FIELD_CPUS_ALLOCATED);
+    if (in_set == allocated && !run_text_is(job, FIELD_CPUS_SOURCE, "node"))
+        return;
+    int64_t cores = run_number(job, FIELD_CORES);
+    bool is_known = cores > 0 && in_set > 0 && allocated > 0;
+    run_set_number(job, FIELD_CORES,
+                   is_known ? (allocated * cores + in_set - 1) / in_set : UNKNOWN);
+    run_set_number(job, FIELD_CPU_OTHERS, UNKNOWN);
+}
+
+static void take_limit_at_peak(struct run *run)
+{
+    if (run_has(run, FIELD_LIMIT_AT_PEAK))
+        run_set_number(run, FIELD_MEMORY_LIMIT, run_number(run, FIELD_LIMIT_AT_PEAK));
+}
+
 void decoder_finish_job(struct run *job)
 {
     drop_zero_suspension(job);
+    finish_memory(job);
+    take_limit_at_peak(job);
     run_set_text(job, FIELD_JOB, job_id(job));
     run_borrow_text(job, FIELD_TYPE, run_type_name(RUN_JOB));
 
@@ -193,6 +233,7 @@ void decoder_finish_job(struct run *job)
         set_cpus(job, in_set, "cpuset");
     else if (in_node > 0)
         set_cpus(job, in_node, "node");
+    finish_cpus(job);
 
     if (!run_has(job, FIELD_GPUS_ALLOCATED))
         run_set_number(job, FIELD_GPUS_ALLOCATED, run_number(job, FIELD_GPUS_LISTED));
@@ -210,6 +251,7 @@ void decoder_finish_step(struct run *step, const struct run *job)
     run_borrow_text(step, FIELD_TYPE, run_type_name(RUN_STEP));
     run_fill_in(step, job, JOBS_ALONE);
     drop_zero_suspension(step);
+    take_limit_at_peak(step);
     /* On cgroup v2 the agent may know a step's owner before its job's. */
     run_copy_field(step, job, FIELD_UID);
     run_copy_field(step, job, FIELD_USER);

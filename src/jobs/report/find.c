@@ -410,6 +410,18 @@ static int compare_members(const void *left, const void *right)
     return order != 0 ? order : has_better_claim(other, one) - has_better_claim(one, other);
 }
 
+/* `steps` are sorted, and `first` moves on through them as the jobs do. */
+static struct run_list steps_with_id(struct run_list steps, size_t *first, const struct run *job)
+{
+    while (*first < steps.count && compare_own_ids(steps.items[*first], job) < 0)
+        ++*first;
+    if (*first == steps.count || compare_own_ids(steps.items[*first], job) != 0)
+        return (struct run_list){0};
+    struct run_list own = run_list_group(steps, *first, compare_own_ids);
+    *first += own.count;
+    return own;
+}
+
 /* Joins each job, and keeps those that are in the same whole as the newest. */
 static void join_members(const struct job_query *query, struct found_job *found)
 {
@@ -418,16 +430,23 @@ static void join_members(const struct job_query *query, struct found_job *found)
     int64_t earliest_ns =
         run_has(newest, FIELD_SUBMIT) ? job_earliest_end(newest) - MAX_REQUEUE_NS : 0;
     run_list_sort(found->runs, compare_own_ids);
+    job_drop_copies(&found->steps);
+    run_list_sort(found->steps, compare_own_ids);
+    size_t first_step = 0;
     found->members = alloc_zeroed(found->runs.count, sizeof *found->members);
     size_t count = 0;
     for (size_t first = 0; first < found->runs.count;) {
         struct run_list runs = run_list_group(found->runs, first, compare_own_ids);
         first += runs.count;
+        struct run_list steps = steps_with_id(found->steps, &first_step, runs.items[0]);
         job_split(runs);
         for (size_t position = 0; position < runs.count;) {
             struct run_list own = job_runs_at(runs, position);
             position += own.count;
-            struct job job = job_join(own, NULL);
+            struct job job = job_join(own, steps.count > 0 ? &steps : NULL);
+            if (job.steps.count > 0)
+                steps =
+                    (struct run_list){steps.items + job.steps.count, steps.count - job.steps.count};
             const struct run *member = member_run(&job);
             /* The database also has the jobs from before the ids wrapped. */
             if (run_is_member_of(member, query->id) && run_until(member) >= earliest_ns &&
@@ -527,7 +546,10 @@ static bool find_anywhere(const struct job_query *query, const struct search *se
     if (is_in_whole(query, found->runs, chosen)) {
         search_members(search, query->id, query->period, &found->runs);
         if (has_several_members(query->id, found->runs)) {
-            search_rest_of_members(search, query->id, &found->runs);
+            struct run_list runs = found->runs;
+            found->runs = (struct run_list){0};
+            search_rest_of_members(search, query->id, &runs);
+            add_runs(found, &runs);
             join_members(query, found);
             if (found->member_count > 0)
                 return true;

@@ -5,7 +5,7 @@
 #include "jobs/cli/site.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/message.h"
-#include "jobs/model/advice.h"
+#include "jobs/model/advice/advice.h"
 #include "jobs/model/json.h"
 #include "jobs/model/whole.h"
 #include "jobs/output/file.h"

@@ -135,7 +135,7 @@ static void write_gauge(struct text *screen, const char *name, double share, str
     }
     if (words->length == 0)
         text_append(words, NO_DATA);
-    lines_wrap(screen, label.data, words, 5);
+    lines_wrap(screen, label.data, words, 7);
     text_free(&label);
 }
 
@@ -150,12 +150,30 @@ static void append_gaps(struct text *words, const json_t *facts, const char *fie
                            lacking > 1 ? "s" : "");
 }
 
+static const char *at_least(const json_t *facts, const char *field)
+{
+    return member_is_lower_bound(facts, field) ? "at least " : "";
+}
+
+/* Adds a line to a gauge's words if the figure is above `least`. */
+static void append_detail(struct text *words, const json_t *facts, enum field figure, double least,
+                          const char *after)
+{
+    double value = member_number(facts, fields[figure].name);
+    if (!(value > least))
+        return;
+    text_append_format(words, "\n%s", at_least(facts, fields[figure].name));
+    append_quantity(words, fields[figure].unit, value);
+    text_append(words, after);
+}
+
 static void write_cpu(const json_t *facts, struct text *screen)
 {
     struct text words = {0};
     double efficiency = member_number(facts, "cpu_efficiency");
     double cpus = member_number(facts, "cpus_allocated");
     if (!isnan(member_number(facts, "cpu_ns"))) {
+        text_append(&words, at_least(facts, "cpu_ns"));
         append_quantity(&words, UNIT_NS, member_number(facts, "cpu_ns"));
         text_append(&words, " of CPU time");
         if (!isnan(cpus))
@@ -164,6 +182,12 @@ static void write_cpu(const json_t *facts, struct text *screen)
             text_append(&words, "; " NO_DATA " on the allocation");
         else if (member_is(facts, "cpus_source", "node"))
             text_append(&words, "\nagainst the whole node: nothing confined it");
+        if (member_number(facts, "cores_allocated") < cpus) {
+            append_count(&words, "\nwhich are the threads of ",
+                         member_integer(facts, "cores_allocated"), "core");
+        }
+        append_detail(&words, facts, FIELD_CPU_OTHERS, 0.05 * member_number(facts, "cpu_usable_ns"),
+                      " more on them went to others");
         append_gaps(&words, facts, isnan(efficiency) ? "cpu_ns" : "cpu_efficiency");
     }
     write_gauge(screen, "CPU", efficiency, &words);
@@ -174,7 +198,16 @@ static void write_memory(const json_t *facts, struct text *screen)
     int64_t needed = member_integer(facts, "memory_needed_peak_bytes");
     int64_t charged = member_integer(facts, "memory_peak_bytes");
     int64_t limit = member_integer(facts, "memory_limit_bytes");
+    double share = member_number(facts, "memory_efficiency");
     struct text words = {0};
+    if (member_text(facts, "oom_step") != NULL) {
+        share = 1;
+        text_append(&words, "step ");
+        lines_append_field(&words, facts, "oom_step", 16);
+        text_append(&words, " ran out of its ");
+        append_bytes(&words, member_integer(facts, "oom_limit_bytes"));
+        text_append(&words, needed >= 0 || charged >= 0 ? "\nthe job: " : "");
+    }
     if (needed >= 0) {
         append_bytes(&words, needed);
         text_append(&words, limit >= 0 ? " needed of " : " needed; no limit was seen");
@@ -195,9 +228,20 @@ static void write_memory(const json_t *facts, struct text *screen)
             append_bytes(&words, charged);
             text_append(&words, " charged by the kernel, cache included");
         }
+        append_detail(&words, facts, FIELD_SWAP_PEAK, 0.01 * (double)MAX(needed, 1 << 30),
+                      " more in swap");
+        if (member_integer(facts, "oom_kills") <= 0)
+            append_detail(&words, facts, FIELD_MEMORY_SUFFICIENT, 1.1 * (double)needed,
+                          " would have been enough");
+        if (member_integer(facts, "memory_high_hits") > 0) {
+            append_count(&words, "\nheld back ", member_integer(facts, "memory_high_hits"), "time");
+            text_append(&words, " at ");
+            append_bytes(&words, member_integer(facts, "memory_high_bytes"));
+            text_append(&words, " (memory.high)");
+        }
         append_gaps(&words, facts, "memory_needed_peak_bytes");
     }
-    write_gauge(screen, "Memory", member_number(facts, "memory_efficiency"), &words);
+    write_gauge(screen, "Memory", share, &words);
 }
 
 static void write_gpus(const json_t *facts, struct text *screen)
@@ -226,26 +270,32 @@ static void write_gpus(const json_t *facts, struct text *screen)
     write_gauge(screen, "GPU", utilization, &words);
 }
 
-static void append_traffic(struct text *words, const char *where, int64_t read, int64_t written)
+/* `kind` starts the names of its two figures. */
+static void append_traffic(struct text *words, const json_t *facts, const char *kind,
+                           const char *where)
 {
-    if (read < 0 && written < 0)
+    char read[32];
+    char written[32];
+    snprintf(read, sizeof read, "%s_read_bytes", kind);
+    snprintf(written, sizeof written, "%s_write_bytes", kind);
+    if (member_integer(facts, read) < 0 && member_integer(facts, written) < 0)
         return;
-    text_append(words, words->length > 0 ? "; " : "");
-    append_bytes(words, read);
+    text_append(words, words->length > 0 ? "\n" : "");
+    text_append(words, at_least(facts, member_is_lower_bound(facts, read) ? read : written));
+    append_bytes(words, member_integer(facts, read));
     text_append(words, " read, ");
-    append_bytes(words, written);
+    append_bytes(words, member_integer(facts, written));
     text_append_format(words, " written %s", where);
+    append_gaps(words, facts, read);
 }
 
 static void write_io(const json_t *facts, struct text *screen)
 {
     struct text words = {0};
-    append_traffic(&words, "in all", member_integer(facts, "fs_read_bytes"),
-                   member_integer(facts, "fs_write_bytes"));
-    append_gaps(&words, facts, "fs_read_bytes");
-    append_traffic(&words, "on disks", member_integer(facts, "io_read_bytes"),
-                   member_integer(facts, "io_write_bytes"));
-    append_gaps(&words, facts, "io_read_bytes");
+    append_traffic(&words, facts, "storage", "on storage");
+    append_traffic(&words, facts, "fs", "with cache hits and pipes");
+    if (member_integer(facts, "storage_read_bytes") < 0)
+        append_traffic(&words, facts, "io", "on disks");
     write_gauge(screen, "I/O", NAN, &words);
 }
 
@@ -294,9 +344,12 @@ static void write_kills(const json_t *facts, struct text *screen)
     struct text words = {0};
     double kills = member_number(facts, "oom_kills");
     if (kills == 0)
-        text_append(&words, "no kills");
+        text_append(&words, member_is_lower_bound(facts, "oom_kills")
+                                ? "no kills were seen, but some may have been missed"
+                                : "no kills");
     else if (kills > 0)
-        text_append_format(&words, "%.0f kill%s", kills, kills > 1 ? "s" : "");
+        text_append_format(&words, "%s%.0f kill%s", at_least(facts, "oom_kills"), kills,
+                           kills > 1 ? "s" : "");
     append_gaps(&words, facts, "oom_kills");
     write_gauge(screen, "OOM", NAN, &words);
 }
@@ -319,6 +372,24 @@ static void write_extra_figures(const json_t *facts, struct text *screen)
     }
 }
 
+/* Starting a step takes a moment in any job. */
+static void write_step_gaps(const json_t *facts, struct text *screen)
+{
+    double between_s = member_number(facts, "between_steps_s");
+    double around_s = member_number(facts, "around_steps_s");
+    if (!(between_s + around_s >= fmax(10, 0.02 * member_number(facts, "elapsed_s"))))
+        return;
+    struct text words = {0};
+    text_append(&words, "none ran for ");
+    if (between_s >= 1) {
+        append_quantity(&words, UNIT_SECONDS, between_s);
+        text_append(&words, " between them, and for ");
+    }
+    append_quantity(&words, UNIT_SECONDS, around_s);
+    text_append(&words, " before and after");
+    write_gauge(screen, "Steps", NAN, &words);
+}
+
 static void write_gauges(const json_t *facts, struct text *screen)
 {
     write_cpu(facts, screen);
@@ -328,6 +399,7 @@ static void write_gauges(const json_t *facts, struct text *screen)
     write_io(facts, screen);
     write_energy(facts, screen);
     write_kills(facts, screen);
+    write_step_gaps(facts, screen);
 }
 
 /* The tables of nodes and of steps. Where not all fit, the most telling rows are shown. */
@@ -424,7 +496,12 @@ static void fill_from(struct cell *cell, const void *row, const char *member)
 
 static void fill_field(struct cell *cell, const void *row)
 {
+    const json_t *object = ((const struct listed_row *)row)->object;
     fill_from(cell, row, fields[cell->of].name);
+    /* An incomplete row has its mark already. */
+    if (member_is_lower_bound(object, fields[cell->of].name) &&
+        !member_is_false(object, "complete"))
+        cell->mark = '>';
 }
 
 static void fill_elapsed(struct cell *cell, const void *row)
@@ -863,7 +940,7 @@ static void write_advice(const json_t *facts, struct text *screen)
     text_append(screen, "\n");
     for (size_t i = 0; i < json_array_size(advice); i++) {
         display_text(&line, member_text(json_array_get(advice, i), "text"));
-        lines_wrap(screen, i == 0 ? "Advice  - " : "        - ", &line, 5);
+        lines_wrap(screen, i == 0 ? "Advice  - " : "        - ", &line, 8);
     }
     explain_lack_of_advice(facts, &line);
     if (line.length > 0)

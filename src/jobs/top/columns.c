@@ -33,6 +33,13 @@ static void fill_level(struct cell *cell, const void *row)
     mark_partial(cell, row);
 }
 
+static void fill_kills(struct cell *cell, const void *row)
+{
+    fill_level(cell, row);
+    if (run_number(&as_row(row)->run, FIELD_OOM_KILLS_COMPLETE) == 0)
+        cell->mark = '>';
+}
+
 static void fill_time(struct cell *cell, const void *row)
 {
     cell_set_integer(cell, as_row(row)->time_ns);
@@ -212,7 +219,8 @@ static const struct text_column {
     {{FIELD_COLUMN(FIELD_MEMORY_NEEDED), .fill = fill_level, .width = 8, .drop_order = 6}},
     {{FIELD_COLUMN(FIELD_MEMORY_LIMIT), .width = 7, .drop_order = 12}},
     {{"MEM%", UNIT_SHARE, fill_memory_share, .width = 4, .drop_order = 17, .style = style_memory}},
-    {{FIELD_COLUMN(FIELD_OOM_KILLS), .width = 3, OPTIONAL, 14, .style = style_kills}},
+    {{FIELD_COLUMN(FIELD_OOM_KILLS), .fill = fill_kills, .width = 3, OPTIONAL, 14,
+      .style = style_kills}},
     {{"POWER", UNIT_WATTS, fill_power, .width = 7, .drop_order = 11}, true, FEATURE_POWER},
     {{FIELD_COLUMN(FIELD_ENERGY), .fill = fill_energy, .width = 8, .drop_order = 18},
      true,
@@ -340,5 +348,6 @@ struct table columns_for_records(enum format format, unsigned features)
     if ((features & (FEATURE_SUMS | FEATURE_PER_HOST)) != 0)
         table_add(&table, (struct column){"delay_ns", UNIT_NS, fill_delay});
     table_add_extra_figures(&table, (struct column){0});
+    table_add(&table, (struct column){FIELD_COLUMN(FIELD_OOM_KILLS_COMPLETE)});
     return table;
 }

@@ -51,9 +51,15 @@ static void sort_parts(struct builder *builder, struct row *sum, struct run_list
     }
 }
 
-/* A figure that some node lacks is unknown. */
-static void set_figures(const struct builder *builder, struct row *sum)
+/*
+ * A figure that some node lacks is a lower bound, which is marked; or unknown, if a part of it
+ * would mislead. Returns whether there is such a bound.
+ */
+static bool set_figures(const struct builder *builder, struct row *sum)
 {
+    const field_set bounded = FIELD_BIT(FIELD_MEMORY_NEEDED) | FIELD_BIT(FIELD_MEMORY_USAGE) |
+                              FIELD_BIT(FIELD_OOM_KILLS) | FIELD_BIT(FIELD_GPU_MEMORY_USED);
+    bool has_bound = false;
     struct sum totals = sum_of_runs(builder->present);
     struct sum levels =
         builder->live.count == builder->present.count ? totals : sum_of_runs(builder->live);
@@ -61,9 +67,14 @@ static void set_figures(const struct builder *builder, struct row *sum)
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         const struct sum *from = fields[figure].over_time == TIME_CONSTANT ? &levels : &totals;
         from = figure == FIELD_GPU_MEMORY_USED ? &of_gpus : from;
-        if (field_is_figure(figure) && sum_is_whole(from, figure))
+        bool is_bound = (bounded & FIELD_BIT(figure)) != 0 && sum_has(from, figure) &&
+                        !sum_is_whole(from, figure);
+        if (field_is_figure(figure) && (is_bound || sum_is_whole(from, figure)))
             run_set_number(&sum->run, figure, sum_number(from, figure));
+        has_bound |= is_bound;
     }
+    run_set_number(&sum->run, FIELD_OOM_KILLS_COMPLETE,
+                   totals.jobs[FLAG_KILLS_INCOMPLETE] > 0 ? 0 : UNKNOWN);
     if (run_has(&sum->run, FIELD_CPUS_ALLOCATED))
         run_borrow_text(&sum->run, FIELD_CPUS_SOURCE, run_list_cpus_source(builder->live));
     run_set_number(&sum->run, FIELD_ENERGY_ESTIMATE,
@@ -74,6 +85,7 @@ static void set_figures(const struct builder *builder, struct row *sum)
         sum->elapsed_ns = MAX(sum->elapsed_ns, part_of(builder->present.items[i])->elapsed_ns);
         sum->delay_ns = MAX(sum->delay_ns, part_of(builder->present.items[i])->delay_ns);
     }
+    return has_bound;
 }
 
 /* Returns whether only some of the parts have a rate. */
@@ -148,9 +160,10 @@ static struct row *add_sum(struct builder *builder, struct run_list runs, const 
                    row_is_in_state(sum, "ended") ? run_list_maximum(runs, FIELD_END) : UNKNOWN);
 
     sort_parts(builder, sum, runs);
-    set_figures(builder, sum);
+    bool has_bound = set_figures(builder, sum);
     set_other_rates(builder, sum);
-    sum->spread.partial = set_cpu_rates(builder->live, sum) || lacks_nodes(sum, builder->unheard);
+    sum->spread.partial =
+        set_cpu_rates(builder->live, sum) || has_bound || lacks_nodes(sum, builder->unheard);
     /* A counter that fell and rose again would give its reader a false rate. */
     if (lacks_nodes(sum, builder->unheard)) {
         run_set_number(&sum->run, FIELD_CPU, UNKNOWN);

@@ -17,6 +17,8 @@ static const struct note {
      "the energy is an estimate, since the node was shared"},
     {'I', FLAG_INCOMPLETE, WARNING_INCOMPLETE,
      "a record is incomplete, so the figures may be too low"},
+    {'K', FLAG_KILLS_INCOMPLETE, WARNING_INCOMPLETE,
+     "a step's count of OOM kills was lost, so there may have been more"},
     {'L', FLAG_ENERGY_LACKING, WARNING_ESTIMATE, "some or all of the energy was not measured"},
     {'N', FLAG_MISSING_NODES, WARNING_MISSING_NODES, "some of the job's nodes have no record"},
     {'P', FLAG_ENERGY_OF_PARTS, WARNING_ESTIMATE,

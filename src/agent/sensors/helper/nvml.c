@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 struct busy_clock {
@@ -22,7 +23,7 @@ struct busy_clock {
 struct throttle_clock {
     int64_t total_ns;
     int64_t read_ns;
-    int64_t violation_ns[2]; /* for power and for heat */
+    int64_t too_hot_ns; /* the driver's counter */
 };
 
 /* The driver keeps about a hundred samples, and takes from one to six a second. */
@@ -100,39 +101,31 @@ static int64_t nvml_busy_ns(struct busy_clock *clock, nv_device device, int64_t 
     return clock->total_ns;
 }
 
-static int64_t read_violation_ns(nv_device device, uint32_t policy)
+static int64_t read_too_hot_ns(nv_device device)
 {
     struct nv_violation times = {0};
-    int status = NV_CALL(nvmlDeviceGetViolationStatus, device, policy, &times);
+    int status = NV_CALL(nvmlDeviceGetViolationStatus, device, NV_POLICY_THERMAL, &times);
     return status == NV_SUCCESS && times.violation_ns <= INT64_MAX ? (int64_t)times.violation_ns
                                                                    : NO_READING;
 }
 
-/* Causes overlap, so an interval counts its longest. A cause with no counter is sampled. */
+/* A cause with no counter is sampled. The power cap is left out: a busy GPU is meant to reach it.
+ */
 static int64_t nvml_throttled_ns(struct throttle_clock *clock, nv_device device, int64_t now_ns)
 {
-    static const nv_u64 counted_reasons[] = {
-        [NV_POLICY_POWER] = NV_REASON_POWER_CAP, [NV_POLICY_THERMAL] = NV_REASON_THERMAL};
     nv_u64 reasons = 0;
     bool known = NV_CALL(nvmlDeviceGetCurrentClocksEventReasons, device, &reasons) == NV_SUCCESS ||
                  NV_CALL(nvmlDeviceGetCurrentClocksThrottleReasons, device, &reasons) == NV_SUCCESS;
-    nv_u64 sampled = NV_REASON_HARDWARE | NV_REASON_HARDWARE_THERMAL | NV_REASON_POWER_BRAKE;
-    int64_t longest_ns = 0;
-    for (uint32_t policy = 0; policy < COUNT_OF(counted_reasons); policy++) {
-        int64_t violation_ns = read_violation_ns(device, policy);
-        int64_t rise_ns = meter_rise(clock->violation_ns[policy], violation_ns);
-        clock->violation_ns[policy] = violation_ns;
-        known |= violation_ns >= 0;
-        if (rise_ns < 0)
-            sampled |= counted_reasons[policy];
-        else if (rise_ns > longest_ns)
-            longest_ns = rise_ns;
-    }
+    int64_t too_hot_ns = read_too_hot_ns(device);
+    int64_t rise_ns = meter_rise(clock->too_hot_ns, too_hot_ns);
+    nv_u64 sampled = NV_REASON_HARDWARE | NV_REASON_HARDWARE_THERMAL | NV_REASON_POWER_BRAKE |
+                     (rise_ns < 0 ? NV_REASON_THERMAL : 0);
     if (clock->read_ns > 0)
         meter_add(&clock->total_ns,
-                  (reasons & sampled) != 0 ? now_ns - clock->read_ns : longest_ns);
+                  (reasons & sampled) != 0 ? now_ns - clock->read_ns : MAX(rise_ns, 0));
+    clock->too_hot_ns = too_hot_ns;
     clock->read_ns = now_ns;
-    return known ? clock->total_ns : NO_READING;
+    return known || too_hot_ns >= 0 ? clock->total_ns : NO_READING;
 }
 
 static void add_process(struct gpu *gpu, size_t limit, uint32_t pid, nv_u64 memory_bytes)

@@ -23,14 +23,12 @@ enum {
     NV_ECC_VOLATILE = 0,
     NV_UTILIZATION_SAMPLES = 1,
     NV_VALUE_UNSIGNED_INT = 1,
-    NV_POLICY_POWER = 0,
     NV_POLICY_THERMAL = 1,
     NV_MIG_ENABLED = 1,
 };
 
 /* Why the clocks are held down. */
 enum {
-    NV_REASON_POWER_CAP = 0x4,
     NV_REASON_HARDWARE = 0x8,
     NV_REASON_THERMAL = 0x20,
     NV_REASON_HARDWARE_THERMAL = 0x40,

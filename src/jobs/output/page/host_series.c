@@ -28,6 +28,8 @@ static const struct measure measures[] = {
     {"pressure_memory", SERIES_COUNTER, SCOPE_JOB, JOIN_MEAN, {JOB("pressure.memory.some")}},
     {"pressure_io", SERIES_COUNTER, SCOPE_JOB, JOIN_MEAN, {JOB("pressure.io.some")}},
 
+    {"storage_read", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("storage.read_bytes")}},
+    {"storage_write", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("storage.write_bytes")}},
     {"fs_read", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("fs.read_bytes")}},
     {"fs_write", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("fs.write_bytes")}},
     {"io_read", SERIES_COUNTER, SCOPE_JOB, JOIN_SUM, {JOB("io.read_bytes")}},

@@ -6,6 +6,7 @@
 #include "jobs/model/json.h"
 #include "jobs/output/display.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,6 +153,9 @@ static bool fill_field(struct text *page, const json_t *facts, const char *at, s
     char *form = alloc_checked(strndup(at, length));
     char *field = strsep(&form, ":");
     const json_t *value = json_object_get(facts, field);
+    if (form != NULL && member_is_lower_bound(facts, field) &&
+        (strcmp(form, "bytes") == 0 || strcmp(form, "ns") == 0 || strcmp(form, "count") == 0))
+        text_append(page, "<abbr title='a lower bound'>≥</abbr>" NO_BREAK);
     bool filled = form != NULL ? figure_write(page, value, form) : fill_text(page, value);
     free(field);
     return filled;
@@ -208,6 +212,10 @@ void html_extra_figures(struct text *page, const json_t *facts)
         if (!fields[figure].column || isnan(value))
             continue;
         text_append(page, "<p class=note>");
+        text_append_format(page, "%c", fields[figure].title[0]);
+        for (const char *letter = fields[figure].title + 1; *letter != '\0'; letter++)
+            text_append_format(page, "%c", tolower((uint8_t)*letter));
+        text_append(page, " ");
         units_append(page, fields[figure].unit, value, SPACING_PAGE);
         text_append(page, ": ");
         html_text(page, fields[figure].help);

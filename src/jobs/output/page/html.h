@@ -31,7 +31,7 @@ bool html_fill_first(struct text *page, const json_t *facts, const char *const *
 struct card {
     const char *title;
     const char *headlines[4]; /* the first that can be filled; with none the card says "no data" */
-    const char *details[6];
+    const char *details[10];
     bool is_optional; /* left out, rather than say that */
 };
 

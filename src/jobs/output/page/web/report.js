@@ -54,6 +54,8 @@ const JOB_PLANS = [
     {
         title: "I/O", unit: UNITS.byteRate, joined: SUM,
         lines: [
+            { key: "storage_read", label: "from storage", colour: "green" },
+            { key: "storage_write", label: "to storage", colour: "purple" },
             { key: "fs_read", label: "all reads", colour: "blue" },
             { key: "fs_write", label: "all writes", colour: "orange" },
             { key: "io_read", label: "from disks", colour: "teal" },
