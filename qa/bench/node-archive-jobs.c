@@ -93,7 +93,7 @@ static void put_process(size_t id)
     make_folder("proc", name, path);
     put(path, "status", "Name:\tsolver\nUid:\t%d\t%d\t%d\t%d\n", UID, UID, UID, UID);
     put(path, "stat", "%zu (solver) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 7 0 0\n", id);
-    put(path, "io", "rchar: 0\nwchar: 0\n");
+    put(path, "io", "rchar: 0\nwchar: 0\nread_bytes: 0\nwrite_bytes: 0\n");
     put(path, "environ", "SLURM_JOB_ID=%zu\1SLURM_JOB_NAME=relax-%05zu\1", id, id % 100000);
     snprintf(name, sizeof name, "slurm-%zu", id);
     put("run/linux_cgroups", name,
@@ -164,8 +164,10 @@ static void work(struct job *job, uint64_t seconds)
     snprintf(path, sizeof path, SCOPE "/job_%zu/step_0/user", job->id);
     put_figures(path, job);
     snprintf(path, sizeof path, "proc/%zu", job->id);
-    put(path, "io", "rchar: %" PRIu64 "\nwchar: %" PRIu64 "\n", job->read + about(PAGE),
-        job->written + about(PAGE));
+    put(path, "io",
+        "rchar: %" PRIu64 "\nwchar: %" PRIu64 "\nread_bytes: %" PRIu64 "\nwrite_bytes: %" PRIu64
+        "\n",
+        job->read + about(PAGE), job->written + about(PAGE), job->read, job->written);
 }
 
 int main(int argc, char **argv)

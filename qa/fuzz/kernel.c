@@ -71,7 +71,7 @@ static void check_merge(struct figures *figures, const struct sample *sample)
 static void check_cgroup_file(const char *text, const struct cgroup_file *file,
                               struct figures *figures)
 {
-    field_set wanted = fields_with_operands(FIELDS_ALL | FIELDS(POPULATED), !file->unified);
+    field_set wanted = FIELD_BIT(FIELD_COUNT) - 1;
     struct sample sample = {0};
     file->parse(text, file->keys, wanted, &sample);
     for (const struct file_key *key = file->keys; key->key != NULL; key++)

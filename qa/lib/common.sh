@@ -66,6 +66,10 @@ process_gone() {
     [[ ${stat##*) } == [ZX]* ]]
 }
 
+process_stopped() {
+    [[ $(ps -o state= -p "$1") == T ]]
+}
+
 # stop_process PID: SIGTERM, then SIGKILL; false if it came to that.
 stop_process() {
     kill -TERM "$1" 2>/dev/null

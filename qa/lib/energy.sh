@@ -51,20 +51,6 @@ finish_job() {
     wait_for 20 value_is job.energy.final "$1" 1
 }
 
-has_value() {
-    [[ $(value "$@") ]]
-}
-
-has_no_value() {
-    [[ ! $(value "$@") ]]
-}
-
-# exceeds METRIC INSTANCE NUMBER
-exceeds() {
-    local now
-    now=$(value "$1" "$2") && [[ $now ]] && ((now > $3))
-}
-
 # grows METRIC INSTANCE AMOUNT: waits until it has grown by more than that.
 grows() {
     wait_for 20 has_value "$1" "$2"

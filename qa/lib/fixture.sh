@@ -142,6 +142,7 @@ labels() {
 freeze_agent() {
     catch_up
     kill -STOP "$(agent_pid)"
+    wait_for 10 process_stopped "$(agent_pid)"
 }
 
 thaw_agent() {

@@ -183,10 +183,6 @@ wrap_agent() {
     AGENT=$tmp/wrapped-agent
 }
 
-process_stopped() {
-    [[ $(ps -o state= -p "$1") == T ]]
-}
-
 # while_agent_stopped CMD...
 while_agent_stopped() {
     local agent

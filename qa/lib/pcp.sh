@@ -148,6 +148,11 @@ agent_revived() {
     return 1
 }
 
+# pmcd drops a new agent if a second SIGHUP interrupts their handshake, so it may take another.
+agent_is_back() {
+    agent_revived && agent_answers
+}
+
 # agent_restart [SIGNAL]
 # shellcheck disable=SC2120  # the arguments are optional
 agent_restart() {
@@ -156,8 +161,7 @@ agent_restart() {
     kill -s "${1:-TERM}" "$old"
     wait_for 10 process_gone "$old"
     keep_logs "$tmp/agent.log"
-    wait_for 20 agent_revived
-    wait_for 20 agent_answers
+    wait_for 40 agent_is_back
 }
 
 # An archive's first record is pmlogger's own prologue.

@@ -42,6 +42,20 @@ value_is() {
     [[ $(value "$1" "$2") == "$3" ]]
 }
 
+has_value() {
+    [[ $(value "$@") ]]
+}
+
+has_no_value() {
+    [[ ! $(value "$@") ]]
+}
+
+# exceeds METRIC INSTANCE NUMBER
+exceeds() {
+    local now
+    now=$(value "$1" "$2") && [[ $now ]] && ((now > $3))
+}
+
 # Returns once the agent has dealt with every event so far. It fetches nothing of any job.
 take_in_events() {
     query node.mode >/dev/null

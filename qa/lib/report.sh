@@ -86,3 +86,22 @@ site_settings() {
 hooks_are_done() {
     ! pgrep -f -- '-report --detached'
 }
+
+# report_as_lasting SECONDS JOB [OPTION...]: from the recorder's spool, as if the job had started that
+# long before its end. A test cannot wait for the five minutes after which a job is judged.
+report_as_lasting() {
+    wait_for 60 recorded "$2"
+    rm -rf "${ledger:?}"/*
+    { records job && records step; } | "$python" -c 'import datetime, json, pathlib, sys
+for line in sys.stdin:
+    record = json.loads(line)
+    end = datetime.datetime.strptime(record["end"], "%Y-%m-%dT%H:%M:%S.%fZ")
+    if record["type"] == "job":
+        start = end - datetime.timedelta(seconds=int(sys.argv[2]))
+        record["start"] = start.isoformat(timespec="milliseconds") + "Z"
+    folder = pathlib.Path(sys.argv[1], end.strftime("%Y/%m/%d"))
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / (record["host"] + "-jobs.jsonl"), "a") as day:
+        print(json.dumps(record), file=day)' "$ledger" "$1"
+    report "${@:2}"
+}

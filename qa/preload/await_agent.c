@@ -33,6 +33,29 @@ static bool read_start(const char *pid, const char *file, char *text, size_t siz
     return length > 0;
 }
 
+/* A worker that a test has made to hang is asleep. */
+static bool has_running_thread(const char *pid)
+{
+    char path[2 * NAME_MAX];
+    snprintf(path, sizeof path, "/proc/%s/task", pid);
+    DIR *threads = opendir(path);
+    bool is_running = false;
+    for (const struct dirent *entry; threads != NULL && (entry = readdir(threads)) != NULL;) {
+        char text[64];
+        snprintf(path, sizeof path, "task/%s/stat", entry->d_name);
+        is_running |= read_start(pid, path, text, sizeof text) && strstr(text, ") R ") != NULL;
+    }
+    if (threads != NULL)
+        closedir(threads);
+    return is_running;
+}
+
+static bool is_awake(const char *pid)
+{
+    char text[64];
+    return read_start(pid, "syscall", text, sizeof text) && strtol(text, NULL, 10) != SYS_ppoll;
+}
+
 /* One that a test has stopped or killed is not waited for. An idle one sleeps in ppoll. */
 static bool is_busy_agent(const char *pid)
 {
@@ -40,7 +63,8 @@ static bool is_busy_agent(const char *pid)
     const char *name = read_start(pid, "stat", text, sizeof text) ? strstr(text, agent_name) : NULL;
     if (name == NULL || strchr("RSD", name[strlen(agent_name)]) == NULL)
         return false;
-    return read_start(pid, "syscall", text, sizeof text) && strtol(text, NULL, 10) != SYS_ppoll;
+    /* A worker wakes the main thread before it ends, and that may start another. */
+    return is_awake(pid) || has_running_thread(pid) || is_awake(pid);
 }
 
 static void await_agent(void)

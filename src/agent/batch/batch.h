@@ -40,7 +40,8 @@ struct batch_id {
 
 struct scheduler {
     const char *name;
-    const char *daemon; /* the command of its own process within a job, or null */
+    const char *daemon;   /* the command of its own process within a job, or null */
+    const char *launcher; /* the command that starts a step, or null */
     /* Fills in the role and the layout, and for a job or a step the id. False: not one of its. */
     bool (*classify)(const struct batch_place *parent, const char *name, struct batch_place *place,
                      struct batch_id *id);

@@ -362,6 +362,7 @@ static bool job_id_from_title(const char *title, struct batch_id *id)
 const struct scheduler slurm_scheduler = {
     .name = "slurm",
     .daemon = "slurmstepd",
+    .launcher = "srun",
     .classify = classify,
     .has_steps = true,
     /* slurmstepd first sends SIGTSTP, and gives the tasks this long to prepare. */

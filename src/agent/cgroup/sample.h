@@ -64,6 +64,7 @@ enum field {
     FIELD_FILE,
     FIELD_ACTIVE_FILE,
     FIELD_HUGETLB,
+    FIELD_SWAP_CACHED, /* on v2, in both the usage and the swap */
     FIELD_RECLAIMABLE_SLAB,
     FIELD_HUGE_FAULTS,
     FIELD_RECLAIMED_PAGES,

@@ -559,7 +559,7 @@ const struct metric cgroup_metrics[] = {
      .help = "The tightest over the cgroup and its ancestors. No value if there is none. On\n"
              "cgroup v1, the limit on memory plus swap less the limit on memory."},
     {"memory.swap.peak", 140, &kind_bytes, BOUND(swap_peak), .jobs_only = true,
-     .summary = "The highest memory.swap.usage that was seen"},
+     .summary = "The most that was seen in swap, and not in memory too"},
     {"memory.oom_kills", 30, &kind_events, FIELD(OOM_KILLS),
      .summary = "Processes killed for want of memory, descendant cgroups included"},
     {"memory.limit_hits", 31, &kind_events, FIELD(LIMIT_HITS),

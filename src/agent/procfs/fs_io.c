@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FILE_BYTES = 1024, CHILDREN_BYTES = 65536, MAX_ATTEMPTS = 8, MAX_GENERATIONS = 64 };
@@ -93,9 +92,10 @@ static void add_departed(struct fs_io *fs_io, const struct fs_io_rows *rows,
     bool is_inherited = now != NULL && deduct_inherited(&rest, &reaper->io, &now->io);
     add_io(&fs_io->departed, &rest);
     fs_io->departed_steps += row->daemon.is_done ? 1 : 0;
-    /* The extern step's one task is the scheduler's, and only sleeps. */
-    fs_io->has_lost_some |= row->role == FS_IO_USER && !row->is_zombie && !is_inherited &&
-                            (parent == NULL || parent->role != FS_IO_EXTERN_DAEMON);
+    /* The extern step's one task only sleeps, and the child that srun leaves behind only waits. */
+    bool is_idle = (parent != NULL && parent->role == FS_IO_EXTERN_DAEMON) ||
+                   (row->is_launcher && row->io.bytes[BYTES_WRITTEN] == 0);
+    fs_io->has_lost_some |= row->role == FS_IO_USER && !row->is_zombie && !is_inherited && !is_idle;
 }
 
 static void find_finished_daemons(struct fs_io_rows *rows)
@@ -147,33 +147,26 @@ static void append(struct fs_io_rows *rows, struct fs_io_row row)
     rows->items[rows->count++] = row;
 }
 
-/* Only root can start a process that is root's, so no user can pass for the daemon. */
-static bool runs_daemon(const struct fs_io_query *query, int process_fd,
-                        const struct process_stat *stat)
+/* By its real user id, since slurmstepd takes the user's effective one to open files. */
+static bool runs_daemon(const struct fs_io_query *query, uint32_t pid)
 {
     const char *daemon = query->scheduler->daemon;
-    struct stat directory;
-    return daemon != NULL && strcmp(stat->command, daemon) == 0 &&
-           fstat(process_fd, &directory) == 0 && directory.st_uid == 0;
+    struct process_status status = {0};
+    return daemon != NULL && process_read_status(query->root, pid, &status) == 0 &&
+           strcmp(status.command, daemon) == 0 && status.uid == 0;
 }
 
-static bool pid_runs_daemon(const struct fs_io_query *query, uint32_t pid)
+static bool is_named(const struct process_stat *stat, const char *command)
 {
-    struct process_stat stat = {0};
-    int process_fd = query->scheduler->daemon != NULL ? process_open(query->root, pid) : -1;
-    if (process_fd < 0)
-        return false;
-    bool is_daemon =
-        process_read_stat(process_fd, &stat) == 0 && runs_daemon(query, process_fd, &stat);
-    close(process_fd);
-    return is_daemon;
+    return command != NULL && strcmp(stat->command, command) == 0;
 }
 
 /* Until its exec a task is a copy of the daemon, which is its parent. */
-static enum fs_io_role find_role(const struct fs_io_query *query, int process_fd,
+static enum fs_io_role find_role(const struct fs_io_query *query, uint32_t pid, int process_fd,
                                  const struct process_stat *stat)
 {
-    if (!runs_daemon(query, process_fd, stat) || pid_runs_daemon(query, stat->parent))
+    if (!is_named(stat, query->scheduler->daemon) || !runs_daemon(query, pid) ||
+        runs_daemon(query, stat->parent))
         return FS_IO_USER;
     struct text title = {0};
     struct batch_id id = {0};
@@ -209,7 +202,7 @@ static int open_row(const struct fs_io_query *query, struct fs_io_row *row)
         return process_fd;
     int status = process_read_stat(process_fd, &stat);
     if (status == 0 && row->start_ticks == UNKNOWN_START)
-        row->role = find_role(query, process_fd, &stat);
+        row->role = find_role(query, row->pid, process_fd, &stat);
     else if (status == 0 && row->start_ticks != stat.start_ticks)
         status = -ESRCH;
     if (status == 0) {
@@ -217,6 +210,7 @@ static int open_row(const struct fs_io_query *query, struct fs_io_row *row)
         row->start_ticks = stat.start_ticks;
         /* One whose first thread has exited looks like a zombie too, but stays in its cgroup. */
         row->is_zombie = stat.is_zombie && !row->is_listed;
+        row->is_launcher = is_named(&stat, query->scheduler->launcher);
         row->io_fd = openat(process_fd, "io", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         row->is_open = row->io_fd >= 0;
         status = row->is_open ? 0 : -errno;
@@ -263,27 +257,36 @@ static void update_daemon(struct fs_io_row *row, const struct process_io *whole,
     daemon->children_faults = children_faults;
 }
 
-/* The threads come first, so that what they do meanwhile cannot hide any of a task's bytes. */
+static bool is_same_io(const struct process_io *one, const struct process_io *other)
+{
+    return memcmp(one, other, sizeof *one) == 0;
+}
+
+/* The threads must be read while the whole stands still. One that is never still is near enough. */
 static int read_daemon(const struct fs_io_query *query, struct fs_io_row *row)
 {
     struct process_io whole = {0};
     int status = read_io(row->io_fd, &whole);
-    if (status < 0 || memcmp(&whole, &row->daemon.whole, sizeof whole) == 0)
+    if (status < 0 || is_same_io(&whole, &row->daemon.whole))
         return status;
     int process_fd = process_open(query->root, row->pid);
     if (process_fd < 0)
         return process_fd;
-    struct process_stat before = {0};
-    struct process_stat after = {0};
-    status = process_read_stat(process_fd, &after);
-    struct process_io threads = read_threads(process_fd);
-    do {
-        before = after;
-        status = status < 0 ? status : read_io(row->io_fd, &whole);
-        status = status < 0 ? status : process_read_stat(process_fd, &after);
-    } while (status == 0 && before.children_faults != after.children_faults);
+    struct process_stat stat = {0};
+    struct process_io threads = {0};
+    status = process_read_stat(process_fd, &stat);
+    for (size_t attempt = 1; status == 0; attempt++) {
+        struct process_io before = whole;
+        uint64_t children_faults = stat.children_faults;
+        threads = read_threads(process_fd);
+        status = read_io(row->io_fd, &whole);
+        status = status < 0 ? status : process_read_stat(process_fd, &stat);
+        if (children_faults == stat.children_faults &&
+            (is_same_io(&before, &whole) || attempt >= MAX_ATTEMPTS))
+            break;
+    }
     if (status == 0)
-        update_daemon(row, &whole, &threads, after.children_faults);
+        update_daemon(row, &whole, &threads, stat.children_faults);
     close(process_fd);
     return status;
 }
@@ -368,7 +371,7 @@ static bool add_daemons_and_tasks(struct sampling *sampling, const struct fs_io_
         if (row->role == FS_IO_DAEMON && sampling->query->after_exit)
             find_tasks(sampling, row->pid, &found);
         else if (row->role == FS_IO_USER && find_same(before, row) == NULL &&
-                 find(rows, row->parent) == NULL && pid_runs_daemon(sampling->query, row->parent))
+                 find(rows, row->parent) == NULL && runs_daemon(sampling->query, row->parent))
             add_if_new(rows, row->parent, &found);
     }
     for (size_t i = 0; i < found.count; i++)

@@ -28,6 +28,7 @@ struct fs_io_row {
     struct process_io io;
     enum fs_io_role role;
     bool is_zombie; /* so `io` is final */
+    bool is_launcher;
     bool is_listed; /* in a cgroup, for the sample being taken */
     bool is_open;
     int io_fd; /* fails once this very process has gone, so it also saves reading stat */

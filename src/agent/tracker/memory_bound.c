@@ -46,7 +46,7 @@ field_set memory_bound_fields(const struct run *run)
     field_set fields = FIELDS_ESSENTIAL | FIELDS(MEMORY_PEAK) | FIELDS(MEMORY_LIMIT) |
                        FIELDS(RECLAIMABLE_SLAB) | FIELDS(FAULTS) | FIELDS(HUGE_FAULTS);
     if (run_is_job(run))
-        fields |= FIELDS(SWAP_USAGE) | FIELDS(MAPPED) | FIELDS(ACTIVE_FILE) |
+        fields |= FIELDS(SWAP_USAGE) | FIELDS(SWAP_CACHED) | FIELDS(MAPPED) | FIELDS(ACTIVE_FILE) |
                   FIELDS(RECLAIMED_PAGES) | FIELDS(UNCHARGES);
     return fields;
 }
@@ -89,7 +89,8 @@ static struct memory_point make_point(struct node_counters *node, const struct r
         .limit = sample_value_or(sample, FIELD_MEMORY_LIMIT, UNLIMITED),
         .needed = values[FIELD_NEEDED],
         .droppable = droppable_in(sample),
-        .swap = sample_value_or(sample, FIELD_SWAP_USAGE, 0),
+        .swap = less(sample_value_or(sample, FIELD_SWAP_USAGE, 0),
+                     sample_value_or(sample, FIELD_SWAP_CACHED, 0)),
         /* One fault for a page of hugetlbfs can take a gigabyte. */
         .faults = sample_value_or(sample, FIELD_HUGETLB, 0) == 0
                       ? sample_value_or(sample, FIELD_FAULTS, UNLIMITED)

@@ -6,6 +6,7 @@
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"
 #include "common/file.h"
+#include "common/log.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,7 +15,9 @@
 #include <unistd.h>
 
 enum { ENVIRONMENT_BYTES = 4 << 20, COMMAND_BYTES = 1024, PIDS_BYTES = 4 << 20 };
-enum { MAX_TRIES = 10, SPARE_FILES = 8, FEW_PROCESSES = 64 };
+enum { MAX_TRIES = 10, SPARE_FILES = 8 };
+/* Each request for I/O counters reads every process of the job. */
+enum { PROCESSES_PER_SECOND = 10000, FEW_PROCESSES = 32, MIN_REQUESTS_PER_SECOND = 8 };
 _Static_assert(FIELDS_FS == ((1U << PROCESS_IO_COUNT) - 1) << FIELD_FS_READ, "in the same order");
 
 /* Its job is for the main thread alone, and null if the job has been freed. */
@@ -277,6 +280,11 @@ static void finish_fs_io(struct worker_task *task, void *context)
     if (job != NULL) {
         job->requests.finished_steps = fs_io_finished_steps(&job->fs_io);
         job->requests.fs_io_has_gaps = job->fs_io.has_lost_some || !request->sampled;
+        TRACE(TRACE_READS,
+              RUN_FORMAT ": I/O of %zu processes read; %zu of %zu ended steps are counted%s",
+              RUN_ARGUMENTS(job), job->fs_io.rows.count, job->requests.finished_steps,
+              job->requests.ended_steps,
+              job->requests.fs_io_has_gaps ? "; some process went unread" : "");
         /* Until a process has been read, 0 would be a guess. */
         if (request->sampled && has_read_a_process(job))
             update_fs_fields(job);
@@ -353,9 +361,11 @@ void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_ag
 
 void proc_request_fs_io_soon(struct tracker *tracker, struct run *job)
 {
-    size_t count = job->fs_io.rows.count;
-    proc_request_fs_io(tracker, job,
-                       count > FEW_PROCESSES ? (int64_t)count * 100 * MICROSECOND : 0);
+    size_t per_second = MAX(PROCESSES_PER_SECOND / MAX(job->fs_io.rows.count, FEW_PROCESSES),
+                            MIN_REQUESTS_PER_SECOND);
+    if (job->requests.fs_io == NULL &&
+        !event_rate_exceeds(&job->requests.fs_io_rate, (uint32_t)per_second))
+        proc_request_fs_io(tracker, job, 0);
 }
 
 void proc_request_fs_io_after_exit(struct tracker *tracker, struct run *job)

@@ -2,6 +2,8 @@
 #ifndef AGENT_TRACKER_PROC_REQUESTS_H
 #define AGENT_TRACKER_PROC_REQUESTS_H
 
+#include "common/clock.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,6 +20,7 @@ struct proc_requests {
     struct proc_request *environment;
     struct proc_request *fs_io;
     int64_t fs_io_asked_ns;
+    struct event_rate fs_io_rate;
     bool has_unread_exit; /* since the last request for I/O counters */
     bool fs_io_has_gaps;
     size_t ended_steps;    /* but for the extern step */
@@ -32,7 +35,7 @@ void proc_request_environment(struct tracker *tracker, struct run *run, uint32_t
 /* Does nothing while the last request is unanswered, or if it is younger than `max_age_ns`. */
 void proc_request_fs_io(struct tracker *tracker, struct run *job, int64_t max_age_ns);
 
-/* At once, unless the job has so many processes that a worker could be kept busy with it. */
+/* At once, unless a worker has been kept busy with the job for the last second. */
 void proc_request_fs_io_soon(struct tracker *tracker, struct run *job);
 /* The last counts of a process can be read until its parent, or a task's daemon, has gone too. */
 void proc_request_fs_io_after_exit(struct tracker *tracker, struct run *job);

@@ -51,14 +51,6 @@ static void fill_total(struct cell *cell, const void *job)
         cell->mark = '>';
 }
 
-static void fill_count_is_whole(struct cell *cell, const void *job)
-{
-    enum field figure = cell->of == FIELD_FS_COMPLETE ? FIELD_STORAGE_READ : FIELD_OOM_KILLS;
-    const struct summary *summary = summary_in(job);
-    if (sum_has(&summary->sum, figure))
-        cell_set_integer(cell, summary->is_complete && !sum_is_lower_bound(&summary->sum, figure));
-}
-
 static void fill_of_fullest(struct cell *cell, const void *job)
 {
     if (summary_in(job)->fullest != NULL)
@@ -191,8 +183,8 @@ static const struct list_column columns[] = {
     {{FIELD_COLUMN(FIELD_MEMORY_SUFFICIENT), .fill = fill_total}},
     {{FIELD_COLUMN(FIELD_STORAGE_READ), .fill = fill_total}},
     {{FIELD_COLUMN(FIELD_STORAGE_WRITE), .fill = fill_total}},
-    {{FIELD_COLUMN(FIELD_FS_COMPLETE), .fill = fill_count_is_whole}, "IO-COMPLETE"},
-    {{FIELD_COLUMN(FIELD_OOM_KILLS_COMPLETE), .fill = fill_count_is_whole}, "OOM-COMPLETE"},
+    {{FIELD_COLUMN(FIELD_FS_COMPLETE)}, "IO-COMPLETE"},
+    {{FIELD_COLUMN(FIELD_OOM_KILLS_COMPLETE)}, "OOM-COMPLETE"},
 };
 
 /* The figure of the column at this position, from those that have `column` in the field table. */

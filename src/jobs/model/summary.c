@@ -390,6 +390,13 @@ static void set_request(struct summary *summary)
     }
 }
 
+static void set_whether_whole(struct summary *summary, enum field flag, enum field figure)
+{
+    if (sum_has(&summary->sum, figure))
+        run_set_number(&summary->facts, flag,
+                       summary->is_complete && !sum_is_lower_bound(&summary->sum, figure));
+}
+
 struct summary summary_of(const struct job *job, bool lacks_sources)
 {
     struct attempt last = job_last_attempt(job);
@@ -424,6 +431,8 @@ struct summary summary_of(const struct job *job, bool lacks_sources)
     summary.is_complete = summary.sum.jobs[FLAG_INCOMPLETE] == 0 && !may_lack_nodes;
     add_attempts(&summary);
     run_set_number(facts, FIELD_COMPLETE, summary.is_complete);
+    set_whether_whole(&summary, FIELD_FS_COMPLETE, FIELD_FS_READ);
+    set_whether_whole(&summary, FIELD_OOM_KILLS_COMPLETE, FIELD_OOM_KILLS);
     /* A node knows only the first limit, which must have been raised if the job ran on beyond it.
      */
     if (summary.scheduled == NULL &&

@@ -231,7 +231,8 @@ static void write_memory(const json_t *facts, struct text *screen)
         append_detail(&words, facts, FIELD_SWAP_PEAK, 0.01 * (double)MAX(needed, 1 << 30),
                       " more in swap");
         if (member_integer(facts, "oom_kills") <= 0)
-            append_detail(&words, facts, FIELD_MEMORY_SUFFICIENT, 1.1 * (double)needed,
+            append_detail(&words, facts, FIELD_MEMORY_SUFFICIENT,
+                          fmax(1.1 * (double)needed, (double)needed + (32 << 20)),
                           " would have been enough");
         if (member_integer(facts, "memory_high_hits") > 0) {
             append_count(&words, "\nheld back ", member_integer(facts, "memory_high_hits"), "time");
@@ -926,8 +927,8 @@ static void explain_lack_of_advice(const json_t *facts, struct text *line)
             text_append(line, "None so far.");
         else if (member_text(facts, "whole") != NULL)
             text_append(line, "None that holds for all of them.");
-        else if (member_text(facts, "outcome") != NULL && !member_is(facts, "outcome", "completed"))
-            text_append(line, "None, but a job that is cut short may not show all that it needs.");
+        else if (member_is_true(facts, "cut_short"))
+            text_append(line, "None, but a run that is cut short may not show all that it needs.");
         else
             text_append(line, "None: the figures show nothing to change.");
     }

@@ -102,6 +102,8 @@ static void judge(const struct adviser *adviser, bool has_escaped, bool on_memor
     advise_on_gpus(adviser);
     advise_on_tight_time(adviser);
 
+    if (!adviser->ran_to_end && !adviser->summary->is_running)
+        json_object_set_new(object, "cut_short", json_true());
     json_t *unjudged = array_new();
     if (!on_cpus && advice_lacks_cpu_figures(adviser))
         array_add_text(unjudged, "CPUs");

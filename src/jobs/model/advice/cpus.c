@@ -120,6 +120,7 @@ static void ask_for_fewer(const struct adviser *adviser, json_t *entry, double s
     struct cpu_option option = find_option(adviser);
     struct request_plan *plan = adviser->plan;
     object_set_text(entry, "option", option.name);
+    plan->cpus.has_too_many = true;
     plan->cpus.option = option.name;
     plan->cpus.number = option.number;
     bool is_per_task = option.number > 0 && strcmp(option.name, CPUS_PER_TASK) == 0;
@@ -279,9 +280,10 @@ static bool advise_on_step_gaps(const struct adviser *adviser)
     struct step_gaps gaps = steps_find_gaps(adviser->summary->job);
     double lost_s = gaps.between_s + gaps.around_s;
     double share = lost_s / attempt_elapsed_s(job_last_attempt(adviser->summary->job));
+    double within_steps = core_efficiency(adviser) / (1 - share);
     if (!(share >= step_gap_share) ||
         gaps.script_cpu_s >= 0.5 * lost_s * cores_allocated(adviser) ||
-        !(core_efficiency(adviser) / (1 - share) >= low_cpu_efficiency) || share >= 1)
+        !(within_steps >= low_cpu_efficiency && within_steps <= max_of_one_cpu))
         return false;
     struct text lost = {0};
     units_append(&lost, UNIT_SECONDS, lost_s, SPACING_PROSE);
@@ -302,17 +304,18 @@ static void advise_on_imbalance(const struct adviser *adviser)
         cpu_efficiency(least) >= lagging_share * cpu_efficiency(most) ||
         run_compare_text(most, least, FIELD_HOST) == 0)
         return;
+    const char *option = adviser->plan->syntax == SYNTAX_SLURM ? " with --nodes" : "";
     if (!is_unconfined(adviser))
         advise(adviser, "imbalance",
                "The nodes worked unevenly: %s used %.0f%% of its CPUs' time, and %s %.0f%%. "
-               "Spread the work, or ask for fewer nodes.",
+               "Spread the work, or ask for fewer nodes%s.",
                host_of(most), 100 * cpu_efficiency(most), host_of(least),
-               100 * cpu_efficiency(least));
+               100 * cpu_efficiency(least), option);
     else if (cpus_used(least) < lagging_share * cpus_used(most))
         advise(adviser, "imbalance",
                "%s kept %.1f CPUs busy, and %s %.1f. If the job had as many on each, spread "
-               "the work, or ask for fewer nodes.",
-               host_of(most), cpus_used(most), host_of(least), cpus_used(least));
+               "the work, or ask for fewer nodes%s.",
+               host_of(most), cpus_used(most), host_of(least), cpus_used(least), option);
 }
 
 static double escaped_share(const struct run *run)
@@ -364,10 +367,12 @@ void advise_on_cpus(const struct adviser *adviser)
     double cpu_ns = sum_real(adviser->sum, FIELD_CPU);
     double throttled_ns = sum_real(adviser->sum, FIELD_CPU_THROTTLED);
     if (throttled_ns > 0 && throttled_ns >= throttled_cpu_share * cpu_ns) {
+        const char *option = find_option(adviser).name;
         advise(adviser, "throttled",
                "Its CPU quota held the job back: %.2f s for each second of CPU time. Ask for "
-               "more CPUs, or start fewer threads.",
-               throttled_ns / fmax(cpu_ns, 1));
+               "more CPUs%s%s, or start fewer threads.",
+               throttled_ns / fmax(cpu_ns, 1), option != NULL ? " with " : "",
+               option != NULL ? option : "");
     } else if (all_have(adviser->runs, cpus_used) && most_cpus_used(adviser) < idle_cpus) {
         if (!may_wait_for_gpus)
             advise(adviser, "idle",

@@ -42,12 +42,17 @@ static double units_by_any_means(const struct adviser *adviser, const char *per,
     return isnan(units) ? run_memory_allowed(run) / asked_each(adviser) : units;
 }
 
-/* What to ask for each unit, for this much on the run's node. A site's limits can be less than
- * that. */
+/*
+ * What to ask for each unit, for this much on the run's node. A site's limits can be somewhat below
+ * the request; one that is far below was lowered while the job ran.
+ */
 static double each_for(const struct adviser *adviser, const struct run *run, double bytes)
 {
-    return bytes * fmax(1 / units_by_any_means(adviser, adviser->plan->memory.per, run),
-                        asked_each(adviser) / run_memory_allowed(run));
+    const double max_request_over_limit = 2;
+    double units = units_by_any_means(adviser, adviser->plan->memory.per, run);
+    double over_limit = asked_each(adviser) * units / run_memory_allowed(run);
+    return bytes / units *
+           (over_limit > 1 && over_limit <= max_request_over_limit ? over_limit : 1);
 }
 
 static bool want(const struct adviser *adviser, const struct run *run, double bytes)
@@ -95,9 +100,18 @@ static const char *find_form(const struct adviser *adviser)
     return NULL;
 }
 
+/* A charge that cache took up to the limit says nothing of what was needed. */
+static double telling_bound(const struct run *run)
+{
+    bool is_telling = run_has(run, FIELD_MEMORY_SUFFICIENT) ||
+                      sufficient(run) < fmax(run_memory_allowed(run) / 2,
+                                             headroom * run_real(run, FIELD_MEMORY_NEEDED_PEAK));
+    return is_telling ? sufficient(run) : NAN;
+}
+
 bool advice_lacks_memory_figures(const struct adviser *adviser)
 {
-    return !all_have(adviser->runs, sufficient) ||
+    return !all_have(adviser->runs, telling_bound) ||
            !all_have(adviser->runs, run_memory_efficiency) ||
            !sum_has(adviser->sum, FIELD_OOM_KILLS) ||
            sum_is_lower_bound(adviser->sum, FIELD_OOM_KILLS);

@@ -80,8 +80,10 @@ void request_plan_merge(struct request_plan *plan, const struct request_plan *ot
     double fewer = isnan(other->cpus.fewer) || isnan(plan->cpus.fewer)
                        ? NAN
                        : fmax(plan->cpus.fewer, other->cpus.fewer);
+    bool has_too_many = plan->cpus.has_too_many && other->cpus.has_too_many;
     plan->cpus = plan->cpus.option != NULL ? plan->cpus : other->cpus;
     plan->cpus.fewer = fewer;
+    plan->cpus.has_too_many = has_too_many;
 
     struct time_plan *time = &plan->time;
     *time = (struct time_plan){other->time.elapsed_s > time->elapsed_s ? other->time.id : time->id,
@@ -143,10 +145,13 @@ static void append_memory(struct text *text, const struct request_plan *plan, do
     }
 }
 
-/* How many times as many CPUs it has now as it is advised to ask for. */
+/* How many times as many CPUs it has as it should ask for. Slurm rounds a request up to whole
+ * cores. */
 static double cpu_ratio(const struct request_plan *plan)
 {
-    return isnan(plan->cpus.fewer) ? 1 : plan->cpus.number / plan->cpus.fewer;
+    double units = plan->memory.units;
+    double given = fmax(units / fmax(floor(units / plan->cpus.number), 1), plan->cpus.number);
+    return isnan(plan->cpus.fewer) ? 1 : given / plan->cpus.fewer;
 }
 
 static void append_cpus(struct text *text, const struct request_plan *plan)
@@ -203,7 +208,9 @@ static void end_with_memory(const struct request_plan *plan, json_t *entry)
 static void end_with_cpus(const struct request_plan *plan, json_t *entry)
 {
     struct text words = {0};
-    if (isnan(plan->cpus.fewer)) {
+    if (!plan->cpus.has_too_many) {
+        end_without_request(entry, ", but not for the whole array: others may need theirs.");
+    } else if (isnan(plan->cpus.fewer)) {
         text_append_format(&words, ": lower %s", plan->cpus.option);
         if (plan->cpus.number > 0)
             text_append_format(&words, " from %.0f", plan->cpus.number);
@@ -269,7 +276,7 @@ static void advise_less_memory(const struct request_plan *plan, json_t *advice)
     append_bytes(&text, " of its ", memory->limit);
     text_append_format(&text, " of memory%s%s", memory->host != NULL ? " on " : "",
                        memory->host != NULL ? memory->host : "");
-    if (memory->sufficient > 1.1 * memory->needed) {
+    if (memory->sufficient > fmax(1.1 * memory->needed, memory->needed + 32 * MIB)) {
         append_bytes(&text, ", and up to ", memory->sufficient);
         text_append(&text, memory->working_set >= (memory->sufficient - memory->needed) / 2
                                ? " with the files that it keeps using"

@@ -34,6 +34,7 @@ struct request_plan {
     } memory;
 
     struct cpu_plan {
+        bool has_too_many;  /* of an array: every element has */
         const char *option; /* null if there is none to name */
         double number;      /* its value now; 0 if unknown */
         double fewer;

@@ -123,6 +123,8 @@ static bool figure_write(struct text *page, const json_t *value, const char *for
         return strcmp(form + 1, json_is_true(value) ? "true" : "false") == 0;
     if (form[0] == '=')
         return json_is_string(value) && strcmp(form + 1, json_string_value(value)) == 0;
+    if (strcmp(form, "unknown") == 0)
+        return value == NULL;
     if (strcmp(form, "partial") == 0)
         return json_is_number(value) && json_number_value(value) < 0.995;
     for (size_t i = 0; json_is_number(value) && i < COUNT_OF(forms); i++) {

@@ -67,7 +67,9 @@ static const struct card cards[] = {
     {"I/O",
      {READ_AND_WRITTEN("storage"), READ_AND_WRITTEN("fs"), READ_AND_WRITTEN("io")},
      {"{storage_read_bytes:known}on disks and file servers",
-      "with cache hits and pipes: {fs_read_bytes:bytes} read, {fs_write_bytes:bytes} written",
+      "{storage_read_bytes:unknown}{fs_read_bytes:known}with cache hits and pipes",
+      "{storage_read_bytes:known}with cache hits and pipes: {fs_read_bytes:bytes} read, "
+      "{fs_write_bytes:bytes} written",
       "on local disks: {io_read_bytes:bytes} read, {io_write_bytes:bytes} written"}},
 };
 
