@@ -132,8 +132,9 @@ static const struct advice_case {
      {MEMORY(2000, 16384) PER(cpu, 4096), MEMORY(1000, 4096) ",'cpus_allocated':1," CPU(1000)}},
     {"memory_high --mem-per-gpu=600M", {MEMORY(1000, 8192) PER(gpu, 4096) ",'gpus_allocated':2"}},
     {"oom --mem-per-cpu=3100M", {MEMORY(8192, 8192) PER(cpu, 2048) KILLED}},
-    /* The limit was lowered; and AllowedRAMSpace is 50, and 200. */
-    {"memory_low --mem=120M", {MEMORY(95, 100) PER(node, 8192)}},
+    /* AllowedRAMSpace is 25, 25, 50 and 200. */
+    {"memory_low --mem=10G", {MEMORY(2000, 2048) PER(node, 8192)}},
+    {"memory_high --mem=2400M", {MEMORY(500, 2048) PER(node, 8192)}},
     {"memory_high --mem=2400M", {MEMORY(1000, 8192) PER(node, 16384)}},
     {"memory_high --mem=1200M", {MEMORY(1000, 8192) PER(node, 4096)}},
 

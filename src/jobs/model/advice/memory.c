@@ -42,17 +42,11 @@ static double units_by_any_means(const struct adviser *adviser, const char *per,
     return isnan(units) ? run_memory_allowed(run) / asked_each(adviser) : units;
 }
 
-/*
- * What to ask for each unit, for this much on the run's node. A site's limits can be somewhat below
- * the request; one that is far below was lowered while the job ran.
- */
+/* What to ask for each unit, for this much on the run's node. A limit can be below the request. */
 static double each_for(const struct adviser *adviser, const struct run *run, double bytes)
 {
-    const double max_request_over_limit = 2;
     double units = units_by_any_means(adviser, adviser->plan->memory.per, run);
-    double over_limit = asked_each(adviser) * units / run_memory_allowed(run);
-    return bytes / units *
-           (over_limit > 1 && over_limit <= max_request_over_limit ? over_limit : 1);
+    return bytes / units * fmax(asked_each(adviser) * units / run_memory_allowed(run), 1);
 }
 
 static bool want(const struct adviser *adviser, const struct run *run, double bytes)
