@@ -117,9 +117,15 @@ rerun() {
     describe_run "$id"
 }
 
+least() {
+    printf '%s\n' "$@" | sort -g | head -n 1
+}
+
+# advice_measure RUNS: so many with each request, in turn, of which the least CPU time counts. In a
+# virtual machine, the same page faults can take six times as long from one run to the next.
 advice_measure() {
-    local name state asked enough request advice before after
-    local reruns=0 killed=0 stalled=0 slowest=0 wasteful=0 near=0
+    local name state asked enough request advice before after run own_cpu advised_cpu
+    local followed=0 killed=0 stalled=0 slowest=0 wasteful=0 near=0
     for name in "${names[@]}"; do
         [[ $name == warm* ]] && state=warm || state=cold
         first_ids[$name]=$(run_workload "$name" $state "${BENCH_SECONDS:-302}") || exit
@@ -131,7 +137,7 @@ advice_measure() {
         read -ra before < <(describe_run "${first_ids[$name]}")
         [[ ${before[0]-} == 1 ]] || fail "$name failed: $(cat "$home"/slurm-"${first_ids[$name]}"[._]*)"
         asked=$(asked_mib "${first_ids[$name]}") enough=${before[5]} request=${before[6]}
-        advice=("${before[@]:7}")
+        advice=("${before[@]:7}") own_cpu=() advised_cpu=()
         printf '  %-22s %6d %6d %6d %7d' "$name" "${needs[$name]}" "$asked" "$enough" "$request"
         if ((asked >= 3 * ${needs[$name]})); then
             wasteful=$((wasteful + 1))
@@ -141,20 +147,25 @@ advice_measure() {
             echo
             continue
         fi
-        [[ $name != warm* ]] || read -ra before < <(rerun "$name")
-        read -ra after < <(rerun "$name" "${advice[@]}")
+        for ((run = 0; run < $1; run++)); do
+            [[ $run == 0 && $name != warm* ]] || read -ra before < <(rerun "$name")
+            read -ra after < <(rerun "$name" "${advice[@]}")
+            own_cpu+=("${before[1]}") advised_cpu+=("${after[1]}")
+            killed=$((killed + 1 - after[0]))
+            # A job that cannot keep its files in memory reads them again, or swaps.
+            stalled=$((stalled + (10 * after[2] > 12 * before[2] + 5000 ||
+                10 * after[3] > 12 * before[3] + 10 * unit || after[4] > unit)))
+        done
+        before[1]=$(least "${own_cpu[@]}") after[1]=$(least "${advised_cpu[@]}")
         printf '  %5.1f %5.1f %6d %6d %5d %5d  %s\n' "${before[1]}" "${after[1]}" "${before[2]}" \
             "${after[2]}" "${before[3]}" "${after[3]}" "${advice[*]}"
-        reruns=$((reruns + 1)) killed=$((killed + 1 - after[0]))
-        # A job that cannot keep its files in memory reads them again, or swaps.
-        stalled=$((stalled + (10 * after[2] > 12 * before[2] + 5000 ||
-            10 * after[3] > 12 * before[3] + 10 * unit || after[4] > unit)))
+        followed=$((followed + 1))
         slowest=$(calculate "(${after[1]} / ${before[1]} > $slowest ? ${after[1]} / ${before[1]} : $slowest)")
     done
-    figure "workloads run again with the advice" $reruns "" "of ${#names[@]}"
-    target "killed" $killed "" most 0
-    target "stalled on page faults, or read again" $stalled "" most 0
-    target "CPU time against the first run, at most" "$slowest" times most 1.2
+    figure "workloads run again with the advice" $followed "" "of ${#names[@]}"
+    target "killed" $killed runs most 0
+    target "stalled on page faults, or read again" $stalled runs most 0
+    target "CPU time against its own request, at most" "$slowest" times most 1.2
     ((wasteful == 0)) ||
         target "advised within 1.5 times the need" "100 * $near / $wasteful" % least 80
     figure "of those that asked for three times it" $wasteful ""
