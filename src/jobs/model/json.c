@@ -155,3 +155,8 @@ json_t *array_lowest(const json_t *objects, const char *name)
 {
     return extreme(objects, name, -1);
 }
+
+bool object_is_running(const json_t *object)
+{
+    return member_is(object, "state", "running") || member_is(object, "state", "suspended");
+}

@@ -39,4 +39,7 @@ size_t array_count_with(const json_t *objects, const char *name);
 json_t *array_highest(const json_t *objects, const char *name);
 json_t *array_lowest(const json_t *objects, const char *name);
 
+/* Of a job, a node or a step in a report. One that is suspended counts. */
+bool object_is_running(const json_t *object);
+
 #endif

@@ -1,6 +1,7 @@
 /* Limits, and so the figures here, are for one node. */
 #include "jobs/model/advice/adviser.h"
 
+#include "common/alloc.h"
 #include "jobs/model/steps.h"
 
 static const double tight_share = 0.9;
@@ -87,7 +88,7 @@ static void plan_for_steps(const struct adviser *adviser)
 static const char *find_form(const struct adviser *adviser)
 {
     static const char *const forms[] = {"cpu", "gpu", "node"};
-    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (run_text_is(&adviser->summary->facts, FIELD_MEMORY_REQUESTED_PER, forms[i]))
             return forms[i];
     }
