@@ -21,4 +21,4 @@ define_usual_workloads
     define swapped 8 '--mem @5' '$w alloc @8 scan 2 sleep 3000'
     define swapped-per-cpu 8 '-c 2 --mem-per-cpu @3' '$w alloc @4 sleep 3000 alloc @4 sleep 3000'
 }
-advice_measure "${BENCH_RUNS:-1}"
+BENCH_POLL_S=1 advice_measure "${BENCH_RUNS:-1}"

@@ -23,10 +23,14 @@ advice_begin() {
     dd if=/dev/zero of="$data/input" bs=1M count=$((40 * unit)) status=none
     sync -f "$data"
     install -m 755 "$top"/conf/slurm-{prolog,epilog} /usr/bin
+    # A hypervisor takes free memory back, and the first use after that costs up to six times as much.
+    # shellcheck disable=SC2016  # for the Prolog
+    printf '#!/bin/sh\n%s alloc-huge "$(cat %s)"\nexec /usr/bin/slurm-prolog\n' \
+        "$workload" "$tmp/touch-mib" | install -m 755 /dev/stdin /usr/bin/bench-prolog
     # The jobs that have done their work sleep side by side, and squeue still knows how each ended.
     SLURM_NODES="$(slurmd -C | sed -n '1s/^NodeName=[^ ]* \(.*\) RealMemory=.*/NodeName=node01 NodeAddr=127.0.0.1 \1/p') RealMemory=1000000"
     # shellcheck disable=SC2034  # for slurm.sh
-    SLURM_EXTRA_CONF=$'Prolog=/usr/bin/slurm-prolog\nEpilog=/usr/bin/slurm-epilog\nMinJobAge=7200'
+    SLURM_EXTRA_CONF=$'Prolog=/usr/bin/bench-prolog\nEpilog=/usr/bin/slurm-epilog\nMinJobAge=7200'
     start_agent
     slurm_start
     scontrol update partition=main oversubscribe=FORCE:200
@@ -72,9 +76,10 @@ run_workload() {
         dd if="$data/$file" iflag=nocache count=0 status=none
     done
     [[ $2 == cold ]] || cat "$data/table" >/dev/null
+    echo $((${needs[$1]} + 4 * unit)) >"$tmp/touch-mib"
     # shellcheck disable=SC2086  # several options
     id=$(submit alice --time 120 ${options[$1]} "${@:4}" "$1" "$3") || exit
-    QA_POLL_S=1 wait_for 300 work_is_done "$id"
+    QA_POLL_S=${BENCH_POLL_S:-0.3} wait_for 300 work_is_done "$id"
     echo "$id"
 }
 
@@ -110,21 +115,14 @@ report = json.load(sys.stdin)
 print(report.get("members", [report])[0]["memory_limit_bytes"] >> 20)'
 }
 
-rerun() {
-    local id
-    id=$(run_workload "$1" cold 0 "${@:2}") || exit
-    slurm_idle
-    describe_run "$id"
-}
-
 least() {
     printf '%s\n' "$@" | sort -g | head -n 1
 }
 
-# advice_measure RUNS: so many with each request, in turn, of which the least CPU time counts. In a
-# virtual machine, the same page faults can take six times as long from one run to the next.
+# advice_measure RUNS: so many with each request, in turn, of which the least CPU time counts. If it
+# is 1, the run that was advised on serves as the one with the workload's own request.
 advice_measure() {
-    local name state asked enough request advice before after run own_cpu advised_cpu
+    local name state asked enough request advice before after run own advised own_cpu advised_cpu
     local followed=0 killed=0 stalled=0 slowest=0 wasteful=0 near=0
     for name in "${names[@]}"; do
         [[ $name == warm* ]] && state=warm || state=cold
@@ -137,7 +135,7 @@ advice_measure() {
         read -ra before < <(describe_run "${first_ids[$name]}")
         [[ ${before[0]-} == 1 ]] || fail "$name failed: $(cat "$home"/slurm-"${first_ids[$name]}"[._]*)"
         asked=$(asked_mib "${first_ids[$name]}") enough=${before[5]} request=${before[6]}
-        advice=("${before[@]:7}") own_cpu=() advised_cpu=()
+        advice=("${before[@]:7}") own=() advised=() own_cpu=() advised_cpu=()
         printf '  %-22s %6d %6d %6d %7d' "$name" "${needs[$name]}" "$asked" "$enough" "$request"
         if ((asked >= 3 * ${needs[$name]})); then
             wasteful=$((wasteful + 1))
@@ -148,8 +146,14 @@ advice_measure() {
             continue
         fi
         for ((run = 0; run < $1; run++)); do
-            [[ $run == 0 && $name != warm* ]] || read -ra before < <(rerun "$name")
-            read -ra after < <(rerun "$name" "${advice[@]}")
+            own[run]=${first_ids[$name]}
+            [[ $1 == 1 && $name != warm* ]] || own[run]=$(run_workload "$name" cold 0) || exit
+            advised[run]=$(run_workload "$name" cold 0 "${advice[@]}") || exit
+        done
+        slurm_idle
+        for ((run = 0; run < $1; run++)); do
+            read -ra before < <(describe_run "${own[run]}")
+            read -ra after < <(describe_run "${advised[run]}")
             own_cpu+=("${before[1]}") advised_cpu+=("${after[1]}")
             killed=$((killed + 1 - after[0]))
             # A job that cannot keep its files in memory reads them again, or swaps.
@@ -186,11 +190,11 @@ define_usual_workloads() {
     define sawtooth 6 "$big" '$w $(printf "alloc @2 burn 50 alloc @4 free %.0s" {1..10})'
     for ms in 50 200 1000; do
         define "spike-$ms-ms" 8 "$big" \
-            "\$w alloc @1 burn 1000 sleep 3000 & sleep 2.3; \$w alloc-huge @7 sleep $ms; wait"
+            "\$w alloc @1 burn 1000 sleep 99000 & sleep 2.3; \$w alloc-huge @7 sleep $ms; kill \$!"
     done
-    define spike-small-pages 8 "$big" '$w alloc @1 burn 1000 sleep 3000 & sleep 2.3; $w alloc @7; wait'
-    define spike-and-pipe 8 "$big" '$w alloc @1 burn 1000 sleep 3000 &
-        head -c @4M /dev/zero | cat >/dev/null; sleep 2; $w alloc @7 sleep 200; wait'
+    define spike-small-pages 8 "$big" '$w alloc @1 burn 1000 sleep 99000 & sleep 2.3; $w alloc @7; kill $!'
+    define spike-and-pipe 8 "$big" '$w alloc @1 burn 1000 sleep 99000 &
+        head -c @4M /dev/zero | cat >/dev/null; sleep 2; $w alloc @7 sleep 200; kill $!'
     define spike-after-stream 8 '--mem @60' 'stream input; sleep 2; $w alloc @8 sleep 50'
     define spike-in-full-cache 8 "$big" 'stream input; sleep 2; $w alloc @8 sleep 50'
     define spike-while-streaming 8 "$big" \
