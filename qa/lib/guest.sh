@@ -14,6 +14,7 @@ guest_devices=()
 # tunes the programs under test goes in.
 guest_write_command() {
     local name
+    # shellcheck disable=SC2031  # it takes the list of names for a variable
     for name in PATH CI AGENT WITH_PMDAPROC ASAN_OPTIONS UBSAN_OPTIONS "${!BENCH_@}"; do
         [[ ! -v $name ]] || printf 'export %s=%q\n' "$name" "${!name}"
     done

@@ -55,6 +55,6 @@ void request_plan_forbid_cuts(struct request_plan *plan);
 void request_plan_merge(struct request_plan *plan, const struct request_plan *other);
 
 /* Ends each finding in `advice` that asks for more or fewer with its request, and adds any cuts. */
-void request_plan_advise(const struct request_plan *plan, json_t *advice);
+void request_plan_advise(const struct request_plan *given, json_t *advice);
 
 #endif
