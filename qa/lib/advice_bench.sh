@@ -80,6 +80,8 @@ run_workload() {
     # shellcheck disable=SC2086  # several options
     id=$(submit alice --time 120 ${options[$1]} "${@:4}" "$1" "$3") || exit
     QA_POLL_S=${BENCH_POLL_S:-0.3} wait_for 300 work_is_done "$id"
+    # The agent reads it before the next run drops its files from the cache and takes huge pages.
+    show job.memory.sufficient >>"$full"
     echo "$id"
 }
 

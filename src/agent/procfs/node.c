@@ -51,14 +51,14 @@ bool node_read_oom_kills(struct node_counters *node, uint64_t *count)
 }
 
 /* A captured tree can change at any moment, and by any amount. */
-static bool is_stale(const struct node_counters *node, int64_t read_ns)
+static bool is_stale(const struct node_counters *node, int64_t read_ns, int64_t max_age_ns)
 {
-    return node->root[0] != '\0' || clock_monotonic() - read_ns > MAX_AGE_NS;
+    return node->root[0] != '\0' || clock_monotonic() - read_ns > max_age_ns;
 }
 
-uint64_t node_huge_faults(struct node_counters *node)
+uint64_t node_huge_faults(struct node_counters *node, bool may_be_old)
 {
-    if (is_stale(node, node->vmstat_read_ns))
+    if (is_stale(node, node->vmstat_read_ns, may_be_old ? SECOND : MAX_AGE_NS))
         node_read_oom_kills(node, &(uint64_t){0});
     return node->huge_faults;
 }
@@ -82,7 +82,7 @@ static void add_cpu_line(const char *line, struct cpu_times *busy)
 
 const struct cpu_times *node_busy_times(struct node_counters *node)
 {
-    if (!is_stale(node, node->stat_read_ns))
+    if (!is_stale(node, node->stat_read_ns, MAX_AGE_NS))
         return &node->busy;
     struct text stat = {0};
     read_file(node, "/proc/stat", &stat);

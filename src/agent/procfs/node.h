@@ -21,8 +21,8 @@ void node_counters_free(struct node_counters *node);
 /* Always reads afresh. */
 bool node_read_oom_kills(struct node_counters *node, uint64_t *count);
 
-/* Page faults that took a transparent huge page. */
-uint64_t node_huge_faults(struct node_counters *node);
+/* Page faults that took a transparent huge page. An old count is from the last second. */
+uint64_t node_huge_faults(struct node_counters *node, bool may_be_old);
 
 /* Time that tasks or a hypervisor have had of each CPU. Empty if the host does not say. */
 const struct cpu_times *node_busy_times(struct node_counters *node);

@@ -102,13 +102,13 @@ static struct memory_point make_point(struct node_counters *node, const struct r
     point.held = MAX(less(values[FIELD_MEMORY_USAGE], point.droppable), point.needed);
     if (run_is_job(run))
         point.working_set = find_working_set(node, run, sample);
-    /* v1 counts these only for the whole node, which is at least as many. */
-    if ((sample->found & FIELDS(HUGE_FAULTS)) != 0)
-        point.huge_faults = values[FIELD_HUGE_FAULTS];
-    else if (point.faults != run->bound.last.faults)
-        point.huge_faults = node_huge_faults(node);
-    else
-        point.huge_faults = run->bound.last.huge_faults;
+    /*
+     * v1 counts these only for the whole node, which is at least as many. With no faults of the
+     * run's own, the count is only where the next interval starts, so one that is too low is safe.
+     */
+    point.huge_faults = (sample->found & FIELDS(HUGE_FAULTS)) != 0
+                            ? values[FIELD_HUGE_FAULTS]
+                            : node_huge_faults(node, point.faults == run->bound.last.faults);
     return point;
 }
 
