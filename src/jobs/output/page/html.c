@@ -157,7 +157,7 @@ static bool fill_field(struct text *page, const json_t *facts, const char *at, s
     const json_t *value = json_object_get(facts, field);
     if (form != NULL && member_is_lower_bound(facts, field) &&
         (strcmp(form, "bytes") == 0 || strcmp(form, "ns") == 0 || strcmp(form, "count") == 0))
-        text_append(page, "<abbr title='a lower bound'>≥</abbr>" NO_BREAK);
+        text_append(page, "<span title='a lower bound'>≥</span>" NO_BREAK);
     bool filled = form != NULL ? figure_write(page, value, form) : fill_text(page, value);
     free(field);
     return filled;
