@@ -9,4 +9,4 @@ enter_rig legacy "$@"
 
 advice_begin "$tmp/data" 100
 define_usual_workloads
-advice_measure "${BENCH_RUNS:-2}"
+advice_measure

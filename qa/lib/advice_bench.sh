@@ -121,9 +121,10 @@ least() {
     printf '%s\n' "$@" | sort -g | head -n 1
 }
 
-# advice_measure RUNS: so many with each request, in turn, of which the least CPU time counts. If it
-# is 1, the run that was advised on serves as the one with the workload's own request.
+# BENCH_RUNS runs with each request follow in turn, and the least CPU time counts. The run that was
+# advised on is not compared, as its long sleep costs CPU time that the others do not have.
 advice_measure() {
+    local -r runs=${BENCH_RUNS:-2}
     local name state asked enough request advice before after run own advised own_cpu advised_cpu
     local followed=0 killed=0 stalled=0 slowest=0 wasteful=0 near=0
     for name in "${names[@]}"; do
@@ -147,13 +148,12 @@ advice_measure() {
             echo
             continue
         fi
-        for ((run = 0; run < $1; run++)); do
-            own[run]=${first_ids[$name]}
-            [[ $1 == 1 && $name != warm* ]] || own[run]=$(run_workload "$name" cold 0) || exit
+        for ((run = 0; run < runs; run++)); do
+            own[run]=$(run_workload "$name" cold 0) || exit
             advised[run]=$(run_workload "$name" cold 0 "${advice[@]}") || exit
         done
         slurm_idle
-        for ((run = 0; run < $1; run++)); do
+        for ((run = 0; run < runs; run++)); do
             read -ra before < <(describe_run "${own[run]}")
             read -ra after < <(describe_run "${advised[run]}")
             own_cpu+=("${before[1]}") advised_cpu+=("${after[1]}")
