@@ -60,6 +60,7 @@ static uint64_t unstored_writes(const struct run *job)
 /*
  * The kernel moves a page to its active list when it is used a second time. The multi-generational
  * LRU does not do so for read calls, so there any read that storage did not serve may be one.
+ * That includes pipes: the counters cannot tell them from a file that is read again and sent on.
  */
 static uint64_t find_working_set(const struct node_counters *node, const struct run *job,
                                  const struct sample *sample)
@@ -67,8 +68,7 @@ static uint64_t find_working_set(const struct node_counters *node, const struct 
     const uint64_t *totals = job->figures.values;
     uint64_t reused = sample_value_or(sample, FIELD_ACTIVE_FILE, UNLIMITED);
     if (node->has_multi_gen_lru && figures_has(&job->figures, FIELD_FS_READ))
-        reused = plus(reused, less(less(totals[FIELD_FS_READ], totals[FIELD_STORAGE_READ]),
-                                   unstored_writes(job)));
+        reused = plus(reused, less(totals[FIELD_FS_READ], totals[FIELD_STORAGE_READ]));
     uint64_t charged = MIN(sample->values[FIELD_CACHE],
                            plus(sample_value_or(sample, FIELD_MAPPED, UNLIMITED), reused));
     return MAX(charged, job->bound.process_mapped);
