@@ -21,7 +21,7 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote src -iquote . \
 	-DLINUX_CGROUPS_VERSION='"$(file <VERSION)"'
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBS = -lpcp_pmda -lpcp -lcgroup -lcap -linih -pthread
-JOBS_LIBS = -lpcp -ljansson -linih -lm -pthread
+JOBS_LIBS = -lpcp -ljansson -llzma -lz -linih -lm -pthread
 
 # $(call under,FOLDERS,PATTERNS) lists the files that match, at any depth.
 under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path)) $(call under,$(path),$2))

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 
 #include <errno.h>
@@ -65,22 +66,32 @@ enum { BLOCK_BYTES = 64 * 1024 };
 int day_file_read(const struct directory *directory, const char *path, int64_t *offset,
                   int64_t limit, line_visitor visit, void *context)
 {
-    int fd = openat(directory->fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return -errno;
-    FILE *stream = alloc_checked(fdopen(fd, "r"));
-    int status = fseeko(stream, *offset, SEEK_SET) != 0 ? -errno : 0;
+    bool is_plain = !name_is_compressed(path);
+    int64_t size = is_plain ? 0 : directory_size(directory, path);
+    if (!is_plain && size > 0 && (*offset >= size || limit < size))
+        return 0;
+    FILE *stream = NULL;
+    int status = decompress_open_at(directory->fd, path, &stream);
+    if (stream == NULL)
+        return status;
+    if (is_plain && fseeko(stream, *offset, SEEK_SET) != 0)
+        status = -errno;
     char *text = NULL;
     size_t capacity = 0;
     while (status == 0) {
         ssize_t length = getline(&text, &capacity, stream);
-        if (ferror(stream) != 0)
+        int64_t end = is_plain ? *offset + length : 1;
+        if (ferror(stream) != 0) {
             status = -errno;
-        else if (length <= 0 || text[length - 1] != '\n' || *offset + length > limit ||
-                 !visit(context, &(struct ledger_line){text, (size_t)length, *offset + length}))
+        } else if (length <= 0 || text[length - 1] != '\n') {
+            *offset = is_plain ? *offset : size;
             break;
-        else
-            *offset += length;
+        } else if (end > limit ||
+                   !visit(context, &(struct ledger_line){text, (size_t)length, end})) {
+            break;
+        } else if (is_plain) {
+            *offset = end;
+        }
     }
     free(text);
     fclose(stream);
@@ -166,8 +177,7 @@ int day_file_open(const struct directory *directory, const char *path)
     return status < 0 ? status : fd;
 }
 
-int64_t day_file_finish(const struct directory *directory, const char *path, int fd,
-                        const struct text *lines)
+int64_t day_file_append(int fd, const struct text *lines)
 {
     int status = file_write_all(fd, lines);
     /* Whole lines are not taken back: a sweep may have seen them. */
@@ -178,9 +188,23 @@ int64_t day_file_finish(const struct directory *directory, const char *path, int
     off_t size = lseek(fd, 0, SEEK_END);
     if ((close(fd) != 0 || size < 0) && status == 0)
         status = -errno;
-    if (status == 0)
-        status = directory_sync_name(directory, path);
     return status < 0 ? status : size;
+}
+
+int64_t day_file_finish(const struct directory *directory, const char *path, int fd,
+                        const struct text *lines)
+{
+    int64_t size = day_file_append(fd, lines);
+    int status = size < 0 ? 0 : directory_sync_name(directory, path);
+    return status < 0 ? status : size;
+}
+
+int day_file_list_day(const struct directory *directory, int32_t day, struct name_list *paths)
+{
+    char *folder = ledger_day_folder(NULL, day);
+    int status = directory_list(directory, folder, "", LEDGER_SUFFIX, paths);
+    free(folder);
+    return status;
 }
 
 int day_file_list(const struct directory *directory, struct name_list *paths)
@@ -188,11 +212,8 @@ int day_file_list(const struct directory *directory, struct name_list *paths)
     int32_t *days = NULL;
     int count = ledger_days(directory->root, &days);
     int status = MIN(count, 0);
-    for (int i = 0; i < count && status == 0; i++) {
-        char *folder = ledger_day_folder(NULL, days[i]);
-        status = directory_list(directory, folder, "", LEDGER_SUFFIX, paths);
-        free(folder);
-    }
+    for (int i = 0; i < count && status == 0; i++)
+        status = day_file_list_day(directory, days[i], paths);
     free(days);
     return status;
 }

@@ -40,7 +40,11 @@ struct ledger_line {
 /* Returns false to stop before this line. */
 typedef bool (*line_visitor)(void *context, const struct ledger_line *line);
 
-/* Visits the lines from `*offset` that end by `limit`, and moves `*offset` past them. */
+/*
+ * Visits the lines from `*offset` that end by `limit`, and moves `*offset` past them. A compressed
+ * file has no offsets within it: all its lines end at 1, and only after the last is `*offset`
+ * moved, to the file's size.
+ */
 int day_file_read(const struct directory *directory, const char *path, int64_t *offset,
                   int64_t limit, line_visitor visit, void *context);
 /* From `*offset` to the end. No file is no error. */
@@ -59,9 +63,12 @@ int day_file_open(const struct directory *directory, const char *path);
 /* Appends, syncs and closes. Returns the new size. After a failure some lines may be there. */
 int64_t day_file_finish(const struct directory *directory, const char *path, int fd,
                         const struct text *lines);
+/* The same, for a file whose name is known to be durable. */
+int64_t day_file_append(int fd, const struct text *lines);
 
-/* The paths of every day file in a tree, oldest first. */
+/* The paths of every day file in a tree, compressed or not, oldest first. */
 int day_file_list(const struct directory *directory, struct name_list *paths);
+int day_file_list_day(const struct directory *directory, int32_t day, struct name_list *paths);
 /*
  * "state/FOLDER/YYYY-MM-DD-HOST-jobs.jsonl", for what is kept about a day file. The caller frees
  * it.

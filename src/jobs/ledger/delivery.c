@@ -3,13 +3,13 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/file.h"
-#include "common/scan.h"
+#include "jobs/ledger/archive_files.h"
 #include "jobs/ledger/day_file.h"
 #include "jobs/ledger/day_index.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/message.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -44,8 +44,9 @@ bool sweep_check(struct sweep *sweep, int64_t status, const char *verb,
 {
     sweep_progress(sweep);
     if (status < 0)
-        sweep_fail(sweep, alloc_format("cannot %s %s%s%s: %s", verb, directory->root,
-                                       path[0] != '\0' ? "/" : "", path, strerror((int)-status)));
+        sweep_fail(sweep,
+                   alloc_format("cannot %s %s%s%s: %s", verb, directory->root,
+                                path[0] != '\0' ? "/" : "", path, decompress_error((int)status)));
     return status >= 0;
 }
 
@@ -147,98 +148,20 @@ void central_open(struct sweep *sweep)
         directory_close(&sweep->central);
 }
 
-/* YYYY/MM/DD/JOB/HOST/START */
-enum { ARCHIVE_DEPTH = 6, OWN_FOLDERS = 2, COPY_BYTES = 1 << 20 };
-
-/* Null too for a path that could lead anywhere else. */
-static const char *archive_of(const json_t *record)
+bool central_has_unpacked(struct sweep *sweep, int32_t day)
 {
-    const char *path = json_string_value(json_object_get(record, "archive"));
-    if (path == NULL || !isdigit((uint8_t)path[0]))
-        return NULL;
-    size_t depth = 1;
-    for (const char *slash = path; (slash = strchr(slash, '/')) != NULL; depth++) {
-        if (strchr("./", *++slash) != NULL)
-            return NULL;
-    }
-    return depth == ARCHIVE_DEPTH ? path : NULL;
-}
-
-static bool list_files(struct sweep *sweep, const struct directory *directory, const char *archive,
-                       struct name_list *files)
-{
-    const char *name = strrchr(archive, '/') + 1;
-    char *folder = alloc_format("%.*s", (int)(name - 1 - archive), archive);
-    bool listed = sweep_check(sweep, directory_list(directory, folder, name, "", files), "read",
-                              directory, folder);
-    free(folder);
-    return listed;
-}
-
-static int copy_bytes(const struct sweep *sweep, int from_fd, int to_fd)
-{
-    struct text block = {.data = alloc_zeroed(COPY_BYTES, 1)};
-    int status = 0;
-    for (ssize_t got = 0; status == 0 && (got = read(from_fd, block.data, COPY_BYTES)) != 0;) {
-        block.length = (size_t)got;
-        status = got < 0 ? -errno : file_write_all(to_fd, &block);
-        sweep_progress(sweep);
-    }
-    text_free(&block);
-    return status;
-}
-
-static bool deliver_file(struct sweep *sweep, const char *path)
-{
-    int64_t size = directory_size(&sweep->spool, path);
-    if (size >= 0 && directory_size(&sweep->central, path) == size)
-        return true;
-    int from_fd = openat(sweep->spool.fd, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (from_fd < 0)
-        return sweep_check(sweep, -errno, "read", &sweep->spool, path);
-    char *draft = directory_temporary_name(path);
-    int status = directory_create(&sweep->central, draft, O_WRONLY | O_TRUNC);
-    if (status >= 0)
-        status =
-            directory_commit(&sweep->central, path, status, copy_bytes(sweep, from_fd, status));
-    free(draft);
-    close(from_fd);
-    return sweep_check(sweep, status, "write", &sweep->central, path);
-}
-
-bool archive_deliver(struct sweep *sweep, const json_t *record)
-{
-    const char *archive = archive_of(record);
-    if (archive == NULL)
-        return true;
-    struct name_list files = {0};
-    bool done = list_files(sweep, &sweep->spool, archive, &files);
-    for (size_t i = 0; i < files.count && done; i++)
-        done = deliver_file(sweep, files.names[i]);
-    name_list_free(&files);
-    return done;
-}
-
-bool archive_remove(struct sweep *sweep, const struct directory *directory, const json_t *record)
-{
-    const char *archive = archive_of(record);
-    if (archive == NULL)
-        return true;
-    struct name_list files = {0};
-    bool done = list_files(sweep, directory, archive, &files);
-    for (size_t i = 0; i < files.count && done; i++) {
-        int status =
-            unlinkat(directory->fd, files.names[i], 0) == 0 || errno == ENOENT ? 0 : -errno;
-        done = sweep_check(sweep, status, "remove", directory, files.names[i]);
-    }
-    name_list_free(&files);
-    directory_remove_empty(directory, archive, OWN_FOLDERS);
-    return done;
+    char *packed = ledger_packed_day(sweep->central.root, day);
+    bool is_unpacked = packed == NULL;
+    if (!is_unpacked)
+        sweep_fail(sweep, alloc_format("cannot read %s: " LEDGER_PACKED_DAY, packed));
+    free(packed);
+    return is_unpacked;
 }
 
 struct archive_run {
     struct sweep *sweep;
-    struct delivery_offsets *offsets;
+    int64_t done; /* the offset */
+    size_t delivered;
     size_t failures;
     size_t outlived;
 };
@@ -250,27 +173,33 @@ static bool deliver_archive_of(void *context, const struct ledger_line *line)
 {
     struct archive_run *run = context;
     json_t *record = ledger_line_is_step(line) ? NULL : ledger_line_parse(line);
-    if (json_object_get(record, "archive") != NULL) {
+    if (archive_of(record) != NULL) {
         if (sweep_has_outlived(run->sweep, ledger_record_time(record, "end"),
                                run->sweep->config->keep_archives_ns))
             run->outlived++;
-        else if (!archive_deliver(run->sweep, record))
+        else if (archive_deliver(run->sweep, archive_of(record)))
+            run->delivered++;
+        else
             run->failures++;
     }
     json_decref(record);
     if (run->failures == 0)
-        run->offsets->archived = line->end;
+        run->done = line->end;
     return run->failures < MAX_FAILURES;
 }
 
+/* One sync serves for all the files and folders, however many jobs have ended. */
 void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,
                       struct delivery_offsets *offsets)
 {
-    struct archive_run run = {sweep, offsets};
     int64_t offset = offsets->archived;
+    struct archive_run run = {sweep, offset};
     sweep_check(sweep,
                 day_file_read(&sweep->spool, day_file, &offset, size, deliver_archive_of, &run),
                 "read", &sweep->spool, day_file);
+    if (run.delivered == 0 ||
+        sweep_check(sweep, directory_sync_all(&sweep->central), "sync", &sweep->central, ""))
+        offsets->archived = run.failures > 0 ? run.done : offset;
     if (run.outlived > 0)
         message_print("%s: archives that are already older than keep_archives are not "
                       "delivered: %zu",
@@ -278,6 +207,9 @@ void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,
 }
 
 struct record_run {
+    struct sweep *sweep;
+    char *path; /* in the central folder, which is never compressed */
+    int fd;     /* of that, or negative while it does not exist */
     struct idset there;
     struct text lacking;
 };
@@ -290,33 +222,66 @@ static bool gather_if_lacking(void *context, const struct ledger_line *line)
     return true;
 }
 
-/* The central day file itself says what it has, so a crash at any point cannot double or lose a
- * line.
- */
+static bool open_central_file(struct record_run *run)
+{
+    run->fd = day_file_open(&run->sweep->central, run->path);
+    return sweep_check(run->sweep, run->fd, "write", &run->sweep->central, run->path);
+}
+
+/* The plain file is opened first, since repairing its end can complete a record. */
+static bool read_central_ids(struct record_run *run)
+{
+    const struct directory *central = &run->sweep->central;
+    struct name_list forms = {0};
+    find_forms(central->fd, run->path, &forms);
+    bool done = true;
+    for (size_t i = 0; i < forms.count && done; i++) {
+        const char *form = forms.names[i];
+        done = (name_is_compressed(form) || open_central_file(run)) &&
+               sweep_check(run->sweep, day_file_read_ids(central, form, &(int64_t){0}, &run->there),
+                           "read", central, form);
+    }
+    name_list_free(&forms);
+    return done;
+}
+
+static bool append_lacking(struct record_run *run, bool is_news, bool is_name_durable)
+{
+    const struct directory *central = &run->sweep->central;
+    is_name_durable = is_name_durable && run->fd >= 0;
+    if (run->fd < 0 && run->lacking.length == 0)
+        return true;
+    if (run->fd < 0 && !open_central_file(run))
+        return false;
+    /* Before, in case this node never comes back, and after, in case another has made it since. */
+    if (run->lacking.length > 0)
+        day_index_drop(central, run->path);
+    int64_t status = is_name_durable ? day_file_append(run->fd, &run->lacking)
+                                     : day_file_finish(central, run->path, run->fd, &run->lacking);
+    run->fd = -1;
+    /* New lines may be there already, from a sweep that was cut short. */
+    int dropped = is_news || run->lacking.length > 0 ? day_index_drop(central, run->path) : 0;
+    return sweep_check(run->sweep, status < 0 ? status : dropped, "write", central, run->path);
+}
+
+/* The central day file itself says what it has, so no crash can double or lose a line. */
 static bool add_lacking(struct sweep *sweep, const char *day_file, int64_t *offset, int64_t size,
                         bool is_news)
 {
-    int fd = day_file_open(&sweep->central, day_file);
-    if (!sweep_check(sweep, fd, "write", &sweep->central, day_file))
-        return false;
-    struct record_run run = {0};
-    int64_t central_offset = 0;
-    bool gathered =
-        sweep_check(sweep,
-                    day_file_read_ids(&sweep->central, day_file, &central_offset, &run.there),
-                    "read", &sweep->central, day_file) &&
+    struct record_run run = {sweep, plain_name(day_file), -1};
+    bool has_delivered_before = *offset > 0;
+    bool done =
+        read_central_ids(&run) &&
         sweep_check(sweep,
                     day_file_read(&sweep->spool, day_file, offset, size, gather_if_lacking, &run),
-                    "read", &sweep->spool, day_file);
-    int64_t status = day_file_finish(&sweep->central, day_file, fd, &run.lacking);
-    /*
-     * New lines may be there already, from a sweep that was cut short before it came to the index.
-     */
-    int dropped = is_news || run.lacking.length > 0 ? day_index_drop(&sweep->central, day_file) : 0;
+                    "read", &sweep->spool, day_file) &&
+        append_lacking(&run, is_news, has_delivered_before);
+    if (run.fd >= 0)
+        close(run.fd);
     idset_free(&run.there);
     text_free(&run.lacking);
-    return sweep_check(sweep, status < 0 ? status : dropped, "write", &sweep->central, day_file) &&
-           gathered;
+    free(run.path);
+    return done;
 }
 
 void deliver_records(struct sweep *sweep, const char *day_file, int64_t size,

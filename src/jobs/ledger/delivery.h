@@ -18,6 +18,7 @@ struct sweep {
     uint64_t mount;
     int64_t now_ns;
     char *error;
+    struct removals removals; /* in this sweep */
 };
 
 /* How long a sweep may get nowhere before it is given up. */
@@ -36,12 +37,8 @@ bool sweep_has_outlived(const struct sweep *sweep, int64_t end_ns, int64_t keep_
 
 /* Opens `sweep->central` and sets `sweep->mount`, or sets the sweep's error. */
 void central_open(struct sweep *sweep);
-
-/* The files of the archive that a record names. */
-
-/* Each is true if there is nothing left to do, as for a record without an archive. */
-bool archive_deliver(struct sweep *sweep, const json_t *record);
-bool archive_remove(struct sweep *sweep, const struct directory *directory, const json_t *record);
+/* False, with the sweep's error, if the day's folder has been packed: what it holds is unknown. */
+bool central_has_unpacked(struct sweep *sweep, int32_t day);
 
 /* Each goes from its saved offset up to `size`, and moves that offset as far as it got. */
 void deliver_archives(struct sweep *sweep, const char *day_file, int64_t size,

@@ -31,12 +31,15 @@ struct delivery_offsets delivery_offsets_read(const struct directory *spool, con
         valid = scan_literal(&at, " ") && scan_number(&at, &numbers[i]) &&
                 (i < 2 || numbers[i] <= (uint64_t)size);
     }
-    valid = valid && *at == '\n' && numbers[0] == empty.central;
+    valid = valid && scan_literal(&at, "\n") && numbers[0] == empty.central;
+    /* Version 0.1.0 has no second line. What it has delivered stays as it is. */
+    uint64_t compressed = numbers[3];
+    valid = valid && (!scan_number(&at, &compressed) || compressed <= (uint64_t)size);
     text_free(&content);
     if (!valid)
         return empty;
-    return (struct delivery_offsets){numbers[0], numbers[1], (int64_t)numbers[2],
-                                     (int64_t)numbers[3], (int64_t)numbers[4]};
+    return (struct delivery_offsets){numbers[0],          numbers[1],          (int64_t)numbers[2],
+                                     (int64_t)numbers[3], (int64_t)numbers[4], (int64_t)compressed};
 }
 
 int delivery_offsets_write(const struct directory *spool, const char *day_file,
@@ -47,7 +50,11 @@ int delivery_offsets_write(const struct directory *spool, const char *day_file,
     text_append_format(&content, "1 %" PRIu64 " %" PRIu64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
                        offsets->central, offsets->mount, offsets->delivered, offsets->archived,
                        offsets->pruned);
-    int status = directory_replace(spool, path, &content);
+    text_append_format(&content, "%" PRId64 "\n", offsets->compressed);
+    /* One that is lost in a power cut only has the work done again. */
+    struct directory unsynced = *spool;
+    unsynced.syncs_later = true;
+    int status = directory_replace(&unsynced, path, &content);
     text_free(&content);
     free(path);
     return status;
@@ -65,19 +72,35 @@ int delivery_offsets_remove(const struct directory *spool, const char *day_file)
 
 enum { STATUS_BYTES = 1024 };
 
+void removals_describe(struct text *text, const struct removals *removals, const char *spool)
+{
+    text_append_format(text,
+                       "the disk of %s ran low, so the oldest archives were removed: %" PRId64
+                       " in all, %" PRId64 " with no other copy. Their records are kept",
+                       spool, removals->count, removals->only_copies);
+}
+
+static void scan_three(const char **at, int64_t *first, int64_t *second, int64_t *third)
+{
+    int64_t *const numbers[] = {first, second, third};
+    uint64_t number = 0;
+    for (size_t i = 0; i < COUNT_OF(numbers) && scan_number(at, &number); i++) {
+        *numbers[i] = (int64_t)MIN(number, INT64_MAX / 2);
+        scan_literal(at, " ");
+    }
+}
+
 struct delivery_status delivery_status_read(const struct directory *spool)
 {
     struct delivery_status delivery = {0};
-    int64_t *const times[] = {&delivery.began_ns, &delivery.ended_ns, &delivery.succeeded_ns};
     struct text content = {0};
     file_read_at(spool->fd, STATUS_FILE, STATUS_BYTES, &content);
     const char *at = text_string(&content);
-    uint64_t time_ns = 0;
-    for (size_t i = 0; i < COUNT_OF(times) && scan_number(&at, &time_ns); i++) {
-        *times[i] = (int64_t)MIN(time_ns, INT64_MAX);
-        scan_literal(&at, " ");
-    }
+    scan_three(&at, &delivery.began_ns, &delivery.ended_ns, &delivery.succeeded_ns);
     snprintf(delivery.error, sizeof delivery.error, "%.*s", (int)strcspn(at, "\n"), at);
+    at = scan_next_line(at);
+    struct removals *removals = &delivery.removals;
+    scan_three(&at, &removals->last_ns, &removals->count, &removals->only_copies);
     text_free(&content);
     return delivery;
 }
@@ -91,6 +114,8 @@ void delivery_status_write(const struct directory *spool, const struct delivery_
     text_append_format(&content, "%019" PRId64 " %019" PRId64 " %019" PRId64 " %s",
                        delivery->began_ns, delivery->ended_ns, delivery->succeeded_ns,
                        delivery->error);
+    text_append_format(&content, "\n%" PRId64 " %" PRId64 " %" PRId64, delivery->removals.last_ns,
+                       delivery->removals.count, delivery->removals.only_copies);
     while (content.length < STATUS_BYTES)
         text_append(&content, "\n");
     file_write_all(fd, &content);
@@ -109,8 +134,8 @@ static bool count_line(void *context, const struct ledger_line *line)
     struct backlog *backlog = counting->backlog;
     json_t *record = ledger_line_parse(line);
     bool record_waits = line->end > counting->offsets.delivered;
-    bool archive_waits =
-        line->end > counting->offsets.archived && json_object_get(record, "archive") != NULL;
+    bool archive_waits = line->end > MAX(counting->offsets.archived, counting->offsets.pruned) &&
+                         json_object_get(record, "archive") != NULL;
     backlog->records += record_waits;
     backlog->archives += archive_waits;
     int64_t end_ns = ledger_record_time(record, "end");

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/scan.h"
+#include "jobs/ledger/decompress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -41,6 +42,8 @@ static char *parent_of(const char *path)
 
 int directory_sync_name(const struct directory *directory, const char *path)
 {
+    if (directory->syncs_later)
+        return 0;
     char *parent = parent_of(path);
     int fd = openat(directory->fd, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Some file servers cannot sync a folder, having no need to. */
@@ -49,6 +52,18 @@ int directory_sync_name(const struct directory *directory, const char *path)
         close(fd);
     free(parent);
     return status;
+}
+
+int directory_sync_all(const struct directory *directory)
+{
+    return syncfs(directory->fd) != 0 ? -errno : 0;
+}
+
+bool directory_is_written_back(const struct directory *directory, const char *path)
+{
+    struct stat file;
+    return fstatat(directory->fd, path, &file, 0) == 0 &&
+           clock_wall() - file.st_mtime * SECOND > HOUR;
 }
 
 /* Without the umask, not with chmod: another node may need the folder the moment it is there. */
@@ -115,7 +130,7 @@ char *directory_temporary_name(const char *path)
 
 int directory_commit(const struct directory *directory, const char *path, int draft_fd, int status)
 {
-    if (status >= 0 && fsync(draft_fd) != 0)
+    if (status >= 0 && !directory->syncs_later && fsync(draft_fd) != 0)
         status = -errno;
     if (close(draft_fd) != 0 && status >= 0)
         status = -errno;
@@ -143,30 +158,82 @@ int64_t directory_size(const struct directory *directory, const char *path)
     return fstatat(directory->fd, path, &status, 0) == 0 ? status.st_size : -errno;
 }
 
-bool directory_is_nearly_full(const struct directory *directory)
+/* What should stay free: a part of the disk, up to a limit. */
+struct margin {
+    uint64_t percent;
+    uint64_t max_bytes;
+    uint64_t max_files;
+};
+
+static const struct margin for_records = {5, 64 << 20, 1000};
+static const struct margin low_mark = {10, 1024 << 20, 10000};
+static const struct margin after_removal = {15, 1536 << 20, 15000};
+
+/* Negative where there is room to spare. A file system may not tell its size, or count no files. */
+static struct disk_space lacking(const struct directory *directory, struct margin margin)
 {
+    struct disk_space lack = {INT64_MIN, INT64_MIN};
     struct statvfs disk;
-    if (fstatvfs(directory->fd, &disk) != 0 || disk.f_frsize == 0)
-        return false;
-    return disk.f_bavail < MIN(disk.f_blocks / 20, (64 << 20) / disk.f_frsize) ||
-           disk.f_favail < MIN(disk.f_files / 20, 1000);
+    if (fstatvfs(directory->fd, &disk) != 0)
+        return lack;
+    uint64_t block = disk.f_frsize;
+    if (disk.f_blocks > 0 && block > 0)
+        lack.bytes = (int64_t)MIN(disk.f_blocks * block / 100 * margin.percent, margin.max_bytes) -
+                     (int64_t)(MIN(disk.f_bavail, INT64_MAX / block) * block);
+    if (disk.f_files > 0)
+        lack.files = (int64_t)MIN(disk.f_files / 100 * margin.percent, margin.max_files) -
+                     (int64_t)MIN(disk.f_favail, INT64_MAX);
+    return lack;
 }
 
+bool directory_has_room(const struct directory *directory, size_t archive_bytes)
+{
+    struct disk_space lack = lacking(directory, for_records);
+    return lack.bytes + (int64_t)archive_bytes <= 0 && lack.files <= 0;
+}
+
+bool directory_is_nearly_full(const struct directory *directory)
+{
+    return !directory_has_room(directory, 0);
+}
+
+bool directory_is_low(const struct directory *directory)
+{
+    struct disk_space lack = lacking(directory, low_mark);
+    return lack.bytes > 0 || lack.files > 0;
+}
+
+struct disk_space directory_shortfall(const struct directory *directory)
+{
+    struct disk_space lack = lacking(directory, low_mark);
+    struct disk_space wanted = lacking(directory, after_removal);
+    return (struct disk_space){lack.bytes > 0 ? wanted.bytes : 0,
+                               lack.files > 0 ? wanted.files : 0};
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* A day's folder has a folder for each job, so only the names that match are sorted. */
 int directory_list(const struct directory *directory, const char *folder, const char *prefix,
                    const char *suffix, struct name_list *paths)
 {
     struct dirent **entries = NULL;
-    int count = scandirat(directory->fd, folder, &entries, NULL, alphasort);
+    int count = scandirat(directory->fd, folder, &entries, NULL, NULL);
     if (count < 0)
         return errno == ENOENT ? 0 : -errno;
-    paths->names = alloc_resized(paths->names, paths->count + (size_t)count + 1, sizeof(char *));
+    size_t first = paths->count;
+    paths->names = alloc_resized(paths->names, first + (size_t)count + 1, sizeof(char *));
     for (int i = 0; i < count; i++) {
         const char *rest = entries[i]->d_name;
-        if (rest[0] != '.' && scan_literal(&rest, prefix) && scan_ends_with(rest, suffix))
+        if (rest[0] != '.' && scan_literal(&rest, prefix) && plain_name_ends_with(rest, suffix))
             paths->names[paths->count++] = alloc_format("%s/%s", folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
+    qsort(paths->names + first, paths->count - first, sizeof(char *), compare_names);
     return 0;
 }
 

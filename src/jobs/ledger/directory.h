@@ -12,6 +12,12 @@ struct directory {
     int fd;
     mode_t dir_mode;
     mode_t file_mode;
+    bool syncs_later; /* no change is durable until directory_sync_all */
+};
+
+struct disk_space {
+    int64_t bytes;
+    int64_t files;
 };
 
 /* `root` must exist, and outlast the directory. */
@@ -25,6 +31,10 @@ int directory_make_folder(const struct directory *directory, const char *path);
 int directory_create(const struct directory *directory, const char *path, int flags);
 /* Makes the file's name, or its absence, durable. */
 int directory_sync_name(const struct directory *directory, const char *path);
+/* One call for all that has been written to the file system, by any process. */
+int directory_sync_all(const struct directory *directory);
+/* Whether the file was last changed so long ago that any file system has written it out. */
+bool directory_is_written_back(const struct directory *directory, const char *path);
 
 /* Where a file is written before it gets its name. The caller frees it. */
 char *directory_temporary_name(const char *path);
@@ -35,8 +45,16 @@ int directory_replace(const struct directory *directory, const char *path,
 
 /* -ENOENT for no such file. */
 int64_t directory_size(const struct directory *directory, const char *path);
+
+/* The last twentieth of the disk, or 64 MiB if that is less, is left to records. */
+bool directory_has_room(const struct directory *directory, size_t archive_bytes);
 bool directory_is_nearly_full(const struct directory *directory);
-/* The paths in a folder whose names start and end so, in order. No folder is no error. */
+/* Whether less than a tenth is free, or less than 1 GiB on a large disk: old archives must go. */
+bool directory_is_low(const struct directory *directory);
+/* What must then be freed. That is half as much again, so that it lasts for a while. */
+struct disk_space directory_shortfall(const struct directory *directory);
+
+/* The paths in a folder whose plain names start and end so, in order. No folder is no error. */
 int directory_list(const struct directory *directory, const char *folder, const char *prefix,
                    const char *suffix, struct name_list *paths);
 /* Removes the folders above `path`, as far as they are empty. */

@@ -1,8 +1,10 @@
 #include "jobs/ledger/layout.h"
 
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/scan.h"
 #include "common/text.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/message.h"
 
 #include <ctype.h>
@@ -11,6 +13,8 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 /* Room is left for the suffixes of ledgers and drafts. */
 enum { LONGEST_NAME = NAME_MAX - 64 };
@@ -106,6 +110,29 @@ static int32_t day_of_date(int32_t year, int32_t month, int32_t day)
     return 365 * (year - 1970) + leap_days + before[month - 1] + (leap && month > 2) + day - 1;
 }
 
+int32_t ledger_day_of_path(const char *path)
+{
+    return day_of_date(digits_at(path, 4), digits_at(path + 5, 2), digits_at(path + 8, 2));
+}
+
+static bool is_packed(const char *name)
+{
+    return plain_name_ends_with(name, ".tar") || scan_ends_with(name, ".tgz") ||
+           scan_ends_with(name, ".zip");
+}
+
+char *ledger_packed_day(const char *root, int32_t day)
+{
+    char *folder = ledger_day_folder(root, day);
+    glob_t found = access(folder, F_OK) != 0 ? file_find(folder, ".*") : (glob_t){0};
+    char *packed = NULL;
+    for (size_t i = 0; i < found.gl_pathc && packed == NULL; i++)
+        packed = is_packed(found.gl_pathv[i]) ? alloc_string(found.gl_pathv[i]) : NULL;
+    globfree(&found);
+    free(folder);
+    return packed;
+}
+
 struct day_list {
     int32_t *days;
     size_t count;
@@ -118,7 +145,7 @@ static int add_days(struct day_list *list, const char *path, int32_t date[3], si
     if (depth == 3) {
         int32_t day = day_of_date(date[0], date[1], date[2]);
         list->days = alloc_room(list->days, &list->capacity, list->count + 1, sizeof day);
-        if (day >= 0)
+        if (day >= 0 && (list->count == 0 || list->days[list->count - 1] != day))
             list->days[list->count++] = day;
         return 0;
     }
@@ -130,7 +157,8 @@ static int add_days(struct day_list *list, const char *path, int32_t date[3], si
     size_t width = depth == 0 ? 4 : 2;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        date[depth] = strlen(name) == width ? digits_at(name, width) : -1;
+        size_t length = depth == 2 && is_packed(name) ? strcspn(name, ".") : strlen(name);
+        date[depth] = length == width ? digits_at(name, width) : -1;
         if (status == 0 && date[depth] > 0) {
             char *child = alloc_format("%s/%s", path, name);
             status = add_days(list, child, date, depth + 1);
@@ -240,4 +268,22 @@ struct run ledger_mark(const char *cluster, const char *host, const char *kind,
     run_set_number(&mark, FIELD_END, period.until_ns);
     run_ensure_record_id(&mark);
     return mark;
+}
+
+/* A job of no length may be a cgroup that was left behind before recording began. */
+bool ledger_shows_node(const struct run *run, int32_t day)
+{
+    return run_has(run, FIELD_HOST) && ledger_day_of(run_until(run)) == day &&
+           (run->type == RUN_MARK || run_start(run) < run_until(run));
+}
+
+bool ledger_is_midnight(const struct run *run)
+{
+    return run->type == RUN_MARK && run_text_is(run, FIELD_MARK, "midnight");
+}
+
+int64_t ledger_first_time(const struct run *run)
+{
+    return run_has(run, FIELD_SUBMIT) ? MIN(run_number(run, FIELD_SUBMIT), run_start(run))
+                                      : run_start(run);
 }

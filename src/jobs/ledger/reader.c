@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/scan.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scanner.h"
 #include "jobs/model/member_id.h"
@@ -320,9 +321,9 @@ static void warn_of_line(struct ledger_reader *reader, const struct file_positio
                  at->line_number, cause);
 }
 
-static void warn_of_file(struct ledger_reader *reader, const char *path, const char *cause)
+static void warn_of_file(struct warnings *warnings, const char *path, const char *cause)
 {
-    warnings_add(reader->warnings, WARNING_UNREADABLE, "cannot read %s: %s", path, cause);
+    warnings_add(warnings, WARNING_UNREADABLE, "cannot read %s: %s", path, cause);
 }
 
 static void read_lines(struct ledger_reader *reader, struct file_position *at, const char *line,
@@ -349,19 +350,18 @@ static void read_lines(struct ledger_reader *reader, struct file_position *at, c
     text_free(&error);
 }
 
-/* Returns an errno value. The last line is read even without its newline. */
-static int read_contents(struct ledger_reader *reader, struct file_position *at, int fd)
+/* Returns a negative errno value. The last line is read even without its newline. */
+static int read_contents(struct ledger_reader *reader, struct file_position *at, FILE *stream)
 {
     char *buffer = reader->buffer;
     size_t held = 0; /* the start of a line */
     bool is_too_long = false;
     for (;;) {
-        ssize_t length = read(fd, buffer + held, READ_BYTES);
-        if (length < 0)
-            return errno;
+        size_t length = feof(stream) != 0 ? 0 : fread(buffer + held, 1, READ_BYTES, stream);
+        int status = ferror(stream) != 0 ? -errno : 0;
         char *fresh = buffer + held;
         char *end = fresh + length;
-        if (length == 0 && held > 0)
+        if (length == 0 && status == 0 && held > 0)
             *end++ = '\n';
 
         char *line = buffer;
@@ -376,44 +376,62 @@ static int read_contents(struct ledger_reader *reader, struct file_position *at,
             read_lines(reader, at, is_too_long ? first_end + 1 : buffer, line);
             is_too_long = false;
         }
-        if (length == 0)
-            return 0;
+        if (length == 0 || status < 0)
+            return status;
         held = is_too_long ? 0 : (size_t)(end - line);
         memmove(buffer, line, held);
     }
 }
 
-/* A name that was listed and cannot be found is a broken link, and records are missing. */
-static void read_file(struct ledger_reader *reader, struct file_position at, bool must_exist)
+/* False, and no warning, if it need not exist and does not. */
+static bool read_file(struct ledger_reader *reader, struct file_position at, bool must_exist)
 {
+    const char *path = at.path;
     /* Without O_NONBLOCK, a FIFO would hold this up for ever. */
-    int fd = open(at.path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct stat status = {0};
-    int error = fd < 0 || fstat(fd, &status) != 0 ? errno : 0;
-    if (fd >= 0 && error == 0 && S_ISREG(status.st_mode))
-        error = read_contents(reader, &at, fd);
-    else if (error == 0)
-        warn_of_file(reader, at.path, "it is not a plain file");
-    if (error != 0 && (must_exist || error != ENOENT))
-        warn_of_file(reader, at.path, strerror(error));
-    if (fd >= 0)
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat file = {0};
+    int status = fd < 0 || fstat(fd, &file) != 0 ? -errno : 0;
+    if (status == -ENOENT && !must_exist)
+        return false;
+    FILE *stream = NULL;
+    if (status == 0 && S_ISREG(file.st_mode))
+        status = decompress_open(fd, path, &stream);
+    else if (fd >= 0)
         close(fd);
+    if (stream != NULL) {
+        status = read_contents(reader, &at, stream);
+        fclose(stream);
+    }
+    if (status < 0 || !S_ISREG(file.st_mode))
+        warn_of_file(reader->warnings, path,
+                     status < 0 ? decompress_error(status) : "it is not a plain file");
+    return true;
+}
+
+void ledger_read_listed(struct ledger_reader *reader, const char *path, uint32_t ledger,
+                        struct run_list *runs)
+{
+    read_file(reader, (struct file_position){path, 1, ledger, runs}, true);
 }
 
 void ledger_read_file(struct ledger_reader *reader, const char *path, uint32_t ledger,
                       struct run_list *runs)
 {
-    read_file(reader, (struct file_position){path, 1, ledger, runs}, false);
+    struct name_list forms = {0};
+    find_forms(AT_FDCWD, path, &forms);
+    for (size_t i = 0; i < forms.count; i++)
+        ledger_read_listed(reader, forms.names[i], ledger, runs);
+    name_list_free(&forms);
 }
 
-static bool is_compressed(const char *name)
+void ledger_read_indexed(struct ledger_reader *reader, const char *path, uint32_t ledger,
+                         struct run_list *runs)
 {
-    static const char *const suffixes[] = {".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        if (scan_ends_with(name, suffixes[i]))
-            return true;
-    }
-    return false;
+    if (read_file(reader, (struct file_position){path, 1, ledger, runs}, false))
+        return;
+    char *plain = plain_name(path);
+    ledger_read_file(reader, plain, ledger, runs);
+    free(plain);
 }
 
 static int holds_records(const struct dirent *entry)
@@ -423,25 +441,43 @@ static int holds_records(const struct dirent *entry)
            (strstr(name, LEDGER_SUFFIX) != NULL || scan_literal(&name, SCHEDULER_JOBS_FILE));
 }
 
-void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day, uint32_t ledger,
-                     struct run_list *runs)
+void ledger_list_day(struct warnings *warnings, const char *root, int32_t day,
+                     struct name_list *paths)
 {
     char *folder = ledger_day_folder(root, day);
     struct dirent **files = NULL;
     int count = scandir(folder, &files, holds_records, alphasort);
     if (count < 0 && errno != ENOENT)
-        warn_of_file(reader, folder, strerror(errno));
+        warn_of_file(warnings, folder, strerror(errno));
+    char *packed = count < 0 ? ledger_packed_day(root, day) : NULL;
+    if (packed != NULL)
+        warn_of_file(warnings, packed, LEDGER_PACKED_DAY);
     for (int i = 0; i < count; i++) {
         char *path = alloc_format("%s/%s", folder, files[i]->d_name);
-        if (scan_ends_with(path, LEDGER_SUFFIX) || scan_ends_with(path, "/" SCHEDULER_JOBS_FILE))
-            read_file(reader, (struct file_position){path, 1, ledger, runs}, true);
-        else if (is_compressed(path))
-            warn_of_file(reader, path, "it is compressed");
+        bool is_day_file = plain_name_ends_with(path, LEDGER_SUFFIX) ||
+                           plain_name_ends_with(path, "/" SCHEDULER_JOBS_FILE);
+        if (is_day_file && decompress_check_name(path) == 0)
+            name_list_add(paths, path, SIZE_MAX);
+        else if (name_is_compressed(path))
+            warn_of_file(warnings, path,
+                         is_day_file ? decompress_error(ERROR_OTHER_COMPRESSION)
+                                     : "it is compressed, and not named as a day file");
         free(path);
         free(files[i]);
     }
     free(files);
+    free(packed);
     free(folder);
+}
+
+void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day, uint32_t ledger,
+                     struct run_list *runs)
+{
+    struct name_list paths = {0};
+    ledger_list_day(reader->warnings, root, day, &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        ledger_read_listed(reader, paths.names[i], ledger, runs);
+    name_list_free(&paths);
 }
 
 struct ledger_reader *ledger_reader_new(struct record_filter filter, struct warnings *warnings)

@@ -21,12 +21,22 @@ struct record_filter {
 struct ledger_reader *ledger_reader_new(struct record_filter filter, struct warnings *warnings);
 void ledger_reader_free(struct ledger_reader *reader);
 
-/*
- * Both append to `runs`, with `ledger` in each. A run has its start and end, and its job or mark.
- * What does not exist is empty.
+/* Adds the paths of a day's files that can be read, and warns of those that cannot. */
+void ledger_list_day(struct warnings *warnings, const char *root, int32_t day,
+                     struct name_list *paths);
+
+/* These append to `runs`, with `ledger` in each. A run has its start and end, and its job or mark.
  */
+
+/* A name that was listed and cannot be found is a broken link, and gets a warning. */
+void ledger_read_listed(struct ledger_reader *reader, const char *path, uint32_t ledger,
+                        struct run_list *runs);
+/* The plain file and its compressed forms. Here and below, what does not exist is empty. */
 void ledger_read_file(struct ledger_reader *reader, const char *path, uint32_t ledger,
                       struct run_list *runs);
+/* A file that an index names, or else whatever it has been compressed or unpacked into since. */
+void ledger_read_indexed(struct ledger_reader *reader, const char *path, uint32_t ledger,
+                         struct run_list *runs);
 void ledger_read_day(struct ledger_reader *reader, const char *root, int32_t day, uint32_t ledger,
                      struct run_list *runs);
 

@@ -3,7 +3,9 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/scan.h"
+#include "jobs/ledger/archive_files.h"
 #include "jobs/ledger/day_index.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/delivery.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/written_ids.h"
@@ -20,21 +22,22 @@
 
 enum { DATE_FOLDERS = 3 };
 
-struct pruning {
-    struct sweep *sweep;
-    int64_t keep_ns;
-};
+static int64_t local_keep_ns(const struct record_config *config)
+{
+    return config->central != NULL ? config->keep_local_ns : config->keep_archives_ns;
+}
 
 static bool prune_if_due(void *context, const struct ledger_line *line)
 {
-    const struct pruning *pruning = context;
-    struct sweep *sweep = pruning->sweep;
+    struct sweep *sweep = context;
     json_t *record = ledger_line_parse(line);
+    const char *archive = archive_of(record);
     int64_t end_ns = ledger_record_time(record, "end");
-    bool done = sweep_has_outlived(sweep, end_ns, pruning->keep_ns) &&
-                (sweep_has_outlived(sweep, end_ns, sweep->config->keep_archives_ns) ||
-                 archive_deliver(sweep, record)) &&
-                archive_remove(sweep, &sweep->spool, record);
+    bool done = sweep_has_outlived(sweep, end_ns, local_keep_ns(sweep->config));
+    if (done && archive != NULL)
+        done = (sweep_has_outlived(sweep, end_ns, sweep->config->keep_archives_ns) ||
+                archive_confirm(sweep, archive)) &&
+               archive_remove(sweep, &sweep->spool, archive, NULL);
     json_decref(record);
     return done;
 }
@@ -42,16 +45,62 @@ static bool prune_if_due(void *context, const struct ledger_line *line)
 void retention_prune(struct sweep *sweep, const char *day_file, int64_t size,
                      struct delivery_offsets *offsets)
 {
-    struct pruning pruning = {sweep, sweep->config->keep_archives_ns};
-    /* When the disk is nearly full, delete local copies that were already delivered. */
-    if (sweep->config->central != NULL)
-        pruning.keep_ns =
-            directory_is_nearly_full(&sweep->spool) ? 0 : sweep->config->keep_local_ns;
-    if (pruning.keep_ns != KEEP_FOR_EVER && offsets->pruned < size) {
+    if (local_keep_ns(sweep->config) != KEEP_FOR_EVER && offsets->pruned < size) {
         int status =
-            day_file_read(&sweep->spool, day_file, &offsets->pruned, size, prune_if_due, &pruning);
+            day_file_read(&sweep->spool, day_file, &offsets->pruned, size, prune_if_due, sweep);
         sweep_check(sweep, status, "read", &sweep->spool, day_file);
     }
+}
+
+struct eviction {
+    struct sweep *sweep;
+    struct disk_space *lack;
+    int64_t archived; /* the offset */
+    bool can_confirm;
+};
+
+bool retention_lacks_room(struct disk_space lack)
+{
+    return lack.bytes > 0 || lack.files > 0;
+}
+
+/* One that cannot be removed is named, and must not keep the others on the disk. */
+static void evict(struct eviction *eviction, const json_t *record, bool was_delivered)
+{
+    struct sweep *sweep = eviction->sweep;
+    const char *archive = archive_of(record);
+    bool has_copy = !sweep_has_outlived(sweep, ledger_record_time(record, "end"),
+                                        sweep->config->keep_archives_ns) &&
+                    (eviction->can_confirm ? archive_confirm(sweep, archive) : was_delivered);
+    struct disk_space freed = {0};
+    archive_remove(sweep, &sweep->spool, archive, &freed);
+    eviction->lack->bytes -= freed.bytes;
+    eviction->lack->files -= freed.files;
+    sweep->removals.count += freed.files > 0;
+    sweep->removals.only_copies += freed.files > 0 && !has_copy;
+}
+
+static bool evict_if_needed(void *context, const struct ledger_line *line)
+{
+    struct eviction *eviction = context;
+    json_t *record = ledger_line_is_step(line) ? NULL : ledger_line_parse(line);
+    const char *archive = archive_of(record);
+    bool goes_on = archive == NULL || retention_lacks_room(*eviction->lack);
+    if (archive != NULL && goes_on)
+        evict(eviction, record, line->end <= eviction->archived);
+    json_decref(record);
+    return goes_on;
+}
+
+void retention_make_room(struct sweep *sweep, const char *day_file, int64_t size,
+                         struct delivery_offsets *offsets, struct disk_space *lack)
+{
+    struct eviction eviction = {sweep, lack, offsets->archived,
+                                sweep->central.fd >= 0 &&
+                                    central_has_unpacked(sweep, ledger_day_of_path(day_file))};
+    int status =
+        day_file_read(&sweep->spool, day_file, &offsets->pruned, size, evict_if_needed, &eviction);
+    sweep_check(sweep, status, "read", &sweep->spool, day_file);
 }
 
 bool retention_drop_day_file(struct sweep *sweep, const char *day_file, int64_t size)
@@ -103,6 +152,7 @@ static int64_t read_time(const struct sweep *sweep, const char *path)
 void retention_adopt(struct sweep *sweep, const char *day_file)
 {
     char *path = alloc_format(EXPIRED "%s", strrchr(day_file, '/'));
+    path[plain_name_length(path)] = '\0';
     /* Under a shorter keep_archives, what is delivered now would have been held back. */
     int64_t keep_ns = sweep->config->keep_archives_ns;
     if (directory_size(&sweep->spool, path) < 0 ||
@@ -123,8 +173,9 @@ static bool expire_if_due(void *context, const struct ledger_line *line)
     struct expiry *expiry = context;
     json_t *record = ledger_line_is_step(line) ? NULL : ledger_line_parse(line);
     int64_t end_ns = ledger_record_time(record, "end");
-    if (end_ns >= expiry->from_ns && end_ns <= expiry->until_ns)
-        expiry->failed = !archive_remove(expiry->sweep, &expiry->sweep->central, record);
+    if (end_ns >= expiry->from_ns && end_ns <= expiry->until_ns && archive_of(record) != NULL)
+        expiry->failed =
+            !archive_remove(expiry->sweep, &expiry->sweep->central, archive_of(record), NULL);
     json_decref(record);
     return !expiry->failed;
 }
@@ -138,6 +189,25 @@ static int32_t first_central_day(struct sweep *sweep, int32_t otherwise)
     return sweep_check(sweep, count, "read", &sweep->central, "") ? first : -1;
 }
 
+/* A day that cannot be read is not passed over, but tried again. */
+static void expire_day(struct expiry *expiry, int32_t day, const char *name)
+{
+    struct sweep *sweep = expiry->sweep;
+    char *day_file = ledger_day_path(NULL, day, name);
+    struct name_list forms = {0};
+    find_forms(sweep->central.fd, day_file, &forms);
+    expiry->failed = forms.count == 0 && !central_has_unpacked(sweep, day);
+    for (size_t i = 0; i < forms.count && !expiry->failed; i++) {
+        int status = day_file_read(&sweep->central, forms.names[i], &(int64_t){0}, INT64_MAX,
+                                   expire_if_due, expiry);
+        if (!sweep_check(sweep, status, "read", &sweep->central, forms.names[i]))
+            expiry->failed = true;
+    }
+    sweep_progress(sweep);
+    name_list_free(&forms);
+    free(day_file);
+}
+
 static void expire_host(struct sweep *sweep, const char *path)
 {
     struct expiry expiry = {sweep, read_time(sweep, path),
@@ -145,17 +215,8 @@ static void expire_host(struct sweep *sweep, const char *path)
     int32_t last_day = ledger_day_of(expiry.until_ns);
     int32_t day =
         expiry.from_ns > 0 ? ledger_day_of(expiry.from_ns) : first_central_day(sweep, last_day);
-    for (expiry.failed = day < 0; day <= last_day && !expiry.failed; day++) {
-        char *folder = ledger_day_folder(NULL, day);
-        char *day_file = alloc_format("%s%s", folder, strrchr(path, '/'));
-        int64_t offset = 0;
-        int status =
-            day_file_read(&sweep->central, day_file, &offset, INT64_MAX, expire_if_due, &expiry);
-        if (!sweep_check(sweep, status == -ENOENT ? 0 : status, "read", &sweep->central, day_file))
-            expiry.failed = true;
-        free(day_file);
-        free(folder);
-    }
+    for (expiry.failed = day < 0; day <= last_day && !expiry.failed; day++)
+        expire_day(&expiry, day, strrchr(path, '/') + 1);
     if (!expiry.failed && expiry.until_ns > expiry.from_ns)
         write_time(sweep, path, expiry.until_ns);
 }

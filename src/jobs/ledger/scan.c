@@ -1,9 +1,9 @@
 #include "jobs/ledger/scan.h"
 
 #include "common/alloc.h"
-#include "jobs/ledger/day_index.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/reader.h"
+#include "jobs/ledger/scan_plan.h"
 #include "jobs/model/job_stream.h"
 
 #include <pthread.h>
@@ -63,6 +63,8 @@ struct day_records {
 /* Threads that read days ahead, and hand them over in order. */
 struct read_ahead {
     const struct ledger_scan *scan;
+    struct scan_plan *plan;
+    size_t planned;
     size_t begun;
     size_t handed_over;
     struct day_records slots[MAX_THREADS + SPARE_DAYS];
@@ -72,13 +74,6 @@ struct read_ahead {
     pthread_mutex_t lock;
     pthread_cond_t changed;
 };
-
-/* A job of the period can have a later attempt, which says how it ended. */
-static bool is_skipped(const struct ledger_scan *scan, const char *root, int32_t day)
-{
-    return scan->skips_later_days && day * DAY - MAX_REQUEUE_NS >= scan->period.until_ns &&
-           day_index_earliest_start(root, day) >= scan->period.until_ns;
-}
 
 /* Called with the lock, which it releases while it reads. */
 static void read_next_day(struct read_ahead *ahead)
@@ -90,10 +85,7 @@ static void read_next_day(struct read_ahead *ahead)
     /* Most lines are steps, whose figures their job's record includes. */
     struct ledger_reader *reader = ledger_reader_new(
         (struct record_filter){OF_ANY_JOB | OF_MARK, .users = scan->users}, &day.warnings);
-    for (uint32_t i = 0; i < scan->ledgers->count; i++) {
-        if (!is_skipped(scan, scan->ledgers->names[i], scan->days[position]))
-            ledger_read_day(reader, scan->ledgers->names[i], scan->days[position], i, &day.runs);
-    }
+    scan_plan_read(ahead->plan, position, reader, &day.runs);
     ledger_reader_free(reader);
     pthread_mutex_lock(&ahead->lock);
     ahead->slots[position % ahead->slot_count] = day;
@@ -105,7 +97,7 @@ static void *read_days(void *argument)
     struct read_ahead *ahead = argument;
     pthread_mutex_lock(&ahead->lock);
     while (ahead->begun < ahead->scan->day_count) {
-        if (ahead->begun < ahead->handed_over + ahead->slot_count)
+        if (ahead->begun < MIN(ahead->planned, ahead->handed_over + ahead->slot_count))
             read_next_day(ahead);
         else
             pthread_cond_wait(&ahead->changed, &ahead->lock);
@@ -131,6 +123,10 @@ static void start_threads(struct read_ahead *ahead)
 static struct day_records next_day(struct read_ahead *ahead)
 {
     pthread_mutex_lock(&ahead->lock);
+    if (ahead->handed_over == ahead->planned) {
+        ahead->planned = scan_plan_extend(ahead->plan);
+        pthread_cond_broadcast(&ahead->changed);
+    }
     /* Login nodes limit each user's threads. */
     if (ahead->thread_count == 0)
         read_next_day(ahead);
@@ -164,15 +160,17 @@ static void show_progress(struct progress *progress, size_t days_read, size_t da
     fflush(stderr);
 }
 
-static void take_day(const struct ledger_scan *scan, int32_t day, struct day_records records,
-                     struct job_stream *stream)
+static void take_day(struct read_ahead *ahead, int32_t day, struct job_stream *stream)
 {
+    const struct ledger_scan *scan = ahead->scan;
+    struct day_records records = next_day(ahead);
     for (size_t i = 0; i < records.runs.count; i++) {
         struct run *run = records.runs.items[i];
         if (i + 6 < records.runs.count) {
             run_prefetch(records.runs.items[i + 6]);
             job_stream_prefetch(stream, records.runs.items[i + 3]);
         }
+        scan_plan_note(ahead->plan, run, day);
         if (scan->visit_record != NULL)
             scan->visit_record(run, day, scan->context);
         if (run->type != RUN_MARK)
@@ -189,20 +187,23 @@ static void take_day(const struct ledger_scan *scan, int32_t day, struct day_rec
 
 void ledger_scan_run(struct ledger_scan *scan)
 {
-    struct read_ahead ahead = {scan, .lock = PTHREAD_MUTEX_INITIALIZER,
+    struct read_ahead ahead = {scan, scan_plan_new(scan), .lock = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
     struct job_stream stream = {scan->visit_job, scan->context};
     struct progress progress = {0};
     start_threads(&ahead);
-    for (size_t i = 0; i < scan->more.count; i++)
+    for (size_t i = 0; i < scan->more.count; i++) {
+        scan_plan_note(ahead.plan, scan->more.items[i], INT32_MAX);
         job_stream_add(&stream, scan->more.items[i]);
+    }
     free(scan->more.items);
     for (size_t i = 0; i < scan->day_count; i++) {
         show_progress(&progress, i, scan->day_count);
-        take_day(scan, scan->days[i], next_day(&ahead), &stream);
+        take_day(&ahead, scan->days[i], &stream);
     }
     for (size_t i = 0; i < ahead.thread_count; i++)
         pthread_join(ahead.threads[i], NULL);
+    scan_plan_free(ahead.plan);
     job_stream_finish(&stream);
     if (progress.width > 0)
         fprintf(stderr, "\r%*s\r", progress.width - 1, "");

@@ -9,15 +9,17 @@
 struct ledger_scan {
     const struct name_list *ledgers;
     struct period period;
-    /* Sees each job's record and each mark as it is read, before any join. It may change them, or
-     * be null. */
+    /*
+     * Sees each job's record and each mark as it is read, before any join. It may change them, or
+     * be null. Outside the period it sees each node's newest record and midnight, its records next
+     * before and after the period, and every later mark but a midnight.
+     */
     void (*visit_record)(struct run *run, int32_t day, void *context);
     void (*visit_job)(const struct job *job, void *context);
     void *context;
     struct warnings *warnings;
     /* These may be left out. */
     const struct name_list *users; /* other users' jobs may be passed over */
-    bool skips_later_days;         /* those that hold no job of the period: their marks go unseen */
     struct run_list more;          /* runs from elsewhere, which the scan takes over */
 
     int32_t *days; /* newest first */

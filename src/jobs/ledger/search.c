@@ -56,7 +56,7 @@ static bool read_day(const struct job_search *job, int32_t day, struct run_list 
         if (!day_index_find(root.path, day, job->id, &files))
             ledger_read_day(job->reader, root.path, day, root.ledger, runs);
         for (size_t file = 0; file < files.count; file++)
-            ledger_read_file(job->reader, files.names[file], root.ledger, runs);
+            ledger_read_indexed(job->reader, files.names[file], root.ledger, runs);
         name_list_free(&files);
     }
     return runs->count > before;

@@ -2,7 +2,9 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "jobs/ledger/compression.h"
 #include "jobs/ledger/day_index.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/delivery.h"
 #include "jobs/ledger/delivery_state.h"
 #include "jobs/ledger/layout.h"
@@ -30,6 +32,8 @@
 /* How much of the day file is whole and safe on the disk. Only that may be delivered. */
 static int64_t settled_size(struct sweep *sweep, const char *day_file)
 {
+    if (name_is_compressed(day_file))
+        return directory_size(&sweep->spool, day_file);
     int lock = directory_lock(&sweep->spool, DAY_FILES_LOCK, DAY_FILES_LOCK_TIMEOUT_NS);
     if (!sweep_check(sweep, lock, "lock", &sweep->spool, DAY_FILES_LOCK))
         return lock;
@@ -45,13 +49,15 @@ static int64_t deliver_day_file(struct sweep *sweep, const char *day_file,
                                 struct delivery_offsets *offsets)
 {
     if (offsets->mount != sweep->mount)
-        *offsets = (struct delivery_offsets){.central = offsets->central, .mount = sweep->mount};
+        *offsets = (struct delivery_offsets){offsets->central, sweep->mount,
+                                             .compressed = offsets->compressed};
     int64_t size = directory_size(&sweep->spool, day_file);
     if (MIN(offsets->delivered, offsets->archived) == size)
         return size;
     size = settled_size(sweep, day_file);
     retention_adopt(sweep, day_file);
-    /* In this order, so that a reader who finds a record finds its archive. */
+    compress_ended(sweep, day_file, size, offsets);
+    /* In this order, so that a reader who finds a record finds its archive, even after a crash. */
     if (offsets->archived < size)
         deliver_archives(sweep, day_file, size, offsets);
     if (offsets->delivered < size)
@@ -59,22 +65,91 @@ static int64_t deliver_day_file(struct sweep *sweep, const char *day_file,
     return size;
 }
 
-static void sweep_day_file(struct sweep *sweep, const char *day_file)
+/* Each of these does one thing to a day file. It returns false if that is then gone. */
+typedef bool (*day_file_task)(struct sweep *sweep, const char *day_file,
+                              struct delivery_offsets *offsets, void *context);
+
+static bool deliver_and_prune(struct sweep *sweep, const char *day_file,
+                              struct delivery_offsets *offsets, void *context)
+{
+    (void)context;
+    if (!central_has_unpacked(sweep, ledger_day_of_path(day_file)))
+        return true;
+    int64_t size = deliver_day_file(sweep, day_file, offsets);
+    retention_prune(sweep, day_file, MIN(offsets->delivered, offsets->archived), offsets);
+    return offsets->pruned != size || !retention_drop_day_file(sweep, day_file, size);
+}
+
+static bool prune_and_compress(struct sweep *sweep, const char *day_file,
+                               struct delivery_offsets *offsets, void *context)
+{
+    (void)context;
+    int64_t size = directory_size(&sweep->spool, day_file);
+    if (sweep->config->central == NULL)
+        retention_prune(sweep, day_file, size, offsets);
+    /* If a crash took the record back, the recorder would need the plain files again. */
+    if (offsets->compressed < size && !directory_is_written_back(&sweep->spool, day_file))
+        size = settled_size(sweep, day_file);
+    compress_ended(sweep, day_file, size, offsets);
+    return true;
+}
+
+static bool make_room(struct sweep *sweep, const char *day_file, struct delivery_offsets *offsets,
+                      void *lack)
+{
+    int64_t size = directory_size(&sweep->spool, day_file);
+    if (!retention_lacks_room(*(struct disk_space *)lack) || offsets->pruned >= size)
+        return true;
+    retention_make_room(sweep, day_file, size, offsets, lack);
+    return sweep->central.fd < 0 || offsets->pruned != size ||
+           !central_has_unpacked(sweep, ledger_day_of_path(day_file)) ||
+           !retention_drop_day_file(sweep, day_file, size);
+}
+
+static void run_task(struct sweep *sweep, const char *day_file, day_file_task task, void *context)
 {
     struct delivery_offsets before =
         delivery_offsets_read(&sweep->spool, day_file, sweep->config->central);
     struct delivery_offsets offsets = before;
-    if (sweep->config->central == NULL) {
-        retention_prune(sweep, day_file, directory_size(&sweep->spool, day_file), &offsets);
-    } else {
-        int64_t size = deliver_day_file(sweep, day_file, &offsets);
-        retention_prune(sweep, day_file, MIN(offsets.delivered, offsets.archived), &offsets);
-        if (offsets.pruned == size && retention_drop_day_file(sweep, day_file, size))
-            return;
+    if (!task(sweep, day_file, &offsets, context) || memcmp(&before, &offsets, sizeof offsets) == 0)
+        return;
+    int status = delivery_offsets_write(&sweep->spool, day_file, &offsets);
+    /* Without the receipt the work is only done again, and this sweep may yet make room. */
+    sweep_check(sweep, status != -ENOSPC ? status : 0, "write the receipt of", &sweep->spool,
+                day_file);
+}
+
+/* Oldest first. A day that has an index has gained no record since an earlier sweep saw it. */
+static void run_on_day_files(struct sweep *sweep, bool skips_indexed, day_file_task task,
+                             void *context)
+{
+    int32_t *days = NULL;
+    int count = ledger_days(sweep->spool.root, &days);
+    sweep_check(sweep, count, "read", &sweep->spool, "");
+    for (int day = 0; day < count; day++) {
+        struct name_list day_files = {0};
+        if (!skips_indexed || !day_index_exists(sweep->spool.root, days[day]))
+            sweep_check(sweep, day_file_list_day(&sweep->spool, days[day], &day_files), "read",
+                        &sweep->spool, "");
+        for (size_t i = 0; i < day_files.count; i++)
+            run_task(sweep, day_files.names[i], task, context);
+        name_list_free(&day_files);
     }
-    if (memcmp(&before, &offsets, sizeof offsets) != 0)
-        sweep_check(sweep, delivery_offsets_write(&sweep->spool, day_file, &offsets),
-                    "write the receipt of", &sweep->spool, day_file);
+    free(days);
+}
+
+/* Compression comes first, since it may make all the room that is needed. */
+static void tidy_spool(struct sweep *sweep, bool is_thorough)
+{
+    const struct record_config *config = sweep->config;
+    bool skips_indexed = !is_thorough && config->central == NULL &&
+                         config->keep_archives_ns == KEEP_FOR_EVER &&
+                         !directory_is_low(&sweep->spool);
+    run_on_day_files(sweep, skips_indexed, prune_and_compress, NULL);
+    compress_running(sweep);
+    struct disk_space lack = directory_shortfall(&sweep->spool);
+    if (retention_lacks_room(lack))
+        run_on_day_files(sweep, false, make_room, &lack);
 }
 
 static bool cleanup_is_due(const struct sweep *sweep)
@@ -106,24 +181,43 @@ static void clean_up(struct sweep *sweep, const struct directory *ledger)
     free(days);
 }
 
+/* Said at once, since the server may yet hang. */
+static void note_removals(struct sweep *sweep)
+{
+    if (sweep->removals.count == 0)
+        return;
+    struct text words = {0};
+    removals_describe(&words, &sweep->removals, sweep->spool.root);
+    message_print("%s", words.data);
+    text_free(&words);
+    struct delivery_status delivery = delivery_status_read(&sweep->spool);
+    struct removals *all = &delivery.removals;
+    if (sweep->now_ns - all->last_ns > REMOVALS_REMEMBERED_NS)
+        *all = (struct removals){0};
+    *all = (struct removals){sweep->now_ns, all->count + sweep->removals.count,
+                             all->only_copies + sweep->removals.only_copies};
+    delivery_status_write(&sweep->spool, &delivery);
+}
+
 static void sweep_spool(struct sweep *sweep)
 {
     bool has_central = sweep->config->central != NULL;
-    if (has_central) {
+    if (has_central)
         central_open(sweep);
-        if (sweep->central.fd < 0)
-            return;
+    if (sweep->central.fd >= 0) {
         /* First, since it may make the room that delivery needs. */
         retention_expire_central(sweep);
+        run_on_day_files(sweep, false, deliver_and_prune, NULL);
     }
-    struct name_list day_files = {0};
-    if (has_central || sweep->config->keep_archives_ns != KEEP_FOR_EVER)
-        sweep_check(sweep, day_file_list(&sweep->spool, &day_files), "read", &sweep->spool, "");
-    for (size_t i = 0; i < day_files.count; i++)
-        sweep_day_file(sweep, day_files.names[i]);
-    name_list_free(&day_files);
-    if (cleanup_is_due(sweep))
-        clean_up(sweep, has_central ? &sweep->central : &sweep->spool);
+    const struct directory *ledger = has_central ? &sweep->central : &sweep->spool;
+    bool is_due = ledger->fd >= 0 && cleanup_is_due(sweep);
+    tidy_spool(sweep, is_due);
+    note_removals(sweep);
+    /* A full disk may have had no room for the receipts. */
+    if (sweep->central.fd >= 0 && sweep->removals.count > 0)
+        run_on_day_files(sweep, false, deliver_and_prune, NULL);
+    if (is_due)
+        clean_up(sweep, ledger);
     directory_close(&sweep->central);
 }
 
@@ -156,7 +250,18 @@ static bool work(struct sweep *sweep)
     return conclude(&sweep->spool, sweep->error);
 }
 
-static void become_worker(struct sweep *sweep, pid_t parent)
+/* The spool's disk must not fill while the server hangs. */
+static bool work_without_server(struct sweep *sweep)
+{
+    if (directory_lock(&sweep->spool, SWEEP_LOCK, 0) < 0)
+        return false;
+    sweep->now_ns = clock_wall();
+    tidy_spool(sweep, false);
+    note_removals(sweep);
+    return true;
+}
+
+static void become_worker(struct sweep *sweep, pid_t parent, bool (*task)(struct sweep *sweep))
 {
     static const int fatal[] = {SIGALRM, SIGTERM, SIGINT};
     sigset_t none;
@@ -164,8 +269,21 @@ static void become_worker(struct sweep *sweep, pid_t parent)
     for (size_t i = 0; i < COUNT_OF(fatal); i++)
         signal(fatal[i], SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    bool succeeded = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && work(sweep);
+    bool succeeded = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && task(sweep);
     _exit(succeeded ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+/* Returns its status as waitpid gives it, or a negative errno value. */
+static int run_worker(struct sweep *sweep, bool (*task)(struct sweep *sweep))
+{
+    pid_t parent = getpid();
+    pid_t worker = fork();
+    if (worker == 0)
+        become_worker(sweep, parent, task);
+    int status = worker < 0 ? -errno : 0;
+    while (worker > 0 && waitpid(worker, &status, 0) < 0 && errno == EINTR) {
+    }
+    return status;
 }
 
 static char *explain_death(const struct record_config *config, int signal_number)
@@ -185,22 +303,22 @@ bool sweep_run(const struct record_config *config)
         message_print("cannot open the spool %s: %s", config->spool, strerror(-status));
         return false;
     }
-    pid_t parent = getpid();
-    pid_t worker = fork();
-    if (worker == 0)
-        become_worker(&sweep, parent);
-    char *error = worker < 0 ? alloc_format("cannot start a sweep: %s", strerror(errno)) : NULL;
-    while (worker > 0 && waitpid(worker, &status, 0) < 0 && errno == EINTR) {
-    }
-    if (WIFSIGNALED(status))
-        error = explain_death(config, WTERMSIG(status));
+    status = run_worker(&sweep, work);
+    char *error = status < 0 ? alloc_format("cannot start a sweep: %s", strerror(-status)) : NULL;
+    int signal_number = status > 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (signal_number != 0)
+        error = explain_death(config, signal_number);
     bool succeeded = error != NULL ? conclude(&sweep.spool, error) : status == 0;
+    if (signal_number == SIGALRM && config->central != NULL)
+        run_worker(&sweep, work_without_server);
     free(error);
     directory_close(&sweep.spool);
     return succeeded;
 }
 
 #define LAST_SWEEP_NS (2 * SECOND)
+/* Between sweeps for room, while they cannot make enough of it. */
+#define ROOM_RETRY_NS (30 * SECOND)
 
 struct sweeper {
     int64_t period_ns;
@@ -210,6 +328,8 @@ struct sweeper {
     pid_t child;
     int messages_fd; /* the child's standard error */
     struct text said;
+    struct directory spool;
+    int64_t room_due_ns;
 };
 
 int64_t sweeper_wait_ns(const char *host, int64_t period_ns, int64_t now_ns)
@@ -232,6 +352,7 @@ struct sweeper *sweeper_new(const struct record_config *config, const char *conf
 {
     struct sweeper *sweeper = alloc_zeroed(1, sizeof *sweeper);
     *sweeper = (struct sweeper){config->sweep_ns, config_path, host, .messages_fd = -1};
+    directory_open(&sweeper->spool, config->spool, config);
     schedule(sweeper);
     return sweeper;
 }
@@ -300,11 +421,16 @@ static bool is_idle(struct sweeper *sweeper)
 int64_t sweeper_poll(struct sweeper *sweeper)
 {
     bool idle = is_idle(sweeper);
-    if (clock_monotonic() >= sweeper->due_ns) {
-        if (idle)
-            start(sweeper);
-        schedule(sweeper);
+    int64_t now_ns = clock_monotonic();
+    bool is_low = directory_is_low(&sweeper->spool);
+    if (!is_low)
+        sweeper->room_due_ns = 0;
+    if (idle && (now_ns >= sweeper->due_ns || (is_low && now_ns >= sweeper->room_due_ns))) {
+        start(sweeper);
+        sweeper->room_due_ns = is_low ? now_ns + ROOM_RETRY_NS : 0;
     }
+    if (now_ns >= sweeper->due_ns)
+        schedule(sweeper);
     return sweeper->due_ns;
 }
 
@@ -329,6 +455,7 @@ void sweeper_free(struct sweeper *sweeper)
         kill(sweeper->child, SIGKILL);
         close(sweeper->messages_fd);
     }
+    directory_close(&sweeper->spool);
     text_free(&sweeper->said);
     free(sweeper);
 }

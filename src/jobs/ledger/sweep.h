@@ -1,5 +1,6 @@
 /*
- * A sweep delivers what the spool holds, of any host, and deletes what has been kept long enough.
+ * A sweep compresses and delivers what the spool holds, of any host. It deletes what has been kept
+ * long enough and, if the disk is low, the oldest archives.
  */
 #ifndef JOBS_LEDGER_SWEEP_H
 #define JOBS_LEDGER_SWEEP_H
@@ -17,7 +18,10 @@ struct sweeper *sweeper_new(const struct record_config *config, const char *conf
 /* Gives a last sweep two seconds. */
 void sweeper_free(struct sweeper *sweeper);
 
-/* Starts a sweep if one is due. Never waits. Call it again by the monotonic time returned. */
+/*
+ * Starts a sweep if one is due, or the spool's disk is low. Never waits. Call it again after each
+ * sample, and by the monotonic time returned.
+ */
 int64_t sweeper_poll(struct sweeper *sweeper);
 
 /* The time from `now_ns` to this host's next turn. Hosts' turns are spread over the period. */

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 
 #include <errno.h>
@@ -33,17 +34,32 @@ static int read_kept(const struct directory *spool, const char *path, struct ids
     return status == -ENOENT ? 0 : status;
 }
 
+/* One that cannot be read must not stop the recording, and readers drop copies of a record. */
+static void read_compressed(struct written_ids *written, const char *day_file)
+{
+    struct name_list forms = {0};
+    find_forms(written->spool->fd, day_file, &forms);
+    for (size_t i = 0; i < forms.count; i++) {
+        if (name_is_compressed(forms.names[i]))
+            day_file_read_ids(written->spool, forms.names[i], &(int64_t){0}, &written->ids);
+    }
+    name_list_free(&forms);
+}
+
 static int read_day(struct written_ids *written, int32_t day, struct day_read *read)
 {
     char *day_file = ledger_file(NULL, day, written->host);
     char *kept = day_file_state_path(KEPT_IDS, day_file);
     int64_t kept_size = MAX(directory_size(written->spool, kept), 0);
     int status = 0;
-    /* The day file was dropped, and any that is there now is a new one. */
-    if (kept_size != read->kept_size || directory_size(written->spool, day_file) < read->offset) {
+    /* The day file was dropped or compressed, and any that is there now is a new one. */
+    if (kept_size != read->kept_size ||
+        MAX(directory_size(written->spool, day_file), 0) < read->offset) {
         status = read_kept(written->spool, kept, &written->ids);
         *read = (struct day_read){.kept_size = status == 0 ? kept_size : -1};
     }
+    if (!read->was_read)
+        read_compressed(written, day_file);
     if (status == 0)
         status = day_file_read_ids(written->spool, day_file, &read->offset, &written->ids);
     read->was_read = status == 0;
@@ -91,6 +107,7 @@ void written_ids_forget(struct written_ids *written)
 int written_ids_keep(const struct directory *spool, const char *day_file)
 {
     char *kept = day_file_state_path(KEPT_IDS, day_file);
+    kept[plain_name_length(kept)] = '\0';
     struct idset ids = {0};
     int64_t offset = 0;
     int status = day_file_read_ids(spool, day_file, &offset, &ids);

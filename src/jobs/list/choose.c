@@ -161,8 +161,7 @@ static bool choose_by_period(struct chooser *chooser)
                                consider_job,
                                chooser,
                                &warnings,
-                               query->users.count > 0 ? &query->users : NULL,
-                               .skips_later_days = true};
+                               query->users.count > 0 ? &query->users : NULL};
     /* A login node may have no ledger at all, and the scheduler then answers alone. */
     bool is_sites = query->ledgers.count == 0;
     bool has_ledger =

@@ -249,6 +249,13 @@ static size_t meta_suffix_length(const char *name)
     return *rest == '\0' || strrchr(rest, '.') == rest ? strlen(found) : 0;
 }
 
+/* While it is being compressed, an archive has both ".meta" and ".meta.xz". */
+static bool was_just_added(const struct archive_list *list, const char *path, size_t length)
+{
+    const char *last = list->count > 0 ? list->items[list->count - 1].path : "";
+    return strlen(last) == length && memcmp(last, path, length) == 0;
+}
+
 /* Adds the archives in a folder or, with a null `set`, those in its subfolders. */
 static void add_folder(struct archive_list *list, const char *folder, const char *set)
 {
@@ -260,7 +267,8 @@ static void add_folder(struct archive_list *list, const char *folder, const char
         const char *name = entries[i]->d_name;
         char *path = alloc_format("%s/%s", folder, name);
         size_t suffix_length = meta_suffix_length(name);
-        if (set != NULL && suffix_length > 0)
+        if (set != NULL && suffix_length > 0 && name[0] != '.' &&
+            !was_just_added(list, path, strlen(path) - suffix_length))
             add_archive(list, path, strlen(path) - suffix_length, set, 0);
         else if (set == NULL && name[0] != '.' && is_folder(path))
             add_folder(list, path, path);

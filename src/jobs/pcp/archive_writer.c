@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "jobs/ledger/layout.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -229,8 +230,8 @@ void format_sample(struct text *out, int64_t time_ns, const struct archive_value
     end_record(out, start);
 }
 
-/* The index has 31 bits for an offset. */
-enum { VOLUME_BYTES = 1 << 30, BYTES_PER_INDEX_ENTRY = 1 << 17 };
+/* A sweep compresses the full volumes of a running job, so little is left to do at its end. */
+enum { VOLUME_BYTES = 8 << 20, BYTES_PER_INDEX_ENTRY = 1 << 17 };
 
 enum { PLAIN = 0, CREATE = 1, SYNC = 2 };
 
@@ -283,8 +284,20 @@ static int add_index_entry(struct archive *archive, struct index_entry entry, in
     return status;
 }
 
+/* No crash can then take archive_resume back to an earlier volume, which may be compressed. */
+static int close_volume(const struct archive *archive)
+{
+    const int32_t volumes[] = {VOLUME_OF_META, (int32_t)archive->end.volume, VOLUME_OF_INDEX};
+    int status = 0;
+    for (size_t i = 0; i < COUNT_OF(volumes) && status == 0; i++)
+        status = append(archive, volumes[i], &(struct text){0}, SYNC);
+    return status == 0 ? directory_sync_name(archive->directory, archive->base) : status;
+}
+
 int archive_append(struct archive *archive, const struct addition *addition)
 {
+    if (!directory_has_room(archive->directory, addition->meta.length + addition->data.length))
+        return -ENOSPC;
     struct index_entry *end = &archive->end;
     int first = archive_exists(archive) ? PLAIN : CREATE;
     int new_volume = first;
@@ -292,7 +305,8 @@ int archive_append(struct archive *archive, const struct addition *addition)
     if (first == CREATE) {
         *end = (struct index_entry){.meta_offset = LABEL_BYTES, .data_offset = LABEL_BYTES};
     } else if (end->data_offset >= VOLUME_BYTES) {
-        status = append(archive, (int32_t)end->volume++, &(struct text){0}, SYNC);
+        status = close_volume(archive);
+        end->volume++;
         end->data_offset = LABEL_BYTES;
         new_volume = CREATE;
     }
@@ -333,9 +347,16 @@ int archive_seal(struct archive *archive)
 
 void archive_discard(struct archive *archive)
 {
+    char *meta = archive_path(archive, VOLUME_OF_META);
+    bool is_open = directory_size(archive->directory, meta) >= 0;
+    free(meta);
     for (int32_t volume = VOLUME_OF_INDEX;; volume++) {
         char *path = archive_path(archive, volume);
+        char *compressed = alloc_format("%s" ARCHIVE_COMPRESSED, path);
         bool removed = unlinkat(archive->directory->fd, path, 0) == 0;
+        /* Those of an archive whose metadata are compressed belong to a job that has its record. */
+        removed = (is_open && unlinkat(archive->directory->fd, compressed, 0) == 0) || removed;
+        free(compressed);
         free(path);
         if (!removed && volume >= (int32_t)archive->end.volume)
             break;

@@ -93,7 +93,10 @@ static inline bool archive_exists(const struct archive *archive)
  */
 int archive_resume(struct archive *archive, struct text *meta);
 
-/* Of an archive that does not exist yet, `label` must have been filled in. */
+/*
+ * Of an archive that does not exist yet, `label` must have been filled in. Gives -ENOSPC rather
+ * than take the room that is left to records.
+ */
 int archive_append(struct archive *archive, const struct addition *addition);
 
 /* Completes the index, and syncs the files and their folder. */

@@ -164,6 +164,14 @@ static enum field field_of(const char *name)
     return FIELD_COUNT;
 }
 
+static enum per_cpu per_cpu_form(const char *name, enum scope scope)
+{
+    if (scope <= SCOPE_STEP && scan_ends_with(name, ".percpu.usage"))
+        return PER_CPU_COUNTERS;
+    return scope <= SCOPE_STEP && scan_ends_with(name, ".cpu.usage_percpu") ? PER_CPU_TEXT
+                                                                            : NOT_PER_CPU;
+}
+
 static void add_metric(struct reader *reader, const char *name, const pmDesc *description)
 {
     struct catalog *catalog = reader->catalog;
@@ -185,8 +193,8 @@ static void add_metric(struct reader *reader, const char *name, const pmDesc *de
     enum scope scope = reader->subtree.scope;
     catalog->metrics = alloc_room(catalog->metrics, &reader->capacity, catalog->count + 1,
                                   sizeof *catalog->metrics);
-    catalog->metrics[catalog->count++] =
-        (struct metric){alloc_string(name), *description, scope, field_of(name)};
+    catalog->metrics[catalog->count++] = (struct metric){alloc_string(name), *description, scope,
+                                                         field_of(name), per_cpu_form(name, scope)};
 }
 
 /* Returns how many metrics it has. */
@@ -228,18 +236,17 @@ static void add_extras(struct reader *reader, const struct name_list *extras)
     }
 }
 
-static void read_help(struct reader *reader, struct text *out, uint32_t kind, uint32_t subject)
+static void read_help(struct reader *reader, struct text *out, uint32_t kind, int level,
+                      uint32_t subject)
 {
-    for (int level = PM_TEXT_ONELINE; level <= PM_TEXT_HELP && reader->failure == 0; level++) {
-        char *help = NULL;
-        int status = kind == PM_TEXT_PMID ? pmLookupText(subject, level, &help)
-                                          : pmLookupInDomText(subject, level, &help);
-        if (!succeeds(reader, status))
-            continue;
-        if (help[0] != '\0')
-            format_help(out, kind | (uint32_t)level, subject, help);
-        free(help);
-    }
+    char *help = NULL;
+    if (reader->failure != 0 ||
+        !succeeds(reader, kind == PM_TEXT_PMID ? pmLookupText(subject, level, &help)
+                                               : pmLookupInDomText(subject, level, &help)))
+        return;
+    if (help[0] != '\0')
+        format_help(out, kind | (uint32_t)level, subject, help);
+    free(help);
 }
 
 static int ask_labels(uint32_t level, uint32_t subject, pmLabelSet **sets)
@@ -288,7 +295,8 @@ static struct domain *domain_of(struct reader *reader, const struct metric *metr
     *domain = (struct domain){metric->scope, {indom}};
     catalog->domains = alloc_resized(catalog->domains, catalog->domain_count + 1, sizeof(void *));
     catalog->domains[catalog->domain_count++] = domain;
-    read_help(reader, &domain->help, PM_TEXT_INDOM, indom);
+    read_help(reader, &domain->help, PM_TEXT_INDOM, PM_TEXT_ONELINE, indom);
+    read_help(reader, &domain->help, PM_TEXT_INDOM, PM_TEXT_HELP, indom);
     read_labels(reader, PM_LABEL_INDOM, indom);
     return domain;
 }
@@ -303,7 +311,8 @@ static void complete(struct reader *reader, struct metric *metric)
             metric->scope = metric->scope == SCOPE_JOB ? SCOPE_JOB_PART : SCOPE_STEP_PART;
     }
     metric->domain = domain_of(reader, metric);
-    read_help(reader, &metric->help, PM_TEXT_PMID, id);
+    read_help(reader, &metric->summary, PM_TEXT_PMID, PM_TEXT_ONELINE, id);
+    read_help(reader, &metric->help, PM_TEXT_PMID, PM_TEXT_HELP, id);
     if (pmID_domain(id) != pmID_domain(before))
         read_labels(reader, PM_LABEL_DOMAIN, pmID_domain(id));
     if (pmID_domain(id) != pmID_domain(before) || pmID_cluster(id) != pmID_cluster(before))
@@ -343,6 +352,7 @@ void catalog_free(struct catalog *catalog)
 {
     for (size_t i = 0; i < catalog->count; i++) {
         free(catalog->metrics[i].name);
+        text_free(&catalog->metrics[i].summary);
         text_free(&catalog->metrics[i].help);
     }
     for (size_t i = 0; i < catalog->domain_count; i++) {

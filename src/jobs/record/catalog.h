@@ -24,14 +24,23 @@ struct domain {
     struct text help; /* encoded */
 };
 
+/* The forms of per-CPU figures. */
+enum per_cpu {
+    NOT_PER_CPU,
+    PER_CPU_COUNTERS, /* a job's or a step's percpu.usage */
+    PER_CPU_TEXT,     /* the same numbers, in cpu.usage_percpu */
+};
+
 struct metric {
     char *name;
     pmDesc description;
     enum scope scope;
-    enum field field;          /* FIELD_COUNT if the recorder keeps none of it */
-    size_t position;           /* in the catalog */
-    struct domain *domain;     /* null if it has one value */
-    struct text help;          /* encoded */
+    enum field field; /* FIELD_COUNT if the recorder keeps none of it */
+    enum per_cpu per_cpu;
+    size_t position;       /* in the catalog */
+    struct domain *domain; /* null if it has one value */
+    struct text summary;   /* encoded, as is the next */
+    struct text help;
     int64_t fetched_ns;        /* when a result last had it, with values or none */
     int64_t fetched_before_ns; /* the same, before the sample being taken */
 };

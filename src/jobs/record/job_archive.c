@@ -321,7 +321,7 @@ static struct readings timeline_make(struct tracked_run *job, const struct readi
     return line;
 }
 
-enum metric_state { UNDESCRIBED, DESCRIBED, EXPLAINED, CONTRADICTED };
+enum metric_state { UNDESCRIBED, DESCRIBED, SUMMARIZED, EXPLAINED, CONTRADICTED };
 
 /* From the length of a description to the end of its runs. */
 enum { DESCRIPTION_BYTES = 7 * WORD_BYTES };
@@ -356,8 +356,10 @@ static void note_help(struct metadata *metadata, const char *record)
         return;
     }
     const struct metric *metric = catalog_find(catalog, subject);
-    if (metric != NULL && metadata->metric_states[metric->position] == DESCRIBED)
-        metadata->metric_states[metric->position] = EXPLAINED;
+    bool is_summary = (format_read_word(record + 2 * WORD_BYTES) & PM_TEXT_ONELINE) != 0;
+    uint8_t *state = metric != NULL ? &metadata->metric_states[metric->position] : NULL;
+    if (state != NULL && (*state == DESCRIBED || *state == SUMMARIZED))
+        *state = is_summary ? SUMMARIZED : EXPLAINED;
 }
 
 void metadata_resume(struct metadata *metadata, const struct catalog *catalog,
@@ -505,6 +507,9 @@ static void list_members(struct metadata *metadata, size_t position, const struc
     free(members);
 }
 
+/* The long help is a third of a short job's archive, and PCP shows the one line in its place. */
+#define LONG_HELP_AFTER_NS MINUTE
+
 /* Appends to `addition->meta`. The readings are in order. `cluster` may be null. */
 static void metadata_add(struct metadata *metadata, const struct tracked_run *job,
                          const char *cluster, const struct readings *readings,
@@ -515,12 +520,20 @@ static void metadata_add(struct metadata *metadata, const struct tracked_run *jo
     label_archive(metadata, job, cluster, addition);
     for (size_t i = 0; i < metadata->catalog->domain_count; i++)
         list_members(metadata, i, job, readings, addition);
+    int64_t until_ns = tracked_has_ended(job) ? run_until(&job->run) : addition->last_ns;
+    bool is_long = until_ns - run_start(&job->run) >= LONG_HELP_AFTER_NS;
     for (size_t i = 0; i < readings->count; i++) {
         const struct metric *metric = readings->items[i].metric;
-        if (metadata->metric_states[metric->position] != DESCRIBED)
-            continue;
-        text_append_bytes(&addition->meta, text_string(&metric->help), metric->help.length);
-        metadata->metric_states[metric->position] = EXPLAINED;
+        uint8_t *state = &metadata->metric_states[metric->position];
+        if (*state == DESCRIBED) {
+            text_append_bytes(&addition->meta, text_string(&metric->summary),
+                              metric->summary.length);
+            *state = SUMMARIZED;
+        }
+        if (*state == SUMMARIZED && is_long) {
+            text_append_bytes(&addition->meta, text_string(&metric->help), metric->help.length);
+            *state = EXPLAINED;
+        }
     }
 }
 
@@ -529,11 +542,22 @@ enum { SAMPLES_BETWEEN_SETTINGS = 60 };
 /* JOB/HOST */
 enum { OWN_FOLDERS = 2 };
 
+/*
+ * On many CPUs, two kinds of values would be over half of the compressed archive: the node's own
+ * for each CPU, and the text that repeats the job's counters. They are written less often.
+ */
+enum { MAX_CPUS_WITH_TEXT = 16, MAX_CPUS_WITH_NODE_CPUS = 64, SAMPLES_BETWEEN_NODE_CPUS = 6 };
+#define NODE_CPUS_INTERVAL_NS (55 * SECOND)
+
 struct job_archive {
     struct archive archive;
     struct metadata metadata; /* has no catalog unless the archive is sound, and resumed */
     int64_t covered_ns;       /* the last sample that was looked at, and written if need be */
     uint32_t samples;
+    int64_t node_cpus_ns; /* when those were last written */
+    uint32_t node_cpus_sample;
+    bool skips_node_cpus; /* in the sample at hand, as is the next */
+    bool skips_text;
 };
 
 struct job_archive *job_archive_new(const struct directory *spool, const char *host,
@@ -564,6 +588,7 @@ static int resume(struct job_archive *job_archive, const struct catalog *catalog
     if (status == 0 && catalog != NULL)
         metadata_resume(&job_archive->metadata, catalog, &records);
     job_archive->samples = 0;
+    job_archive->node_cpus_ns = 0;
     text_free(&records);
     return status;
 }
@@ -594,9 +619,39 @@ static void choose_settings(struct tracked_run *job, bool all)
     }
 }
 
+/* The line is in order, so the values that a metric has at one time are adjacent. */
+static void choose_per_cpu(struct job_archive *job_archive, const struct readings *line,
+                           bool needs_node_cpus, int64_t now_ns)
+{
+    size_t node_cpus = 0;
+    size_t job_cpus = 0;
+    for (size_t i = 0, adjacent = 0; i < line->count; i++) {
+        const struct metric *metric = line->items[i].metric;
+        adjacent = i > 0 && line->items[i - 1].metric == metric ? adjacent + 1 : 1;
+        if (metric->scope == SCOPE_CPU)
+            node_cpus = MAX(node_cpus, adjacent);
+        else if (metric->scope == SCOPE_JOB_PART && metric->per_cpu == PER_CPU_COUNTERS)
+            job_cpus = MAX(job_cpus, adjacent);
+    }
+    job_archive->skips_text = job_cpus > MAX_CPUS_WITH_TEXT;
+    job_archive->skips_node_cpus =
+        node_cpus > MAX_CPUS_WITH_NODE_CPUS && !needs_node_cpus &&
+        now_ns - job_archive->node_cpus_ns < NODE_CPUS_INTERVAL_NS &&
+        job_archive->samples - job_archive->node_cpus_sample < SAMPLES_BETWEEN_NODE_CPUS;
+    if (node_cpus > 0 && !job_archive->skips_node_cpus) {
+        job_archive->node_cpus_ns = now_ns;
+        job_archive->node_cpus_sample = job_archive->samples;
+    }
+}
+
 static bool is_due(const struct job_archive *job_archive, const struct reading *reading)
 {
     const struct metric *metric = reading->metric;
+    if (metric->scope == SCOPE_CPU && job_archive->skips_node_cpus)
+        return false;
+    if (metric->per_cpu == PER_CPU_TEXT && job_archive->skips_text &&
+        !reading->instance->tracked->settings_due)
+        return false;
     return metadata_takes(&job_archive->metadata, metric) &&
            (metric->scope >= SCOPE_CPU || metric->description.sem != PM_SEM_DISCRETE ||
             reading->instance->tracked->settings_due);
@@ -695,7 +750,9 @@ static int add_sample(struct tracked_run *job, const struct sample_info *info)
                                    .all_at_ns = is_behind ? mark_ns + MICROSECOND : 0};
 
     choose_settings(job, job_archive->samples++ % SAMPLES_BETWEEN_SETTINGS == 0 || mark_ns != 0);
+    bool is_ending = tracked_has_ended(job) && !job->end_in_archive;
     struct readings line = timeline_make(job, info->context, &rules);
+    choose_per_cpu(job_archive, &line, is_ending || mark_ns != 0, info->now_ns);
     int status = 0;
     if (line.count > 0)
         status = write_line(job, &line, last_ns == 0 ? mark_after_start(job, &line, info) : mark_ns,

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/ledger/sweep.h"
 #include "jobs/message.h"
 #include "jobs/record/job_archive.h"
 
@@ -18,12 +19,24 @@ struct reader {
     pmResult **results;
     size_t count;
     size_t capacity;
+    size_t jobs_at_sweep;
 };
+
+/* A sweep can make room only from the archives of jobs that have their records. */
+static void make_room(struct reader *reader)
+{
+    const struct recorder *recorder = reader->recorder;
+    if (recorder->jobs_recorded == reader->jobs_at_sweep || !directory_is_low(recorder->directory))
+        return;
+    reader->jobs_at_sweep = recorder->jobs_recorded;
+    sweep_run(recorder->config);
+}
 
 static void hand_over(struct reader *reader)
 {
     if (reader->count == 0)
         return;
+    make_room(reader);
     recorder_take(reader->recorder,
                   &(struct sample){&reader->catalog, reader->results, reader->count});
     while (reader->count > 0)
@@ -147,7 +160,7 @@ static void explain_error(const char *path, int error)
 
 static bool replay_log(struct recorder *recorder, const char *path)
 {
-    struct reader reader = {recorder};
+    struct reader reader = {recorder, .jobs_at_sweep = SIZE_MAX};
     int error = archive_open(path, &reader.archive);
     if (error < 0) {
         explain_error(path, error);
@@ -187,7 +200,7 @@ static void print_summary(const char *host, const struct recorder *recorder, siz
 static bool replay_host(struct recorder recorder, const struct found_archive *logs, size_t count)
 {
     char *host = ledger_name(logs->host);
-    char *checkpoint = alloc_format("state/recorder/replay-%s.jsonl", host);
+    char *checkpoint = alloc_format(RECORDER_STATE "/" REPLAY_CHECKPOINT "%s.jsonl", host);
     bool fine = archive_lock_take(recorder.archive_lock_fd, checkpoint);
     if (!fine) {
         message_print("another \"record -a\" is at work on %s", logs->host);

@@ -1,10 +1,13 @@
 #include "jobs/report/archive_runs.h"
 
 #include "common/alloc.h"
+#include "common/index.h"
+#include "common/scan.h"
 #include "jobs/ledger/reader.h"
 #include "jobs/model/json.h"
 #include "jobs/pcp/archive_reader.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum { RECORDS_BETWEEN_CHECKS = 64 };
@@ -29,6 +32,10 @@ struct replay {
     int64_t newest_ns;
     bool has_enough;
     bool is_damaged;
+    /* If the newest per-CPU times are counters: the name of their job, and the times as text. */
+    bool has_seen_cpus;
+    char *cpus_job;
+    struct text cpus;
 };
 
 /* Whether the job's first attempt began in the period, and well after this time. */
@@ -64,6 +71,69 @@ static bool has_jobs(const struct archive_reader *archive)
     return false;
 }
 
+struct cpu_time {
+    uint32_t cpu;
+    int64_t time_ns;
+};
+
+static int compare_cpus(const void *left, const void *right)
+{
+    return INDEX_ORDER(((const struct cpu_time *)left)->cpu, ((const struct cpu_time *)right)->cpu);
+}
+
+/* False unless the counter is of the same job as those before it. */
+static bool read_cpu_time(struct replay *replay, const struct archive_reader *archive,
+                          const struct fetch_result *fetched, size_t position,
+                          struct cpu_time *time)
+{
+    size_t metric = report_metrics()->count;
+    int instance = fetch_result_instance(fetched, metric, position);
+    time->time_ns = fetch_result_integer(fetched, metric, instance);
+    char *name = archive_instance_name(archive, metric, instance);
+    size_t length = name != NULL ? decoder_owner_length(name, strlen(name), PART_SEPARATOR) : 0;
+    const char *rest = name;
+    if (length > 0 && replay->cpus_job == NULL)
+        replay->cpus_job = alloc_checked(strndup(name, length));
+    bool is_its = length > 0 && scan_literal(&rest, replay->cpus_job) &&
+                  scan_literal(&rest, PART_SEPARATOR "cpu") && scan_number32(&rest, &time->cpu);
+    free(name);
+    return is_its;
+}
+
+/* On many CPUs, a job's archive has the text only now and then until the job has ended. */
+static void note_cpu_counters(struct replay *replay, const struct archive_reader *archive,
+                              const struct fetch_result *fetched)
+{
+    size_t text = field_metrics_position(report_metrics(), OWNER_JOB, FIELD_PER_CPU);
+    replay->has_seen_cpus = replay->has_seen_cpus || fetch_result_count(fetched, text) > 0;
+    size_t count = fetch_result_count(fetched, report_metrics()->count);
+    if (replay->has_seen_cpus || count == 0)
+        return;
+    replay->has_seen_cpus = true;
+    struct cpu_time *times = alloc_zeroed(count, sizeof *times);
+    bool is_one_job = true;
+    for (size_t i = 0; i < count && is_one_job; i++)
+        is_one_job = read_cpu_time(replay, archive, fetched, i, &times[i]);
+    qsort(times, count, sizeof *times, compare_cpus);
+    for (size_t i = 0; i < count && is_one_job; i++) {
+        if (times[i].time_ns > 0)
+            text_append_format(&replay->cpus, "%s%" PRIu32 ":%" PRId64,
+                               replay->cpus.length > 0 ? "," : "", times[i].cpu, times[i].time_ns);
+    }
+    free(times);
+}
+
+/* The report's metrics, and after them the per-CPU counters. */
+static void want_metrics(struct archive_reader *archive)
+{
+    const struct field_metrics *metrics = report_metrics();
+    struct wanted *wanted = alloc_zeroed(metrics->count + 1, sizeof *wanted);
+    memcpy(wanted, metrics->wanted, metrics->count * sizeof *wanted);
+    wanted[metrics->count].name = AGENT_METRIC("job.percpu.usage");
+    archive_want(archive, wanted, metrics->count + 1);
+    free(wanted);
+}
+
 static int read_backwards(struct replay *replay, struct archive_reader *archive)
 {
     int status = archive_read_backwards_from_end(archive);
@@ -74,6 +144,7 @@ static int read_backwards(struct replay *replay, struct archive_reader *archive)
         if (archive_is_mark(fetched))
             continue;
         decoder_add(replay->decoder, fetched, archive);
+        note_cpu_counters(replay, archive, fetched);
         replay->newest_ns = MAX(replay->newest_ns, fetched->time_ns);
         replay->has_enough = has_enough(replay, fetched->time_ns, records);
     }
@@ -99,7 +170,7 @@ static void read_archive(struct replay *replay, const char *path, int error)
         return;
     }
     decoder_begin(replay->decoder, archive_host(archive));
-    archive_want(archive, report_metrics()->wanted, report_metrics()->count);
+    want_metrics(archive);
     status = has_jobs(archive) ? read_backwards(replay, archive) : 0;
     if (status < 0) {
         note_error(replay, path, "all of ", status);
@@ -108,11 +179,18 @@ static void read_archive(struct replay *replay, const char *path, int error)
     archive_close(archive);
 }
 
-static struct run_list finish(const struct replay *replay)
+static struct run_list finish(struct replay *replay)
 {
     struct run_list runs = {0};
     decoder_finish(replay->decoder, &runs);
     decoder_finish_for_report(runs, replay->newest_ns);
+    for (size_t i = 0; i < runs.count && replay->cpus.length > 0; i++) {
+        if (runs.items[i]->type == RUN_JOB &&
+            run_text_is(runs.items[i], FIELD_INSTANCE, replay->cpus_job))
+            run_set_text(runs.items[i], FIELD_PER_CPU, replay->cpus.data);
+    }
+    free(replay->cpus_job);
+    text_free(&replay->cpus);
     return runs;
 }
 

@@ -6,6 +6,7 @@
 #include "common/scan.h"
 #include "jobs/cli/hosts.h"
 #include "jobs/ledger/day_file.h"
+#include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/reader.h"
 #include "jobs/ledger/search.h"
@@ -214,17 +215,20 @@ static char *name_folder(const struct job_query *query)
 static void read_growing_archives(const struct job_query *query, struct run_list *runs)
 {
     char *folder = name_folder(query);
-    char *pattern = alloc_format("/[0-9]*/*/*/%s/*/*.0", folder);
+    char *pattern = alloc_format("/[0-9]*/*/*/%s/*/*.[0-9]*", folder);
     glob_t volumes = file_find(query->config->spool, pattern);
+    const char *previous = "";
     for (size_t i = 0; i < volumes.gl_pathc; i++) {
         char *path = volumes.gl_pathv[i];
         struct stat status;
-        if (stat(path, &status) != 0 ||
+        if (name_is_compressed(path) || stat(path, &status) != 0 ||
             clock_wall() - status.st_mtim.tv_sec * SECOND >= MAX_ARCHIVE_PAUSE_NS)
             continue;
         *strrchr(path, '.') = '\0';
         /* It may be only just begun, so its errors are no problems. */
-        archive_runs_find(path, query->id, query->period, runs, NULL);
+        if (strcmp(path, previous) != 0)
+            archive_runs_find(path, query->id, query->period, runs, NULL);
+        previous = path;
     }
     globfree(&volumes);
     free(pattern);
@@ -577,7 +581,8 @@ bool find_job(const struct job_query *query, struct found_job *found)
 /* The caller frees it. Null if it has expired, or there never was one. */
 static char *locate_archive(const struct search *search, const struct run *run)
 {
-    static const char *const suffixes[] = {".meta", ".meta.xz", ".0", ".index"};
+    static const char *const suffixes[] = {".meta.xz", ".meta",     ".index",   ".0",
+                                           ".0.xz",    ".index.gz", ".index.xz"};
     for (size_t root = 0; root < search->root_count && run_has(run, FIELD_ARCHIVE); root++) {
         for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
             char *path = alloc_format("%s/%s%s", search->roots[root].path,
