@@ -166,7 +166,7 @@ class Comparison:
             self.excess_ns.append(cpu_ns - least_ns)
 
     def check_archive(self, record: Record) -> Iterator[str]:
-        if "archive" not in record or not (self.central / (record["archive"] + ".meta")).exists():
+        if "archive" not in record or not (self.central / (record["archive"] + ".index")).exists():
             yield "it has no archive"
         elif record["complete"] and "cpu_ns" in record:
             archive = str(self.central / record["archive"])
@@ -199,8 +199,8 @@ class Comparison:
 
     def check_archives(self) -> Iterator[str]:
         named = {record.get("archive") for record in self.ledger}
-        for meta in sorted(self.central.rglob("*.meta")):
-            name = str(meta.relative_to(self.central).with_suffix(""))
+        for meta in sorted(self.central.rglob("*.meta*")):
+            name = str(meta.relative_to(self.central)).rpartition(".meta")[0]
             said = subprocess.run(["pmlogcheck", "-w", str(meta)], capture_output=True)
             if said.returncode or said.stdout or said.stderr:
                 yield f"pmlogcheck rejects {name}"

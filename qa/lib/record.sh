@@ -102,7 +102,7 @@ show_records() {
 
 # archives_of JOB [TREE]: base names, oldest first.
 archives_of() {
-    compgen -G "${2:-$spool}/[0-9]*/*/*/$1/*/*.meta" | sed 's/\.meta$//' | sort
+    compgen -G "${2:-$spool}/[0-9]*/*/*/$1/*/*.meta*" | sed -E 's/\.meta(\.xz)?$//' | sort -u
 }
 
 # Says nothing if every archive under the folder is sound.
@@ -111,7 +111,7 @@ check_archives() {
     local meta
     while read -r meta; do
         pmlogcheck -w "$meta" || echo "pmlogcheck rejects $meta"
-    done < <(find "${1:-$spool}" -name '*.meta')
+    done < <(find "${1:-$spool}" -name '[0-9]*.meta' -o -name '[0-9]*.meta.xz')
 }
 
 # history_of ARCHIVE METRIC [INSTANCE]: its values and the marks on one line, without repeats.

@@ -19,7 +19,8 @@ end_job() {
     archive=$day/$job/$host/start
     mkdir -p "$spools/$host/${archive%/*}"
     echo "metadata of $job" >"$spools/$host/$archive.meta"
-    printf "%${ARCHIVE_BYTES:-100}s" "$job" >"$spools/$host/$archive.0"
+    # They do not compress.
+    head -c "${ARCHIVE_BYTES:-100}" /dev/urandom >"$spools/$host/$archive.0"
     local shared="\"host\":\"$host\",\"job\":\"$job\",\"start\":\"$end\",\"end\":\"$end\""
     {
         echo "{\"record_id\":\"$host/$job.0\",\"type\":\"step\",$shared,\"step\":\"0\"}"
@@ -42,7 +43,7 @@ holdings() {
     local records archives
     records=$(find "$1" -path '*/state' -prune -o -name '*-jobs.jsonl' -exec cat {} + |
         sed -E 's/^\{"record_id":"([^"]*)"[^{}]*\}$/\1/' | sort -V | paste -s -d ' ')
-    archives=$(find "$1" -name start.meta | sed -E 's|.*/([^/]*)/([^/]*)/[^/]*$|\2/\1|' | sort -V |
+    archives=$(find "$1" -name 'start.meta*' | sed -E 's|.*/([^/]*)/([^/]*)/[^/]*$|\2/\1|' | sort -V |
         paste -s -d ' ')
     echo "${1##*/}: records ${records:-none}; archives ${archives:-none}"
 }

@@ -1,6 +1,7 @@
 /*
- * Makes one call that changes a file go wrong: write, pwrite, fsync, fdatasync, ftruncate, or a
- * form of mkdir, rename or unlink. Writes to anything but a regular file are not counted.
+ * Makes one call that changes a file go wrong: write, pwrite, fsync, fdatasync, syncfs,
+ * ftruncate, or a form of mkdir, rename or unlink. Writes to anything but a regular file are not
+ * counted.
  *
  *   FAULT_UNDER    only paths that start with this count
  *   FAULT_AT       the Nth such call of a process is the one
@@ -109,6 +110,11 @@ int fsync(int fd)
 int fdatasync(int fd)
 {
     return is_due(fd, "") ? strike() : REAL(fdatasync)(fd);
+}
+
+int syncfs(int fd)
+{
+    return is_due(fd, "") ? strike() : REAL(syncfs)(fd);
 }
 
 int ftruncate64(int fd, off64_t length)
