@@ -1,5 +1,5 @@
 #!/bin/bash
-# Bytes that a job takes in its archive, the ledger, Redis and Prometheus, and what stays in Redis.
+# Bytes that a job takes in the ledger, Redis and Prometheus, and what stays in Redis.
 # small: BENCH_JOBS=4 BENCH_ROUNDS=24
 # shellcheck source=qa/lib/bench.sh
 . "$(dirname "$0")/../lib/bench.sh"
@@ -12,6 +12,7 @@ need_command jq promtool
 
 # Many short jobs show what a job costs, and a few long ones what a sample adds.
 readonly SHORT=${BENCH_JOBS:-1000} LONG=4 TICKS=${BENCH_ROUNDS:-360} TICK_MS=100 SAMPLES_AN_HOUR=360
+readonly CPUS=64
 
 total() {
     awk '{ sum += $1 } END { printf "%d\n", sum }'
@@ -26,18 +27,18 @@ loaded_jobs() {
     redis hvals pcp:map:inst.name | grep -cE '^[0-9]+$'
 }
 
-# record SPOOL RUNNING STARTS TICKS: sets jobs, and bytes, those of their archives.
+# record SPOOL RUNNING STARTS TICKS: sets jobs.
 record() {
     printf '%s\n' '[agent]' "root = $root" '[record]' "spool = $1" >"$tmp/record.conf"
     server_start recorder "$top/build/pcp-jobs" record -h "$pmcd_host" -c "$tmp/record.conf" \
         -t $((2 * TICK_MS))msec
     wait_for 20 compgen -G "$1/*/*/*/*-jobs.jsonl"
-    busy_node_play "${@:2}" $TICK_MS 5
+    busy_node_play "$2" $CPUS "${@:3}" $TICK_MS 5
     wait_for 60 is_idle
     stop_process "$server_pid"
     jobs=$(cat "$1"/*/*/*/*-jobs.jsonl | grep -c '"type":"job"')
     ((jobs * 100 >= ($2 + $3) * 95)) || fail "the ledger has only $jobs of $(($2 + $3)) jobs"
-    bytes=$(find "$1"/[0-9]* -mindepth 5 -type f -printf '%s\n' | total)
+    "$top/build/pcp-jobs" record --sweep -c "$tmp/record.conf" || fail "the sweep failed"
 }
 
 # load SPOOL: sets held, the bytes that it adds to Redis, and samples, over all its jobs.
@@ -67,7 +68,7 @@ scrape() {
     done
 }
 
-WITH_PMDALINUX=1 busy_node_start 2500
+WITH_PMDALINUX=1 busy_node_start 2500 $((LONG * CPUS))
 
 # With the metrics of jobs let in, pmproxy follows pmlogger into a Redis of its own.
 redis_start
@@ -78,7 +79,7 @@ proxy_start "$PCP_SYSCONF_DIR/pmproxy/pmproxy.conf"
 logger_config jobs >"$tmp/logger.conf"
 logger_start "$PCP_ARCHIVE_DIR/node01/today" 2sec "$tmp/logger.conf"
 record /run/short 3 $((SHORT - 3)) $((SHORT > 12 ? SHORT : 12))
-short_jobs=$jobs short_bytes=$bytes
+short_jobs=$jobs
 wait_for 60 loaded_jobs
 logger_stop
 stop_process "$proxy_pid"
@@ -106,8 +107,7 @@ promtool tsdb create-blocks-from openmetrics "$tmp/openmetrics" "$tmp/blocks" >>
     fail "promtool refuses what was scraped"
 sed 's/} .*//' "$tmp/scraped" | sort -u >"$tmp/series"
 
-echo "$short_jobs jobs of $((short_samples / short_jobs)) samples and $LONG of $((samples / LONG)), with 3 steps"
-split archive "$short_bytes" "$bytes"
+echo "$short_jobs jobs of $((short_samples / short_jobs)) samples and $LONG of $((samples / LONG)), with $CPUS CPUs and 3 steps"
 figure "ledger, a job and its steps" "$(bytes_in /run/short/*/*/*/*-jobs.jsonl) / $short_jobs / 1e3" kB
 split Redis "$short_held" "$held"
 figure "Redis, 1,000 short jobs" "$short_held / $short_jobs / 1e3" MB

@@ -57,7 +57,7 @@ full_node() {
         "($(bytes_of '*.0') - $bytes_before) / $job_count / $seconds * 86400 / 1e6" MB "a day"
     recorder_stop
     samples=$(pmdumplog "$(archives_of 1)" linux_cgroups.job.cpu.usage | grep -c ' value ')
-    ((samples > INTERVALS && $(find "$spool" -name '*.meta' | wc -l) == job_count)) ||
+    ((samples > INTERVALS && $(find "$spool" -name '*.index' | wc -l) == job_count)) ||
         fail "the archives are incomplete"
 }
 
@@ -99,8 +99,9 @@ long_life() {
     target "growth of resident memory" "$(status_mb VmRSS) - $resident_mb" MB most 1
     target "descriptors gained" "$(fewest_descriptors) - $open" "" most 0
     figure "CPU time for a job" "($(cpu_ns) - $cpu_before_ns) / 1e6 / $half" ms
-    figure "a short job's archive" "$(bytes_of '*Z.*') / $half / 2 / 1e3" kB
     recorder_stop
+    "$pcp_jobs" record --sweep -c "$record_conf" || fail "the sweep failed"
+    figure "a short job's archive" "$(bytes_of '*Z.*') / $half / 2 / 1e3" kB
     (($(records job | wc -l) == 2 * half)) || fail "not every job is there once"
 }
 
