@@ -1,7 +1,7 @@
 #include "node.h"
 
 #include "agent/pmda/indom.h"
-#include "agent/pmda/registry.h"
+#include "agent/pmda/restore.h"
 #include "agent/tracker/job_energy.h"
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"

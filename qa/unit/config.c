@@ -197,12 +197,20 @@ static const struct {
      "f:2: keep_archives: \"3650\" has no unit, or is under an hour: write it as in 90 days\n"},
     {"[record]\nkeep_archives = 6m\n",
      "f:2: keep_archives: \"6m\" has no unit, or is under an hour: write it as in 90 days\n"},
-    {"[record]\nkeep_local = never\n",
-     "f:2: keep_local: \"never\" is not a time such as 7 days, or for ever\n"},
-    {"[record]\ndir_mode = 0644\n",
-     "f:2: dir_mode: \"0644\" does not let the owner read, write and enter\n"},
-    {"[record]\nfile_mode = 888\n", "f:2: file_mode: \"888\" is not an octal mode such as 0755\n"},
 };
+
+START_TEST(a_wrong_value_removes_nothing_and_lets_no_one_in)
+{
+    struct config config =
+        load_text("[record]\nkeep_local = never\ndir_mode = 0644\nfile_mode = 888\n",
+                  "f:2: keep_local: \"never\" is not a time such as 7 days, or for ever\n"
+                  "f:3: dir_mode: \"0644\" does not let the owner read, write and enter\n"
+                  "f:4: file_mode: \"888\" is not an octal mode such as 0755\n");
+    ck_assert_int_eq(config.record.keep_local_ns, KEEP_FOR_EVER);
+    ck_assert_uint_eq(config.record.dir_mode, 0700);
+    ck_assert_uint_eq(config.record.file_mode, 0600);
+    config_free(&config);
+}
 
 START_TEST(power_and_record_keep_their_defaults)
 {
@@ -232,5 +240,6 @@ SUITE(config)
     tcase_add_test(tests, files_that_cannot_be_read);
     tcase_add_test(tests, record_keys);
     tcase_add_test(tests, power_keys);
+    tcase_add_test(tests, a_wrong_value_removes_nothing_and_lets_no_one_in);
     ADD_TABLE(tests, power_and_record_keep_their_defaults, unchanging);
 }

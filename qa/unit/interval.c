@@ -18,6 +18,10 @@ static const struct {
     {"1 hour 30m", 90 * MINUTE},
     {"1h30m15", 90 * MINUTE + 15 * SECOND},
     {"7 days", 168 * HOUR},
+    {"2 weeks", 14 * DAY},
+    {"2 months", 62 * DAY},
+    {"1 year", 366 * DAY},
+    {"2 fortnights", REFUSED},
     {"", REFUSED},
     {".", REFUSED},
     {"min", REFUSED},
@@ -27,7 +31,6 @@ static const struct {
     {"1.2.3", REFUSED},
     {"1e3", REFUSED},
     {"1:30", REFUSED},
-    {"2 months", REFUSED},
     {"40000 days", REFUSED},
     {"99999999999999999999", REFUSED},
 };

@@ -1,5 +1,5 @@
-#include "agent/pmda/registry.h"
 #include "agent/pmda/indom.h"
+#include "agent/pmda/restore.h"
 #include "support.h"
 
 enum { SEEDS = 10, EVENTS = 300, SLOTS = 12 };

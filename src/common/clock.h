@@ -13,6 +13,9 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
+/* pmcd stamps a result at most this long after an agent has read its clocks. */
+#define MAX_STAMP_DELAY_NS (5 * SECOND)
+
 /* Half-open. */
 struct period {
     int64_t since_ns;
@@ -34,6 +37,17 @@ static inline int64_t clock_monotonic(void)
 static inline int64_t clock_wall(void)
 {
     return clock_read(CLOCK_REALTIME);
+}
+
+/* When the host booted, by the wall clock as it is now. It changes only when that clock is set. */
+static inline int64_t clock_boot_time(void)
+{
+    for (;;) {
+        int64_t before_ns = clock_read(CLOCK_BOOTTIME);
+        int64_t wall_ns = clock_wall();
+        if (clock_read(CLOCK_BOOTTIME) - before_ns < 10 * MILLISECOND)
+            return wall_ns - before_ns;
+    }
 }
 
 /* A length of 0 or less is no wait. */

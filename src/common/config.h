@@ -80,7 +80,7 @@ struct config {
 };
 
 /*
- * Always fills in `config`: a wrong line leaves its key at the default, and adds a line
+ * Always fills in `config`: a wrong line leaves its key at a safe value, and adds a line
  * "FILE:LINE: cause" to `problems`. Returns how many it added.
  */
 size_t config_load(const char *path, bool must_exist, struct config *config, struct text *problems);

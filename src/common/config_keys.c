@@ -71,6 +71,8 @@ static const char *set_period(void *setting, const char *value)
 static const char *set_retention(void *setting, const char *value)
 {
     int64_t length_ns = KEEP_FOR_EVER;
+    /* A wrong value removes nothing. */
+    *(int64_t *)setting = length_ns;
     if (strcasecmp(value, "for ever") != 0 && strcasecmp(value, "forever") != 0) {
         if (!interval_parse(value, &length_ns))
             return "is not a time such as 7 days, or for ever";
@@ -203,6 +205,8 @@ static const char *add_names(void *setting, const char *value)
 
 static const char *set_mode(mode_t *setting, const char *value, mode_t needed, const char *error)
 {
+    /* Whoever sets a mode may mean to keep others out, so a wrong value lets in no one. */
+    *setting = needed;
     size_t digits = strspn(value, "01234567");
     if (value[digits] != '\0' || digits < 3 || digits > (value[0] == '0' ? 5 : 4))
         return "is not an octal mode such as 0755";

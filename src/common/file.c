@@ -4,7 +4,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* the same on every architecture that PCP runs on */
+#endif
 
 int file_read(const char *path, size_t limit, struct text *content)
 {
@@ -66,4 +71,10 @@ glob_t file_find(const char *root, const char *pattern)
         qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
     text_free(&whole);
     return found;
+}
+
+int file_open_pidfd(uint32_t pid)
+{
+    long fd = syscall(SYS_pidfd_open, (pid_t)pid, 0U);
+    return fd >= 0 ? (int)fd : -errno;
 }

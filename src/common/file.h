@@ -12,6 +12,9 @@ int file_read(const char *path, size_t limit, struct text *content);
 int file_read_at(int directory_fd, const char *path, size_t limit, struct text *content);
 int file_write_all(int fd, const struct text *content);
 
+/* A descriptor that turns readable when the process exits. Needs Linux 5.3. */
+int file_open_pidfd(uint32_t pid);
+
 /* Whether the error says no more than that a cgroup or a process has gone. */
 bool file_has_vanished(int error);
 

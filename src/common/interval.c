@@ -15,7 +15,11 @@ static const struct {
     {{"s", "sec", "secs", "second", "seconds"}, SECOND},
     {{"m", "min", "mins", "minute", "minutes"}, MINUTE},
     {{"h", "hr", "hrs", "hour", "hours"}, HOUR},
-    {{"d", "day", "days"}, 24 * HOUR},
+    {{"d", "day", "days"}, DAY},
+    {{"w", "wk", "week", "weeks"}, 7 * DAY},
+    /* The longest that they can be, so that nothing is removed early. */
+    {{"month", "months"}, 31 * DAY},
+    {{"y", "yr", "yrs", "year", "years"}, 366 * DAY},
 };
 
 static bool scan_decimal(const char **cursor, double *number)
@@ -55,7 +59,7 @@ static bool scan_unit(const char **cursor, int64_t *unit_ns)
 
 bool interval_parse(const char *text, int64_t *length_ns)
 {
-    const double longest_ns = 100.0 * 365 * 24 * HOUR;
+    const double longest_ns = 100.0 * 366 * DAY;
     double total_ns = 0;
     scan_spaces(&text);
     do {

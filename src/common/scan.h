@@ -2,6 +2,8 @@
 #ifndef COMMON_SCAN_H
 #define COMMON_SCAN_H
 
+#include "common/clock.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -34,12 +36,36 @@ static inline bool scan_number32(const char **cursor, uint32_t *number)
     return true;
 }
 
+/* In nanoseconds, and small enough that two can be added. */
+static inline bool scan_time(const char **cursor, int64_t *time_ns)
+{
+    const char *at = *cursor;
+    uint64_t value = 0;
+    if (!scan_number(&at, &value) || value > INT64_MAX / 2)
+        return false;
+    *cursor = at;
+    *time_ns = (int64_t)value;
+    return true;
+}
+
 static inline bool scan_literal(const char **cursor, const char *literal)
 {
     size_t length = strlen(literal);
     if (strncmp(*cursor, literal, length) != 0)
         return false;
     *cursor += length;
+    return true;
+}
+
+/* The next of "FROM-UNTIL,FROM-UNTIL", as in the metric agent.outages. */
+static inline bool scan_period(const char **cursor, struct period *period)
+{
+    const char *at = *cursor;
+    if (!scan_time(&at, &period->since_ns) || !scan_literal(&at, "-") ||
+        !scan_time(&at, &period->until_ns))
+        return false;
+    scan_literal(&at, ",");
+    *cursor = at;
     return true;
 }
 

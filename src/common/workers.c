@@ -8,20 +8,26 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 128, THREADS_PER_QUEUE = 4, STACK_BYTES = 512 * 1024 };
+enum { MAX_THREADS = 128, MAX_IDLE = 2, THREADS_PER_QUEUE = 4, STACK_BYTES = 512 * 1024 };
 
 /* One thread works through the queue. Another starts only when it has been held up this long. */
 #define STUCK_AFTER_NS (2 * MILLISECOND)
 
 TAILQ_HEAD(tasks, worker_task);
 
-/* A thread lives only while it has a task. */
+/*
+ * Starting a thread blocks while any process is being moved between cgroups, which is just when
+ * the main thread must not. So a worker starts the next one, and a few stay while they are idle.
+ */
 struct workers {
     pthread_mutex_t lock;
+    pthread_cond_t wake;
+    struct worker_task *offered; /* to an idle thread; it counts as running */
     struct tasks waiting;
     struct tasks running;
     struct tasks done;
     size_t threads;
+    size_t idle; /* of those, with any that is being started */
     bool shutting_down;
     int ready_fd;
 };
@@ -48,8 +54,10 @@ static void unlock_and_leave(struct workers *workers)
     if (!last)
         return;
     finish_all(&workers->waiting, NULL);
+    finish_all(&workers->running, NULL);
     finish_all(&workers->done, NULL);
     close(workers->ready_fd);
+    pthread_cond_destroy(&workers->wake);
     pthread_mutex_destroy(&workers->lock);
     free(workers);
 }
@@ -81,21 +89,56 @@ static struct worker_task *claim_next(struct workers *workers)
     return task;
 }
 
-static void *work(void *argument)
+static void *work(void *argument);
+
+/* Gives the lock up meanwhile. */
+static void start_thread(struct workers *workers)
 {
-    struct worker_task *task = argument;
-    struct workers *workers = task->workers;
-    for (;;) {
+    workers->threads++;
+    workers->idle++;
+    pthread_mutex_unlock(&workers->lock);
+    pthread_attr_t attributes;
+    pthread_t thread = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    bool started = pthread_create(&thread, &attributes, work, workers) == 0;
+    pthread_attr_destroy(&attributes);
+    pthread_mutex_lock(&workers->lock);
+    workers->threads -= started ? 0 : 1;
+    workers->idle -= started ? 0 : 1;
+}
+
+/* Runs the task, and then any that wait. */
+static void run_tasks(struct workers *workers, struct worker_task *task)
+{
+    for (; task != NULL; task = workers->shutting_down ? NULL : claim_next(workers)) {
+        pthread_mutex_unlock(&workers->lock);
         task->run(task);
         pthread_mutex_lock(&workers->lock);
         if (TAILQ_EMPTY(&workers->done))
             eventfd_write(workers->ready_fd, 1);
         move(task, &workers->running, &workers->done);
-        task = workers->shutting_down ? NULL : claim_next(workers);
-        if (task == NULL)
-            break;
-        pthread_mutex_unlock(&workers->lock);
     }
+}
+
+static void *work(void *argument)
+{
+    struct workers *workers = argument;
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->shutting_down && workers->idle <= MAX_IDLE) {
+        struct worker_task *task = workers->offered;
+        if (task == NULL) {
+            pthread_cond_wait(&workers->wake, &workers->lock);
+            continue;
+        }
+        workers->offered = NULL;
+        if (--workers->idle == 0 && workers->threads < MAX_THREADS)
+            start_thread(workers);
+        run_tasks(workers, task);
+        workers->idle++;
+    }
+    workers->idle--;
     workers->threads--;
     unlock_and_leave(workers);
     return NULL;
@@ -108,6 +151,7 @@ struct workers *workers_new(void)
         return NULL;
     struct workers *workers = alloc_zeroed(1, sizeof *workers);
     pthread_mutex_init(&workers->lock, NULL);
+    pthread_cond_init(&workers->wake, NULL);
     TAILQ_INIT(&workers->waiting);
     TAILQ_INIT(&workers->running);
     TAILQ_INIT(&workers->done);
@@ -119,24 +163,13 @@ void workers_free(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
     workers->shutting_down = true;
+    pthread_cond_broadcast(&workers->wake);
     unlock_and_leave(workers);
 }
 
 int workers_fd(const struct workers *workers)
 {
     return workers->ready_fd;
-}
-
-static bool start_thread(struct worker_task *task)
-{
-    pthread_attr_t attributes;
-    pthread_t thread = 0;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    bool started = pthread_create(&thread, &attributes, work, task) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
 }
 
 static bool any_started_recently(const struct workers *workers)
@@ -148,14 +181,14 @@ static bool any_started_recently(const struct workers *workers)
 int64_t workers_dispatch(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
-    struct worker_task *task = workers->threads < MAX_THREADS && !any_started_recently(workers)
-                                   ? claim_next(workers)
-                                   : NULL;
-    if (task != NULL && start_thread(task))
-        workers->threads++;
-    else if (task != NULL)
-        move(task, &workers->running, &workers->waiting);
-    bool more = workers->threads < MAX_THREADS && next_runnable(workers) != NULL;
+    bool can_grow = workers->threads < MAX_THREADS;
+    if (workers->idle == 0 && can_grow && next_runnable(workers) != NULL)
+        start_thread(workers);
+    if (workers->idle > 0 && workers->offered == NULL && !any_started_recently(workers))
+        workers->offered = claim_next(workers);
+    if (workers->offered != NULL)
+        pthread_cond_signal(&workers->wake);
+    bool more = (can_grow || workers->idle > 0) && next_runnable(workers) != NULL;
     pthread_mutex_unlock(&workers->lock);
     return more ? clock_monotonic() + STUCK_AFTER_NS : INT64_MAX;
 }

@@ -143,3 +143,16 @@ struct batch_place site_classify(const struct site_layouts *site, const struct b
     free(path);
     return found ? place : built_in;
 }
+
+const struct scheduler *site_find_scheduler(const struct site_layouts *site, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(schedulers); i++) {
+        if (strcmp(schedulers[i]->name, name) == 0)
+            return schedulers[i];
+    }
+    for (size_t i = 0; i < site->config->layout_count; i++) {
+        if (strcmp(site->schedulers[i].name, name) == 0)
+            return &site->schedulers[i];
+    }
+    return NULL;
+}

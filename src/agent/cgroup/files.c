@@ -259,6 +259,7 @@ const struct cgroup_file cgroup_files[] = {
     V1("memory.memsw.failcnt", MEMORY, numbers, ONLY(MEMSW_FAILURES, PLAIN)),
     V1("memory.memsw.usage_in_bytes", MEMORY, numbers, ONLY(MEMSW_USAGE, PLAIN)),
     V1("memory.usage_in_bytes", MEMORY, numbers, ONLY(MEMORY_USAGE, PLAIN)),
+    V1("memory.limit_in_bytes", MEMORY, numbers, ONLY(OWN_MEMORY_LIMIT, LIMIT)),
     V1("memory.stat", MEMORY, keyed, KEY("hierarchical_memory_limit", MEMORY_LIMIT, LIMIT),
        KEY("hierarchical_memsw_limit", MEMSW_LIMIT, LIMIT), KEY("total_cache", FILE, PLAIN),
        KEY("total_rss", ANON, PLAIN), KEY("total_shmem", SHMEM, PLAIN),

@@ -71,6 +71,7 @@ enum field {
     FIELD_UNCHARGES, /* of a page or a larger folio, for whatever reason */
     FIELD_MEMSW_USAGE,
     FIELD_MEMSW_LIMIT,
+    FIELD_OWN_MEMORY_LIMIT, /* on v1, where FIELD_MEMORY_LIMIT has the ancestors' in it */
     FIELD_MEMORY_FAILURES,
     FIELD_MEMSW_FAILURES,
     FIELD_QUOTA_US,

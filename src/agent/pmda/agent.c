@@ -5,7 +5,7 @@
 #include "agent/pmda/metric.h"
 #include "agent/pmda/privileges.h"
 #include "agent/pmda/processes.h"
-#include "agent/pmda/registry.h"
+#include "agent/pmda/restore.h"
 #include "agent/tracker/totals.h"
 #include "agent/tracker/tracker.h"
 #include "common/log.h"
@@ -296,6 +296,10 @@ int agent_start(int pmda_domain, const struct config *config, const char *user)
 
 void agent_stop(void)
 {
+    if (start_up.ready) {
+        tracker_finish(&tracker);
+        registry_flush(&registry);
+    }
     fetcher_free(&fetcher);
     access_clear(&clients);
     tracker_free(&tracker);

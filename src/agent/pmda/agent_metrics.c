@@ -33,6 +33,13 @@ static bool get_version(const struct query *query, pmAtomValue *value)
     return value_string(value, LINUX_CGROUPS_VERSION);
 }
 
+static bool get_pid(const struct query *query, pmAtomValue *value)
+{
+    (void)query;
+    value->ul = (uint32_t)getpid();
+    return true;
+}
+
 static bool get_cpu(const struct query *query, pmAtomValue *value)
 {
     (void)query;
@@ -94,6 +101,18 @@ static bool get_gpu_ids(const struct query *query, pmAtomValue *value)
                         query->tracker->config->power.gpu_ids == GPU_IDS_MINOR ? "minor" : "index");
 }
 
+static bool get_outages(const struct query *query, pmAtomValue *value)
+{
+    outages_format(&query->tracker->outages, query->scratch);
+    return value_string(value, text_string(query->scratch));
+}
+
+static bool get_dropped(const struct query *query, pmAtomValue *value)
+{
+    value->d = (double)query->tracker->outages.dropped_ns / (double)SECOND;
+    return true;
+}
+
 #define STATS(name) &kind_events, get_stat, STATS_##name
 #define HELD(name) &kind_count, get_held_count, HELD_##name
 
@@ -110,6 +129,7 @@ const struct metric agent_metrics[] = {
      .help = "Each causes a rescan, which cannot find a step that has already gone."},
     {"rescans", 8, STATS(RESCANS), .summary = "Scans of all hierarchies",
      .help = "One at the start, then one for each overflow or change of the cgroup mounts."},
+    {"pid", 9, &kind_number, get_pid, .summary = "The agent's process id"},
 
     {"held.cgroups", 10, HELD(CGROUPS), .summary = "Cgroups tracked"},
     {"held.watches", 11, HELD(WATCHES), .summary = "inotify watches in use"},
@@ -124,6 +144,14 @@ const struct metric agent_metrics[] = {
      .summary = "Jobs and steps whose last read was missed, and whose CPU time was worked out"},
     {"ended.missed", 22, STATS(ENDED_MISSED),
      .summary = "Jobs and steps that ended with info.complete 0"},
+    {"dropped_until", 23, &kind_seconds, get_dropped,
+     .summary = "Every job and step that is no longer listed had ended by this time",
+     .help = "In seconds since the epoch. A client whose previous fetch came later has missed no\n"
+             "ending."},
+    {"outages", 24, &kind_identity, get_outages,
+     .summary = "When the agent was not running, or lost events: FROM-UNTIL,FROM-UNTIL",
+     .help = "In nanoseconds since the epoch, oldest first. The first one is from 0 until the\n"
+             "agent first ran after boot. Beyond 16, the oldest are joined into one."},
 
     {"errors.read", 30, STATS(READ_ERRORS),
      .summary = "Cgroup files or directories that could not be read",
@@ -155,6 +183,8 @@ const struct metric agent_metrics[] = {
      .summary = "Ended jobs and steps dropped early because too many had ended"},
     {"limits.fetch_time", 47, STATS(LIMIT_FETCH_TIME),
      .summary = "Instances left without values to answer a fetch in time"},
+    {"limits.fetch_time_jobs", 48, STATS(LIMIT_FETCH_TIME_RUNS),
+     .summary = "Those of limits.fetch_time that were jobs or steps"},
     {"user", 50, &kind_identity, get_user, .summary = "The user that the agent runs as"},
     {"capabilities.held", 51, &kind_identity, get_capabilities, 1,
      .summary = "The capabilities that it has kept, separated by commas"},

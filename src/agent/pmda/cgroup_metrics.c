@@ -6,6 +6,8 @@
 #include "agent/tracker/percpu_perf.h"
 #include "agent/tracker/state.h"
 
+#include <sys/param.h>
+
 static const struct figures *figures_with(const struct query *query, enum field field)
 {
     const struct figures *figures = instance_figures(query->instance);
@@ -67,7 +69,7 @@ static bool value_percpu(const struct query *query, pmAtomValue *value)
 static bool value_percpu_source(const struct query *query, pmAtomValue *value)
 {
     const struct run *run = query->instance->run;
-    return figures_with(query, FIELD_PERCPU) != NULL &&
+    return figures_with(query, FIELD_PERCPU) != NULL && (run == NULL || !run->life.is_restored) &&
            value_string(value, run != NULL ? percpu_perf_source(run) : "cpuacct");
 }
 
@@ -255,7 +257,20 @@ static bool value_state(const struct query *query, pmAtomValue *value)
 static bool value_suspended(const struct query *query, pmAtomValue *value)
 {
     value->ull = (uint64_t)suspension_total_ns(query->instance->run);
+    return !query->instance->run->life.is_restored;
+}
+
+static bool value_elapsed(const struct query *query, pmAtomValue *value)
+{
+    value->ull = (uint64_t)MAX(run_age_ns(query->instance->run), 0);
     return true;
+}
+
+static bool value_empty_since(const struct query *query, pmAtomValue *value)
+{
+    int64_t since_ns = state_empty_since_ns(query->instance->run);
+    value->d = (double)since_ns / (double)SECOND;
+    return since_ns != 0;
 }
 
 static bool value_start(const struct query *query, pmAtomValue *value)
@@ -295,7 +310,8 @@ static bool has_share(const struct query *query)
 {
     const struct run *job = query->instance->run;
     bool has_source = query->tracker->readings->node.source != NULL;
-    return (job->energy.measured_ns > 0 || (job->energy.total_uj > 0 && has_source)) &&
+    return !job->life.is_restored &&
+           (job->energy.measured_ns > 0 || (job->energy.total_uj > 0 && has_source)) &&
            (job->group == NULL || node_has_energy(&query->tracker->readings->node));
 }
 
@@ -654,7 +670,13 @@ const struct metric cgroup_metrics[] = {
      .help = "For one that is older than the agent's records, the time on its directory."},
     {"info.end", 75, &kind_seconds, INFO(value_end),
      .summary = "When the cgroup was seen to have gone, in seconds since the epoch",
-     .help = "No value before then."},
+     .help = "No value before then. A job and its steps keep the clock of the job's start: if\n"
+             "that is set later, the end is still the start plus the time that has passed."},
+    {"info.elapsed", 109, &kind_nanoseconds, INFO(value_elapsed),
+     .summary = "Time from its start until now or its end, by a clock that is never set"},
+    {"info.empty_since", 79, &kind_seconds, INFO(value_empty_since), .needs = NEEDS_STATE,
+     .summary = "When the last process left a stale cgroup, in seconds since the epoch",
+     .help = "No value in any other state, or if this agent never saw a process in it."},
     {"info.complete", 76, &kind_number, INFO(value_complete),
      .summary = "1 if the final CPU time is known, 0 if the last read was missed",
      .help = "No value before the end. With 0, the figures are the last that were read. If the\n"

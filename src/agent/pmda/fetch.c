@@ -1,6 +1,7 @@
 #include "agent/pmda/fetch.h"
 
 #include "agent/pmda/metric.h"
+#include "agent/pmda/saved_values.h"
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/reading.h"
@@ -124,7 +125,7 @@ static void read_instance(struct tracker *tracker, const struct instance *instan
     if (run == NULL)
         return;
     if (fields != 0)
-        reading_update_run(tracker, run, fields);
+        sleeping_update_run(tracker, run, fields);
     if ((instance->wanted & NEEDS_STATE) != 0)
         state_update(tracker, run);
     if ((instance->wanted & NEEDS_DETAILS) != 0)
@@ -239,6 +240,7 @@ static void read_family(struct refresh *refresh, enum family family, const pmPro
         if (instance->wanted != 0 && !within_budget(registry->tracker, budget)) {
             if (stats_add(STATS_LIMIT_FETCH_TIME, 1) == 1)
                 log_message("a fetch took too long: some instances have no values");
+            stats_add(STATS_LIMIT_FETCH_TIME_RUNS, family != FAMILY_GROUP ? 1 : 0);
             continue;
         }
         read_with_children(refresh, family, instance);
@@ -290,7 +292,7 @@ void refresh_run(struct refresh *refresh, const pmProfile *profile)
     while (refresh->to_save.count > 0)
         saved_counters_save(registry->tracker,
                             refresh->to_save.items[--refresh->to_save.count]->run);
-    journal_flush(&registry->journal);
+    registry_flush(registry);
 }
 
 /* False for an instance that has gone, or that there was no time for. */
@@ -358,7 +360,7 @@ static void add_value(struct fetcher *fetcher, const struct metric *metric,
                           &fetcher->scratch};
     pmAtomValue atom;
     text_truncate(&fetcher->scratch, 0);
-    if (!metric->get(&query, &atom))
+    if (!metric->get(&query, &atom) && !saved_values_get(&query, metric, &atom))
         return;
     pmValue *value = (pmValue *)(void *)((char *)set + offsetof(pmValueSet, vlist)) + set->numval++;
     value->inst = instance != NULL ? instance->id : (int)PM_IN_NULL;

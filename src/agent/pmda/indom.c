@@ -318,6 +318,7 @@ void instance_free(struct instance *instance)
     instances_free(&instance->children);
     free(instance->last_labels);
     free(instance->counters);
+    free(instance->final_values);
     free(instance->name);
     free(instance);
 }

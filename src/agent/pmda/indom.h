@@ -84,6 +84,8 @@ struct instance {
     uint32_t serial;
     char *name;
     char *counters;
+    char *final_values; /* as saved_values.h has them; null unless they are in the journal */
+    bool has_changed;   /* it waits in the registry's list of such */
 
     /* What it stands for: a run, a group, a process, or one CPU, device or GPU of its parent. */
     struct run *run;

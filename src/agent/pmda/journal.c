@@ -75,7 +75,8 @@ static bool parse_entry(const char *line, struct journal_entry *entry)
     uint64_t time_ns = 0;
     entry->kind = (enum entry_kind)line[0];
     if (entry->kind != ENTRY_LISTED && entry->kind != ENTRY_COUNTERS &&
-        entry->kind != ENTRY_PAST_NAME)
+        entry->kind != ENTRY_PAST_NAME && entry->kind != ENTRY_FINAL_VALUES &&
+        entry->kind != ENTRY_OUTAGES)
         return false;
     line++;
     bool whole = scan_literal(&line, " ") && scan_number32(&line, &entry->serial) &&

@@ -12,16 +12,23 @@
 
 enum { JOURNAL_COPIES = 2, BOOT_ID_SIZE = 40 };
 
-enum entry_kind { ENTRY_LISTED = 'L', ENTRY_COUNTERS = 'M', ENTRY_PAST_NAME = 'P' };
+enum entry_kind {
+    ENTRY_LISTED = 'L',
+    ENTRY_PAST_NAME = 'P',
+    /* Of each of these, the newest for an instance holds. */
+    ENTRY_COUNTERS = 'M',
+    ENTRY_FINAL_VALUES = 'E',
+    ENTRY_OUTAGES = 'W',
+};
 
 struct journal_entry {
     enum entry_kind kind;
     uint32_t serial;  /* of the instance domain */
     uint32_t id;      /* 0 for a past name */
     uint64_t key;     /* tells the cgroup from all others of its boot */
-    int64_t time_ns;  /* the start, when a past name was last used, or when counters were saved
-                         (monotonic) */
-    const char *text; /* the name, or the memo */
+    int64_t time_ns;  /* the start, when a past name was last used, or when any other entry was
+                         saved (monotonic) */
+    const char *text; /* the name, or what was saved */
 };
 
 struct journal_copy {
@@ -54,7 +61,7 @@ typedef void entry_handler(void *context, const struct journal_entry *entry, boo
 uint32_t journal_read(const struct journal *journal, entry_handler *handler, void *context);
 
 void journal_add(struct journal *journal, const struct journal_entry *entry);
-/* Counters are saved often and are useless after a reboot, so one copy is enough for them. */
+/* These are saved often and are useless after a reboot, so one copy is enough for them. */
 void journal_add_counters(struct journal *journal, const struct journal_entry *entry);
 void journal_flush(struct journal *journal);
 

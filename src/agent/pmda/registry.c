@@ -1,12 +1,11 @@
 #include "agent/pmda/registry.h"
 
 #include "agent/pmda/indom.h"
+#include "agent/pmda/saved_values.h"
 #include "agent/tracker/job_energy.h"
 #include "agent/tracker/run.h"
-#include "agent/tracker/saved_counters.h"
 #include "agent/tracker/state.h"
 #include "common/file.h"
-#include "common/index.h"
 #include "common/log.h"
 
 static void add_key_entry(struct registry *registry, const struct instance *instance, uint64_t key)
@@ -41,6 +40,29 @@ static struct journal_entry counters_entry(const struct instance *instance)
                                   .text = instance->counters};
 }
 
+/* With no text it says that the instance has been dropped. */
+static struct journal_entry final_values_entry(const struct instance *instance)
+{
+    const struct instance *job = instance->run != NULL ? instance->run->job->listener_data : NULL;
+    return (struct journal_entry){
+        ENTRY_FINAL_VALUES,     instance->serial,
+        (uint32_t)instance->id, job != NULL ? (uint64_t)job->id : 0,
+        clock_monotonic(),      instance->gone ? "" : instance->final_values};
+}
+
+typedef void entry_adder(struct journal *journal, const struct journal_entry *entry);
+
+static void add_outages_entry(struct registry *registry, entry_adder *add)
+{
+    struct text text = {0};
+    outages_save(&registry->tracker->outages, &text);
+    registry->outages_saved_ns = clock_monotonic();
+    add(&registry->journal, &(struct journal_entry){.kind = ENTRY_OUTAGES,
+                                                    .time_ns = registry->outages_saved_ns,
+                                                    .text = text.data});
+    text_free(&text);
+}
+
 static void add_history_entries(struct registry *registry, uint32_t serial)
 {
     struct history *history = &registry->indoms[serial].history;
@@ -66,17 +88,21 @@ static void add_all_entries(struct registry *registry)
         const struct instances *instances = &registry->indoms[serial].instances;
         add_history_entries(registry, serial);
         for (size_t i = 0; i < instances->count; i++) {
-            struct journal_entry entry = counters_entry(instances->items[i]);
-            if (!instances->items[i]->gone)
-                add_instance_entries(registry, instances->items[i]);
-            if (!instances->items[i]->gone && entry.text != NULL)
-                journal_add(&registry->journal, &entry);
+            if (instances->items[i]->gone)
+                continue;
+            add_instance_entries(registry, instances->items[i]);
+            const struct journal_entry saved[] = {counters_entry(instances->items[i]),
+                                                  final_values_entry(instances->items[i])};
+            for (size_t j = 0; j < COUNT_OF(saved); j++) {
+                if (saved[j].text != NULL)
+                    journal_add(&registry->journal, &saved[j]);
+            }
         }
     }
+    add_outages_entry(registry, journal_add);
 }
 
-/* Records a ceiling with `room` for new ids. False if the record could not be written. */
-static bool rewrite_journal(struct registry *registry, int32_t highest_id, int32_t room)
+bool registry_rewrite_journal(struct registry *registry, int32_t highest_id, int32_t room)
 {
     registry->id_ceiling = highest_id < INT32_MAX - room ? highest_id + room : INT32_MAX;
     registry->rewritten_ns = clock_monotonic();
@@ -90,15 +116,24 @@ static void add_counters_entry(struct registry *registry, const struct instance 
     journal_add_counters(&registry->journal, &entry);
 }
 
+static void add_final_values_entry(struct registry *registry, const struct instance *instance)
+{
+    struct journal_entry entry = final_values_entry(instance);
+    journal_add_counters(&registry->journal, &entry);
+}
+
 /* Writes out what was added, and rewrites a journal that is long, old or failing. */
 static void maintain_journal(struct registry *registry)
 {
     struct journal *journal = &registry->journal;
     int64_t age_ns = clock_monotonic() - registry->rewritten_ns;
+    /* After a kill, the last of these says from when jobs may have been missed. */
+    if (clock_monotonic() - registry->outages_saved_ns > SECOND / 2)
+        add_outages_entry(registry, journal_add_counters);
     journal_flush(journal);
     if ((journal_is_failing(journal) && age_ns > MINUTE) ||
         (journal->copies[0].appended_bytes > 0 && age_ns > HOUR)) {
-        rewrite_journal(registry, registry->id_ceiling, 0);
+        registry_rewrite_journal(registry, registry->id_ceiling, 0);
     } else if (journal_is_too_long(journal)) {
         add_all_entries(registry);
         journal_compact(journal);
@@ -129,10 +164,13 @@ void registry_init(struct registry *registry, struct tracker *tracker, int pmda_
 
 void registry_free(struct registry *registry)
 {
+    if (registry->restored)
+        add_outages_entry(registry, journal_add_counters);
     journal_flush(&registry->journal);
     journal_free(&registry->journal);
     for (uint32_t serial = 0; serial < SERIAL_COUNT; serial++)
         indom_clear(&registry->indoms[serial]);
+    instances_free(&registry->changed);
     free(registry->early_runs);
 }
 
@@ -146,7 +184,7 @@ static struct instance *add_instance(struct registry *registry, struct instance 
         return NULL;
     }
     if (instance->id >= registry->id_ceiling)
-        rewrite_journal(registry, instance->id, ID_BLOCK);
+        registry_rewrite_journal(registry, instance->id, ID_BLOCK);
     else
         add_instance_entries(registry, instance);
     return instance;
@@ -175,7 +213,7 @@ static struct instance *list_parent(struct registry *registry, enum family famil
     return add_instance(registry, instance);
 }
 
-static void registry_list_run(struct registry *registry, struct run *run)
+void registry_list_run(struct registry *registry, struct run *run)
 {
     struct text name = {0};
     const struct instance *job = run->job->listener_data;
@@ -271,7 +309,7 @@ static size_t child_position(const struct instance *parent, uint32_t serial, uin
     return low;
 }
 
-static void attach_child(struct instance *parent, struct instance *child)
+void registry_attach_child(struct instance *parent, struct instance *child)
 {
     struct instances *children = &parent->children;
     size_t at = child_position(parent, child->serial, child->number);
@@ -312,7 +350,7 @@ static void list_child(struct registry *registry, struct instance *parent, enum 
     child->number = number;
     child->parent = parent;
     if (add_instance(registry, child) != NULL)
-        attach_child(parent, child);
+        registry_attach_child(parent, child);
 }
 
 const struct figures *instance_figures(const struct instance *instance)
@@ -374,6 +412,8 @@ static void mark_gone(struct registry *registry, struct instance *instance)
     instance->group = NULL;
     instance->parent = NULL;
     registry->indoms[instance->serial].gone_count++;
+    if (instance->final_values != NULL && !registry->tracker->stopping)
+        add_final_values_entry(registry, instance);
 }
 
 static void remove_instance(struct registry *registry, struct instance *parent)
@@ -386,6 +426,100 @@ static void remove_instance(struct registry *registry, struct instance *parent)
         mark_gone(registry, parent->children.items[i]);
     instances_free(&parent->children);
     mark_gone(registry, parent);
+}
+
+static void save_values(struct registry *registry, struct instance *instance)
+{
+    char *values = saved_values_format(registry->tracker, instance);
+    bool is_new = instance->final_values == NULL || strcmp(values, instance->final_values) != 0;
+    free(instance->final_values);
+    instance->final_values = values;
+    if (is_new)
+        add_final_values_entry(registry, instance);
+}
+
+static void save_ended_run(struct registry *registry, struct instance *instance)
+{
+    registry_list_children(registry, instance, SHAPE_PER_DEVICE);
+    if (run_is_job(instance->run))
+        registry_list_children(registry, instance, SHAPE_PER_GPU);
+    for (size_t i = 0; i < instance->children.count; i++) {
+        /* Per-CPU times are all in one value of their parent's. */
+        if (instance->children.items[i]->serial / FAMILY_COUNT != SHAPE_PER_CPU)
+            save_values(registry, instance->children.items[i]);
+    }
+    save_values(registry, instance);
+    free(instance->counters);
+    instance->counters = NULL;
+}
+
+void registry_note_change(struct registry *registry, struct instance *instance)
+{
+    if (instance == NULL || instance->has_changed)
+        return;
+    instance->has_changed = true;
+    instances_append(&registry->changed, instance);
+}
+
+void registry_flush(struct registry *registry)
+{
+    for (size_t i = 0; i < registry->changed.count; i++) {
+        struct instance *instance = registry->changed.items[i];
+        const struct run *run = instance->run;
+        bool is_due = instance->has_changed && run != NULL && !run->life.is_restored;
+        if (is_due && run->life.closed)
+            save_ended_run(registry, instance);
+        /* If it goes while no agent runs, the next one can still say whose it was. */
+        else if (is_due && run_is_job(run))
+            save_values(registry, instance);
+        instance->has_changed = false;
+    }
+    journal_flush(&registry->journal);
+}
+
+/* An instance is never renamed, so it makes way for a new one. */
+static void list_anew(struct registry *registry, struct instance *old)
+{
+    struct run *run = old->run;
+    remove_instance(registry, old);
+    run->listener_data = NULL;
+    registry_list_run(registry, run);
+    struct instance *instance = run->listener_data;
+    if (instance == NULL)
+        return;
+    if (old->counters != NULL) {
+        instance->counters = alloc_string(old->counters);
+        add_counters_entry(registry, instance);
+    }
+    registry_note_change(registry, instance);
+}
+
+static bool has_outdated_name(const struct instance *job)
+{
+    struct text name = {0};
+    name_append_id(&name, job->run->id);
+    size_t length = name_split_repeat(job->name, &(uint32_t){0});
+    bool differs = length != name.length || strncmp(job->name, name.data, length) != 0;
+    text_free(&name);
+    return differs;
+}
+
+/* For jobs that were listed under their SLUID, and whose number has been found. */
+static void list_under_new_ids(struct registry *registry)
+{
+    const struct instances *steps = &registry->indoms[FAMILY_STEP].instances;
+    for (size_t i = 0; i < registry->changed.count; i++) {
+        struct instance *instance = registry->changed.items[i];
+        const struct run *job = instance->run;
+        if (job == NULL || !run_is_job(job) || job->life.is_restored ||
+            !has_outdated_name(instance))
+            continue;
+        list_anew(registry, instance);
+        for (size_t j = 0, count = steps->count; j < count; j++) {
+            if (steps->items[j]->run != NULL && steps->items[j]->run->job == job)
+                list_anew(registry, steps->items[j]);
+        }
+    }
 }
 
 static void run_listed(void *context, struct run *run)
@@ -420,6 +554,11 @@ static void run_directory_added(void *context, struct run *run, size_t hierarchy
                       group_key(registry->tracker, run->group, hierarchy));
 }
 
+static void run_changed(void *context, struct run *run)
+{
+    registry_note_change(context, run->listener_data);
+}
+
 static void run_dropped(void *context, struct run *run)
 {
     remove_instance(context, run->listener_data);
@@ -434,285 +573,18 @@ static void group_dropped(void *context, struct group *group)
 struct tracker_listener registry_listener(struct registry *registry)
 {
     return (struct tracker_listener){
-        registry,    run_listed,   run_directory_added, run_counters_changed,
-        run_dropped, group_dropped};
+        registry,    run_listed,  run_directory_added, run_counters_changed,
+        run_changed, run_dropped, group_dropped};
 }
 
 void registry_maintain(struct registry *registry)
 {
+    list_under_new_ids(registry);
+    registry_flush(registry);
+    registry->changed.count = 0;
     int64_t now_ns = clock_monotonic();
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
         indom_free_gone(&registry->indoms[serial], now_ns - NAMED_AFTER_FETCH_NS);
 
     maintain_journal(registry);
-}
-
-enum {
-    /* Far above the job numbers that people type unquoted, and so by mistake as ids. */
-    MIN_ID = 1 << 26,
-    CLOCK_IDS = 1 << 29,
-    MAX_FIRST_ID = INT32_MAX - (1 << 26),
-    FIRST_BLOCK = 4096,
-};
-
-struct saved_instance {
-    uint32_t serial;
-    uint32_t id;
-    uint64_t key;
-    int64_t start_ns;
-    char *name;
-    bool restored;
-};
-
-struct saved_counters {
-    uint64_t key;
-    int64_t written_ns;
-    char text[];
-};
-
-struct restorer {
-    struct registry *registry;
-    void *by_key;
-    void *counters;
-    void *taken; /* names and ids, as text: a damaged journal may hold one twice */
-    struct saved_instance **all;
-    size_t count;
-    size_t capacity;
-};
-
-static int compare_keys(const void *left, const void *right)
-{
-    const struct saved_instance *a = left;
-    const struct saved_instance *b = right;
-    return a->serial != b->serial ? INDEX_ORDER(a->serial, b->serial) : INDEX_ORDER(a->key, b->key);
-}
-
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(left, right);
-}
-
-static struct saved_instance *find_saved(const struct restorer *restorer, uint32_t serial,
-                                         uint64_t key)
-{
-    return index_find(&restorer->by_key, &(struct saved_instance){.serial = serial, .key = key},
-                      compare_keys);
-}
-
-static int compare_counters(const void *left, const void *right)
-{
-    return INDEX_ORDER(((const struct saved_counters *)left)->key,
-                       ((const struct saved_counters *)right)->key);
-}
-
-static uint64_t counters_key(uint32_t serial, uint32_t id)
-{
-    return (uint64_t)serial << 32 | id;
-}
-
-/* The newest counts, which is not the last if a copy could no longer be written. */
-static void load_counters(struct restorer *restorer, const struct journal_entry *entry)
-{
-    uint64_t key = counters_key(entry->serial, entry->id);
-    struct saved_counters *earlier =
-        index_find(&restorer->counters, &(struct saved_counters){key}, compare_counters);
-    if (earlier != NULL && earlier->written_ns > entry->time_ns)
-        return;
-    struct saved_counters *counters = alloc_zeroed(1, sizeof *counters + strlen(entry->text) + 1);
-    counters->key = key;
-    counters->written_ns = entry->time_ns;
-    memcpy(counters->text, entry->text, strlen(entry->text));
-    index_remove(&restorer->counters, counters, compare_counters);
-    free(earlier);
-    index_add(&restorer->counters, counters, compare_counters);
-}
-
-static void load_entry(void *context, const struct journal_entry *entry, bool this_boot)
-{
-    struct restorer *restorer = context;
-    if (entry->serial >= SERIAL_MOUNT)
-        return;
-    if (entry->kind == ENTRY_COUNTERS) {
-        load_counters(restorer, entry);
-        return;
-    }
-    struct saved_instance *known = find_saved(restorer, entry->serial, entry->key);
-    if (!name_is_valid(entry->text) || (known != NULL && known->id == entry->id))
-        return;
-    /* Every service starts again at boot, and should have its plain name again. */
-    if (entry->serial == FAMILY_GROUP && !this_boot)
-        return;
-    if (entry->kind == ENTRY_PAST_NAME) {
-        history_remember(&restorer->registry->indoms[entry->serial].history, entry->text,
-                         entry->time_ns / SECOND);
-        return;
-    }
-
-    struct saved_instance *saved = alloc_zeroed(1, sizeof *saved);
-    *saved = (struct saved_instance){.serial = entry->serial,
-                                     .id = entry->id,
-                                     .key = entry->key,
-                                     .start_ns = entry->time_ns,
-                                     .name = alloc_string(entry->text)};
-    restorer->all = alloc_room(restorer->all, &restorer->capacity, restorer->count + 1,
-                               sizeof(struct saved_instance *));
-    restorer->all[restorer->count++] = saved;
-    /* Inode numbers start again at each boot. */
-    if (!this_boot || (known != NULL && known->id > saved->id))
-        return;
-    index_remove(&restorer->by_key, saved, compare_keys);
-    index_add(&restorer->by_key, saved, compare_keys);
-}
-
-static bool reserve(struct restorer *restorer, char *text)
-{
-    bool is_free = index_find(&restorer->taken, text, compare_texts) == NULL;
-    if (is_free)
-        index_add(&restorer->taken, text, compare_texts);
-    else
-        free(text);
-    return is_free;
-}
-
-static struct instance *restore_instance(struct restorer *restorer, struct saved_instance *saved)
-{
-    if (!reserve(restorer, alloc_format("%u name %s", saved->serial, saved->name)) ||
-        !reserve(restorer, alloc_format("%u id %u", saved->serial, saved->id)))
-        return NULL;
-    struct instance *instance =
-        indom_put(&restorer->registry->indoms[saved->serial], (int32_t)saved->id, saved->name);
-
-    saved->restored = true;
-    return instance;
-}
-
-static struct saved_instance *find_group(const struct restorer *restorer, enum family family,
-                                         const struct group *group)
-{
-    struct saved_instance *newest = NULL;
-    for (hierarchy_set rest = group != NULL ? group->node.cgroup.present : 0; rest != 0;
-         rest &= rest - 1) {
-        uint64_t key = group_key(restorer->registry->tracker, group, hierarchy_first(rest));
-        struct saved_instance *saved = find_saved(restorer, family, key);
-        if (saved != NULL && (newest == NULL || saved->id > newest->id))
-            newest = saved;
-    }
-    return newest;
-}
-
-static void restore_run(struct restorer *restorer, struct run *run)
-{
-    if (!run_is_job(run) && run->job->listener_data == NULL)
-        return;
-    struct saved_instance *saved =
-        find_group(restorer, run_is_job(run) ? FAMILY_JOB : FAMILY_STEP, run->group);
-    struct instance *instance = saved != NULL ? restore_instance(restorer, saved) : NULL;
-    if (instance == NULL)
-        return;
-    instance->run = run;
-    run->listener_data = instance;
-    run->start_ns = saved->start_ns;
-    const struct saved_counters *counters = index_find(
-        &restorer->counters, &(struct saved_counters){counters_key(saved->serial, saved->id)},
-        compare_counters);
-    if (counters != NULL) {
-        instance->counters = alloc_string(counters->text);
-        saved_counters_restore(restorer->registry->tracker, run, counters->text);
-    }
-}
-
-static void restore_groups(struct restorer *restorer)
-{
-    struct watch_node *root = restorer->registry->tracker->tree.root;
-    for (struct watch_node *node = root; node != NULL; node = watch_next(node, root)) {
-        struct saved_instance *saved = find_group(restorer, FAMILY_GROUP, group_of(node));
-        struct instance *instance = saved != NULL ? restore_instance(restorer, saved) : NULL;
-        if (instance != NULL)
-            instance->group = group_of(node);
-        group_of(node)->listener_data = instance;
-    }
-}
-
-static void restore_children(struct restorer *restorer)
-{
-    struct indom *indoms = restorer->registry->indoms;
-    for (size_t family = 0; family < FAMILY_COUNT; family++)
-        indom_sort(&indoms[family]);
-    for (size_t i = 0; i < restorer->count; i++) {
-        struct saved_instance *saved = restorer->all[i];
-        if (saved->serial < FAMILY_COUNT ||
-            find_saved(restorer, saved->serial, saved->key) != saved)
-            continue;
-        struct instance *parent = indom_find_id(&indoms[saved->serial % FAMILY_COUNT],
-                                                (int32_t)(saved->key >> 32 & INT32_MAX));
-        struct instance *child = parent != NULL ? restore_instance(restorer, saved) : NULL;
-        if (child != NULL) {
-            child->number = (uint32_t)saved->key;
-            attach_child(parent, child);
-        }
-    }
-}
-
-static void restore_all(struct restorer *restorer)
-{
-    for (size_t i = 0; i < restorer->registry->early_count; i++)
-        restore_run(restorer, restorer->registry->early_runs[i]);
-    restore_groups(restorer);
-    restore_children(restorer);
-}
-
-static void finish_restore(struct restorer *restorer)
-{
-    for (size_t i = 0; i < restorer->count; i++) {
-        struct saved_instance *saved = restorer->all[i];
-        if (!saved->restored && saved->serial < FAMILY_COUNT)
-            history_remember(&restorer->registry->indoms[saved->serial].history, saved->name,
-                             clock_wall() / SECOND);
-        if (find_saved(restorer, saved->serial, saved->key) == saved)
-            index_remove(&restorer->by_key, saved, compare_keys);
-        free(saved->name);
-
-        free(saved);
-    }
-    free(restorer->all);
-    tdestroy(restorer->taken, free);
-    tdestroy(restorer->counters, free);
-}
-
-/* Without a record the clock keeps runs apart: 1,000 ids a second, coming round in six days. */
-static int32_t clock_offset(void)
-{
-    return (int32_t)(clock_wall() / MILLISECOND % CLOCK_IDS);
-}
-
-int registry_restore(struct registry *registry)
-{
-    struct restorer restorer = {.registry = registry};
-    uint32_t recorded = journal_read(&registry->journal, load_entry, &restorer);
-    bool usable = recorded != 0 && recorded <= MAX_FIRST_ID;
-    if (usable)
-        restore_all(&restorer);
-    finish_restore(&restorer);
-
-    int32_t ceiling = usable ? (int32_t)recorded : MIN_ID + clock_offset();
-    if (!rewrite_journal(registry, ceiling, FIRST_BLOCK)) {
-        log_message("instance ids cannot be saved: they will change at the next restart");
-        /* The next run will read the same stale ceiling. */
-        if (usable)
-            ceiling += clock_offset() % (MAX_FIRST_ID - ceiling + 1);
-    }
-    int status = indoms_load(registry->indoms, SERIAL_COUNT, ceiling);
-    if (status < 0)
-        return status;
-
-    registry->restored = true;
-    for (size_t i = 0; i < registry->early_count; i++) {
-        /* One that went during the scan cannot be told from one that the last run had listed. */
-        struct run *run = registry->early_runs[i];
-        if (run->listener_data == NULL && (run->group != NULL || run->saw_start))
-            registry_list_run(registry, run);
-    }
-    registry->early_count = 0;
-    journal_flush(&registry->journal);
-    return 0;
 }

@@ -11,7 +11,9 @@ struct registry {
     struct journal journal;
     int32_t id_ceiling; /* on record as above every id */
     int64_t rewritten_ns;
+    int64_t outages_saved_ns;
     uint64_t listed_groups_added;
+    struct instances changed; /* since the last call of registry_maintain */
 
     /* Until the journal has been read, runs wait here. */
     bool restored;
@@ -41,9 +43,15 @@ void registry_labels(struct registry *registry, const struct instance *instance,
 /* Between requests: frees what is gone, and writes the journal out. */
 void registry_maintain(struct registry *registry);
 
-/* At start-up, gives the cgroups that still exist their old names, ids and start times. */
+/* Writes out what has been added or has changed. */
+void registry_flush(struct registry *registry);
 
-/* Call once, after tracker_start. Errors are negative PCP codes. */
-int registry_restore(struct registry *registry);
+/* For restore.c. */
+
+/* Records a ceiling with `room` for new ids. False if the record could not be written. */
+bool registry_rewrite_journal(struct registry *registry, int32_t highest_id, int32_t room);
+void registry_list_run(struct registry *registry, struct run *run);
+void registry_attach_child(struct instance *parent, struct instance *child);
+void registry_note_change(struct registry *registry, struct instance *instance);
 
 #endif

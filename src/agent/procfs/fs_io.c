@@ -165,8 +165,8 @@ static bool is_named(const struct process_stat *stat, const char *command)
 static enum fs_io_role find_role(const struct fs_io_query *query, uint32_t pid, int process_fd,
                                  const struct process_stat *stat)
 {
-    if (!is_named(stat, query->scheduler->daemon) || !runs_daemon(query, pid) ||
-        runs_daemon(query, stat->parent))
+    if (query->scheduler->job_id_from_title == NULL || !is_named(stat, query->scheduler->daemon) ||
+        !runs_daemon(query, pid) || runs_daemon(query, stat->parent))
         return FS_IO_USER;
     struct text title = {0};
     struct batch_id id = {0};

@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 const char *process_status_value(const char *text, const char *key)
@@ -116,10 +115,6 @@ const char *process_next_cgroup(char **cursor, bool *unified)
     }
     return NULL;
 }
-
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434 /* the same on every architecture that PCP runs on */
-#endif
 
 int process_compare_pids(const void *left, const void *right)
 {
@@ -230,10 +225,4 @@ int process_read_environment(int process_fd, uid_t reader, size_t limit, struct 
     if (result < 0)
         text_free(content);
     return result;
-}
-
-int process_open_pidfd(uint32_t pid)
-{
-    long fd = syscall(SYS_pidfd_open, (pid_t)pid, 0U);
-    return fd >= 0 ? (int)fd : -errno;
 }

@@ -73,7 +73,4 @@ void process_read_cgroups(const char *root, uint32_t pid, struct text *content);
 /* Refuses with -EACCES what the kernel would not show to `reader`, were it the one to ask. */
 int process_read_environment(int process_fd, uid_t reader, size_t limit, struct text *content);
 
-/* A descriptor that turns readable when the process exits. Needs Linux 5.3. */
-int process_open_pidfd(uint32_t pid);
-
 #endif

@@ -111,7 +111,7 @@ static bool can_escape(const struct run *job)
 
 static void add_to_job(const struct escaped_task *scan, struct run *job)
 {
-    int64_t start_ns = clock_read(CLOCK_BOOTTIME) - (clock_wall() - job->start_ns);
+    int64_t start_ns = clock_read(CLOCK_BOOTTIME) - run_age_ns(job);
     struct escaped_use use = {0};
     for (const struct owned_process *process = scan->found; process < scan->found + scan->count;
          process++) {

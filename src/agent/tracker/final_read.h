@@ -9,6 +9,9 @@
 struct run;
 struct tracker;
 
+/* The kernel charges a process for the end of its exit a little after it has left the cgroup. */
+#define CPU_TOLERANCE_NS (2 * MILLISECOND)
+
 enum check_reason {
     CHECK_NONE,
     CHECK_ARRIVAL, /* a process may have come */
@@ -19,20 +22,17 @@ struct final_read {
     bool is_done;    /* its figures were read with no process of the user's left, and none came */
     bool was_tried;  /* likewise, even if the read failed */
     bool has_memory; /* like is_done, for the memory figures alone */
-    bool found_too_late; /* for its CPU time to be read, or to be told from earlier steps' */
-    uint8_t check;       /* enum check_reason, while it waits in the tracker's `checks` */
+    bool has_cpu;    /* and for its CPU time */
+    bool has_cpu_counter; /* it has had a directory that counts CPU time */
+    bool was_needless;    /* of an extern step, as an earlier agent found it */
+    bool found_too_late;  /* for its CPU time to be read, or to be told from earlier steps' */
+    uint8_t check;        /* enum check_reason, while it waits in the tracker's `checks` */
     uint32_t followed_pid;
     uint64_t checked_usage_ns;
+    int64_t cpu_read_ns; /* when its CPU time and its job's were read at an exit; or 0 */
     struct event_rate exit_rate;
     struct poll_source pidfd;
     TAILQ_ENTRY(run) check_link;
-};
-
-/* Of a job. */
-struct cpu_recovery {
-    struct cpu_baseline *baseline;
-    uint8_t attempts;
-    bool daemon_is_charged;
 };
 
 /* Runs the queued checks. */
@@ -41,32 +41,19 @@ void final_read_do_checks(struct tracker *tracker);
 /* Something has entered the run, or may have. */
 void final_read_invalidate(struct run *run);
 
-/* For a job whose figures lack the last moments of a step. */
-void final_read_repeat(struct run *job);
+/*
+ * From 26.05 Slurm on v1 makes a cpuacct directory only for a step with tasks. This is true of an
+ * extern step or a job that has had none, nor any process of the user's.
+ */
+bool final_read_is_needless(const struct run *run);
+
+/* For a run whose last moments are not in its job's figures. */
+void final_read_repeat(struct run *run);
 
 /* Whether the exit of a user's process will prompt a check, so that none is needed before. */
 bool final_read_has_pidfd(const struct run *run);
 
 /* Checks are urgent, and run after every batch of events. */
 void final_read_queue_check(struct tracker *tracker, struct run *run, enum check_reason reason);
-
-/*
- * A job's CPU counter keeps the time of removed steps. If one step alone went unread since the
- * last baseline, what the others do not explain is that step's.
- */
-
-/*
- * Completes the job's steps that are about to close, where it can. Returns false, having changed
- * nothing, if it was disturbed and it is worth asking again once new events are applied.
- */
-bool cpu_recovery_update(struct tracker *tracker, struct run *job);
-
-/* For a job that closes. If only its CPU counter went unread, its steps' final reads give that. */
-void cpu_recovery_complete_job(struct tracker *tracker, struct run *job);
-
-/* Notes whether the scheduler's daemon shares the step's directory, which rules recovery out. */
-void cpu_recovery_check_daemon(struct tracker *tracker, struct run *step);
-
-void cpu_recovery_reset(struct run *job);
 
 #endif

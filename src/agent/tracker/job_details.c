@@ -1,7 +1,5 @@
 #include "agent/tracker/job_details.h"
 
-#include "agent/procfs/process.h"
-#include "agent/tracker/lifecycle.h"
 #include "agent/tracker/run.h"
 #include "common/clock.h"
 #include "common/file.h"
@@ -10,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,9 +45,38 @@ static bool is_of_this_job(const struct run *job, const struct details *details)
     if (job->owner != NULL && job->owner->uid != 0 &&
         contradicts(details, DETAIL_UID, job->owner->uid))
         return false;
-    return job->group != NULL || !details_has(&job->details.from_hook, DETAIL_ATTEMPT) ||
-           !contradicts(details, DETAIL_ATTEMPT,
-                        details_number(&job->details.from_hook, DETAIL_ATTEMPT));
+    const struct details *known =
+        job->life.is_restored ? &job->details.from_cgroup : &job->details.from_hook;
+    return job->group != NULL || !details_has(known, DETAIL_ATTEMPT) ||
+           !contradicts(details, DETAIL_ATTEMPT, details_number(known, DETAIL_ATTEMPT));
+}
+
+static bool find_hook_file(const struct tracker *tracker, const struct run *job, const char *suffix,
+                           char path[PATH_MAX], struct stat *file)
+{
+    if (snprintf(path, PATH_MAX, "%s" HOOK_FOLDER "/%s-%s%s", tracker->config->root,
+                 job->scheduler->name, job->id, suffix) >= PATH_MAX ||
+        lstat(path, file) != 0)
+        return false;
+    if (S_ISREG(file->st_mode) && is_trusted(tracker, file))
+        return true;
+    TRACE(TRACE_JOBS, "%s: ignored, since it is not a file that only root can write", path);
+    return false;
+}
+
+bool job_details_find_number(struct tracker *tracker, const struct run *job, uint32_t *number)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    struct text content = {0};
+    bool is_found =
+        (find_hook_file(tracker, job, "", path, &file) ||
+         find_hook_file(tracker, job, ".ended", path, &file)) &&
+        job_details_hooks_have_run(tracker) && file_read(path, HOOK_FILE_BYTES, &content) == 0 &&
+        environment_get_number(&(struct environment){text_string(&content), content.length},
+                               "SLURM_JOB_ID", number);
+    text_free(&content);
+    return is_found;
 }
 
 /* Returns whether there is such a record, written no earlier than `since_ns`. */
@@ -57,14 +85,8 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
 {
     char path[PATH_MAX];
     struct stat file;
-    if (snprintf(path, sizeof path, "%s" HOOK_FOLDER "/%s-%s%s", tracker->config->root,
-                 job->scheduler->name, job->id, suffix) >= PATH_MAX ||
-        lstat(path, &file) != 0)
+    if (!find_hook_file(tracker, job, suffix, path, &file))
         return false;
-    if (!S_ISREG(file.st_mode) || !is_trusted(tracker, &file)) {
-        TRACE(TRACE_JOBS, "%s: ignored, since it is not a file that only root can write", path);
-        return false;
-    }
     int64_t written_ns = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
     if (written_ns < since_ns)
         return false;
@@ -91,6 +113,7 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     TRACE(TRACE_JOBS, RUN_FORMAT ": details read from %s", RUN_ARGUMENTS(job), path);
     details_free(&job->details.from_hook);
     job->details.from_hook = details;
+    lifecycle_report_change(tracker, job);
     if (job->owner == NULL && details_has(&details, DETAIL_UID))
         job->owner = users_find(&tracker->users, details_number(&details, DETAIL_UID));
     return true;
@@ -98,12 +121,12 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
 
 void job_details_read_hooks(struct tracker *tracker, struct run *job)
 {
-    if (job->scheduler->details_from_hook == NULL || job->sluid.is_awaited ||
+    if (job->scheduler->details_from_hook == NULL || job->sluid.is_unknown ||
         (job->life.closed && details_has(&job->details.from_hook, DETAIL_EXIT_CODE)))
         return;
     /* Once a job is closed, a record with no end is that of its next attempt. */
     if (job->life.closed || !read_hook_file(tracker, job, "", 0))
-        read_hook_file(tracker, job, ".ended", job->start_ns);
+        read_hook_file(tracker, job, ".ended", job->start_ns + MIN(run_clock_step_ns(job), 0));
 }
 
 void job_details_read_epilogs(struct tracker *tracker)
@@ -112,7 +135,7 @@ void job_details_read_epilogs(struct tracker *tracker)
         return;
     struct run *job = NULL;
     TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, life.waiting_link) {
-        if (clock_wall() - job->end_ns > EPILOG_TIMEOUT_NS)
+        if (clock_monotonic() - job->energy.life.until_ns > EPILOG_TIMEOUT_NS)
             break;
         job_details_read_hooks(tracker, job);
     }
@@ -127,122 +150,4 @@ const struct details *job_details_source(const struct run *job, enum detail deta
             return sources[i];
     }
     return NULL;
-}
-
-#define SLUID_QUEUE UINT64_MAX
-#define SLUID_TIMEOUT_NS (900 * MILLISECOND)
-#define SLUID_RETRY_NS (10 * MILLISECOND)
-
-enum { MAX_DAEMONS = 8, TITLE_BYTES = 256 };
-
-struct sluid_task {
-    struct worker_task task;
-    char *root;
-    const struct scheduler *scheduler;
-    uint32_t pids[MAX_DAEMONS];
-    size_t pid_count;
-    bool found;
-    struct batch_id id;
-    struct run *job; /* for the main thread alone; null once the job has stopped waiting */
-};
-
-static void read_titles(struct worker_task *task)
-{
-    struct sluid_task *request = (struct sluid_task *)task;
-    struct text title = {0};
-    for (size_t i = 0; i < request->pid_count && !request->found; i++) {
-        /* A user can give any process any title. */
-        struct process_status status = {0};
-        process_read_status(request->root, request->pids[i], &status);
-        int process_fd = status.uid == 0 ? process_open(request->root, request->pids[i]) : -1;
-        if (process_fd < 0)
-            continue;
-        request->found = process_read(process_fd, "cmdline", TITLE_BYTES, &title) == 0 &&
-                         request->scheduler->job_id_from_title(text_string(&title), &request->id);
-        close(process_fd);
-    }
-    text_free(&title);
-}
-
-void sluid_end_lookup(struct tracker *tracker, struct run *job)
-{
-    if (!job->sluid.is_awaited)
-        return;
-    job->sluid.is_awaited = false;
-    if (job->sluid.task != NULL)
-        job->sluid.task->job = NULL;
-    job->sluid.task = NULL;
-    tracker->jobs_awaiting_id--;
-    timers_cancel(&tracker->timers, &job->sluid.timer);
-    lifecycle_defer(tracker, job, 0);
-}
-
-static void finish_titles(struct worker_task *task, void *context)
-{
-    struct sluid_task *request = (struct sluid_task *)task;
-    struct run *job = context != NULL ? request->job : NULL;
-    if (job != NULL) {
-        job->sluid.task = NULL;
-        if (request->found) {
-            TRACE(TRACE_JOBS, RUN_FORMAT ": its daemon's title gives the id %s", RUN_ARGUMENTS(job),
-                  request->id.text);
-            free(job->id);
-            job->id = alloc_string(request->id.text);
-            sluid_end_lookup(context, job);
-        }
-    }
-    free(request->root);
-    free(request);
-}
-
-static void find_daemons(struct tracker *tracker, struct run *job, struct sluid_task *request)
-{
-    const struct watch_node *top = &job->group->node;
-    for (const struct watch_node *node = top; node != NULL && request->pid_count < MAX_DAEMONS;
-         node = watch_next(node, top)) {
-        if (group_of(node)->place.role != ROLE_STEP_DAEMON || node->cgroup.present == 0)
-            continue;
-        const char *pids = reader_read_pids(&tracker->reader, &node->cgroup,
-                                            hierarchy_first(node->cgroup.present));
-        for (; pids != NULL && request->pid_count < MAX_DAEMONS &&
-               scan_number32(&pids, &request->pids[request->pid_count]);
-             pids = scan_next_line(pids))
-            request->pid_count++;
-    }
-}
-
-static void try_sluid_lookup(struct timer *timer, void *context)
-{
-    struct tracker *tracker = context;
-    struct run *job = CONTAINER_OF(timer, struct run, sluid.timer);
-    int64_t now_ns = clock_monotonic();
-    /* Counted from the first try, since a long scan may have come between. */
-    if (job->sluid.deadline_ns == 0)
-        job->sluid.deadline_ns = now_ns + SLUID_TIMEOUT_NS;
-    if (now_ns >= job->sluid.deadline_ns) {
-        TRACE(TRACE_JOBS, RUN_FORMAT ": no daemon's title gave its id in time", RUN_ARGUMENTS(job));
-        sluid_end_lookup(tracker, job);
-        return;
-    }
-    timers_set(&tracker->timers, timer, now_ns + SLUID_RETRY_NS, try_sluid_lookup);
-    if (job->sluid.task != NULL || job->group == NULL)
-        return;
-
-    struct sluid_task request = {
-        .task = {.run = read_titles, .finish = finish_titles, .queue = SLUID_QUEUE},
-        .scheduler = job->scheduler,
-        .job = job};
-    find_daemons(tracker, job, &request);
-    if (request.pid_count == 0)
-        return;
-    request.root = alloc_string(tracker->config->root);
-    job->sluid.task = alloc_zeroed(1, sizeof request);
-    *job->sluid.task = request;
-    workers_submit(tracker->workers, &job->sluid.task->task);
-}
-
-void sluid_start_lookup(struct tracker *tracker, struct run *job)
-{
-    tracker->jobs_awaiting_id++;
-    timers_set(&tracker->timers, &job->sluid.timer, clock_monotonic(), try_sluid_lookup);
 }

@@ -3,7 +3,6 @@
 #define AGENT_TRACKER_JOB_DETAILS_H
 
 #include "agent/batch/details.h"
-#include "agent/tracker/event_loop.h"
 
 struct run;
 struct tracker;
@@ -15,14 +14,6 @@ struct job_details {
     bool task_is_final;
     int64_t hook_stamp;       /* differs when the hook's record does */
     struct run *primary_step; /* while it lives */
-};
-
-/* For a job whose directory is named by Slurm's SLUID, and not by its id. */
-struct sluid_lookup {
-    bool is_awaited;
-    struct timer timer;
-    int64_t deadline_ns;
-    struct sluid_task *task;
 };
 
 /* Reads what the scheduler's hooks have left for the job, if that is new. */
@@ -37,10 +28,7 @@ bool job_details_hooks_have_run(const struct tracker *tracker);
 /* The most trusted source that states the detail, or null. */
 const struct details *job_details_source(const struct run *job, enum detail detail);
 
-/* The id of a job whose directory does not give it: its daemon's process title does. */
-
-/* The look-up ends within a second, with the id or without, and the job can then be listed. */
-void sluid_start_lookup(struct tracker *tracker, struct run *job);
-void sluid_end_lookup(struct tracker *tracker, struct run *job);
+/* For a job that is known by its SLUID: the number that a hook has left under that. */
+bool job_details_find_number(struct tracker *tracker, const struct run *job, uint32_t *number);
 
 #endif

@@ -7,34 +7,58 @@
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"
 #include "agent/tracker/sampler.h"
+#include "agent/tracker/saved_counters.h"
 #include "agent/tracker/totals.h"
 #include "common/log.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-struct run *run_create(struct group *group, struct run *job, const struct batch_id *id)
+/* Smaller differences come from reading two clocks one after the other. */
+#define MIN_CLOCK_STEP_NS (50 * MILLISECOND)
+
+int64_t run_clock_step_ns(const struct run *run)
+{
+    int64_t step_ns = clock_boot_time() - run->job->boot_time_ns;
+    return llabs(step_ns) >= MIN_CLOCK_STEP_NS ? step_ns : 0;
+}
+
+static struct run *new_run(struct run *job, const struct scheduler *scheduler, const char *id,
+                           const char *path)
 {
     struct run *run = alloc_zeroed(1, sizeof *run);
     run->job = job != NULL ? job : run;
-    run->scheduler = group->place.scheduler;
-    run->id = alloc_string(id->text);
-    run->path = alloc_string(group->node.cgroup.path);
-    run->start_ns = group->node.created_ns;
-    run->group = group;
-    run->source = group;
-    run->is_extern = id->is_extern;
-    run->sluid.is_awaited = id->is_sluid;
-    run->primary = id->primary;
+    run->scheduler = scheduler;
+    run->id = alloc_string(id);
+    run->path = alloc_string(path);
+    run->boot_time_ns = clock_boot_time();
     run->life.references = 1;
     run->final_read.pidfd.fd = -1;
     run->sampler.oom_eventfd.fd = -1;
     TAILQ_INIT(&run->life.pending_steps);
     TAILQ_INIT(&run->life.unlisted_steps);
-    if (job != NULL && id->primary)
-        job->details.primary_step = run;
     if (job != NULL)
         job->life.references++;
-    else if (run->scheduler->details_from_cgroup != NULL)
+    return run;
+}
+
+static int64_t directory_time_ns(const struct run *run)
+{
+    return run->group->node.created_ns - run_clock_step_ns(run);
+}
+
+struct run *run_create(struct group *group, struct run *job, const struct batch_id *id)
+{
+    struct run *run = new_run(job, group->place.scheduler, id->text, group->node.cgroup.path);
+    run->group = group;
+    run->source = group;
+    run->start_ns = directory_time_ns(run);
+    run->is_extern = id->is_extern;
+    run->sluid.is_unknown = run->sluid.is_awaited = id->is_sluid;
+    run->primary = id->primary;
+    if (job != NULL && id->primary)
+        job->details.primary_step = run;
+    if (job == NULL && run->scheduler->details_from_cgroup != NULL)
         run->scheduler->details_from_cgroup(group->node.parent->name, run->id,
                                             &run->details.from_cgroup);
     return run;
@@ -100,14 +124,38 @@ static void linger_if_done(struct tracker *tracker, struct run *run)
         return;
     struct lingering *ended = run_is_job(run) ? &tracker->ended_jobs : &tracker->ended_steps;
     run->life.expires_ns = clock_monotonic() + tracker->config->linger_ns;
+    run->life.lingering_since_ns = clock_wall();
     TAILQ_INSERT_TAIL(&ended->runs, run, life.waiting_link);
     ended->count++;
+    lifecycle_report_change(tracker, run);
 }
 
-static void correct_start_time(struct run *run)
+void lifecycle_report_change(struct tracker *tracker, struct run *run)
 {
-    if (run->group != NULL && run->group->node.created_ns < run->start_ns)
-        run->start_ns = run->group->node.created_ns;
+    if (!tracker->stopping)
+        tracker->listener.run_changed(tracker->listener.context, run);
+}
+
+struct run *lifecycle_restore(struct tracker *tracker, const struct ended_run *ended)
+{
+    struct run *run = new_run(ended->job, ended->scheduler, ended->id, ended->path);
+    run->start_ns = ended->life.since_ns;
+    run->end_ns = MAX(ended->life.until_ns, run->start_ns);
+    run->complete = ended->complete;
+    run->energy.is_final = true;
+    run->energy.life.until_ns = clock_monotonic();
+    run->life.listed = run->life.closed = run->life.is_restored = true;
+    if (run_is_job(run))
+        TAILQ_INSERT_TAIL(&tracker->jobs, run, job_link);
+    linger_if_done(tracker, run);
+    run->life.lingering_since_ns = ended->lingering_since_ns;
+    return run;
+}
+
+void lifecycle_correct_start_time(struct run *run)
+{
+    if (run->group != NULL && !run->life.listed)
+        run->start_ns = MIN(run->start_ns, directory_time_ns(run));
     if (!run->job->life.listed && run->start_ns < run->job->start_ns)
         run->job->start_ns = run->start_ns;
 }
@@ -126,6 +174,11 @@ static void list_run(struct tracker *tracker, struct run *run)
     if (run_is_job(run))
         job_details_read_hooks(tracker, run);
     tracker->listener.run_listed(tracker->listener.context, run);
+    /* Its clock must outlive the agent from the first moment. */
+    if (run_is_job(run) && run->listener_data != NULL) {
+        saved_counters_save(tracker, run);
+        lifecycle_report_change(tracker, run);
+    }
     linger_if_done(tracker, run);
 }
 
@@ -133,12 +186,12 @@ static void list_job_and_steps(struct tracker *tracker, struct run *job)
 {
     struct run *step = NULL;
     TAILQ_FOREACH (step, &job->life.unlisted_steps, life.waiting_link) {
-        correct_start_time(step);
+        lifecycle_correct_start_time(step);
         find_suspension(tracker, step);
     }
     if (!job->life.listed) {
         find_suspension(tracker, job);
-        correct_start_time(job);
+        lifecycle_correct_start_time(job);
         list_run(tracker, job);
     }
     while (!TAILQ_EMPTY(&job->life.unlisted_steps)) {
@@ -156,6 +209,7 @@ static void stop_metering(struct tracker *tracker, struct run *job)
     job_energy_add_waiting(&tracker->energy, &job->energy);
     TAILQ_REMOVE(&tracker->metered_jobs, job, energy_link);
     tracker->metered_count--;
+    lifecycle_report_change(tracker, job);
 }
 
 void lifecycle_finish_energy(struct tracker *tracker, struct run *job)
@@ -168,6 +222,7 @@ static void close_run(struct tracker *tracker, struct run *run)
 {
     if (run_is_job(run))
         cpu_recovery_complete_job(tracker, run);
+    run->complete |= final_read_is_needless(run) && (run->figures.known & FIELDS(CPU_USAGE)) != 0;
     enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
     stats_add(run->final_read.is_done ? STATS_ENDED_READ : outcome, 1);
     if (!tracker->stopping)
@@ -234,7 +289,8 @@ bool lifecycle_do_deferred(struct tracker *tracker)
 
     if (!job->sluid.is_awaited)
         list_job_and_steps(tracker, job);
-    if ((job->life.deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job)) {
+    if (((job->life.deferred & DEFER_TREE_RECOVERY) != 0 && !cpu_recovery_update_tree(tracker)) ||
+        ((job->life.deferred & DEFER_CPU_RECOVERY) != 0 && !cpu_recovery_update(tracker, job))) {
         TAILQ_INSERT_TAIL(&tracker->pending_jobs, job, life.pending_link);
         return true;
     }
@@ -260,6 +316,9 @@ static int64_t expire(struct tracker *tracker, struct lingering *ended, int64_t 
         struct run *next = TAILQ_NEXT(run, life.waiting_link);
         TAILQ_REMOVE(&ended->runs, run, life.waiting_link);
         ended->count--;
+        if (!tracker->stopping)
+            tracker->outages.dropped_ns =
+                MAX(tracker->outages.dropped_ns, run->life.lingering_since_ns);
         if (run_is_job(run)) {
             TAILQ_REMOVE(&tracker->jobs, run, job_link);
             stop_metering(tracker, run);

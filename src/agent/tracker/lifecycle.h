@@ -3,6 +3,7 @@
 #define AGENT_TRACKER_LIFECYCLE_H
 
 #include "agent/batch/batch.h"
+#include "common/clock.h"
 #include <sys/queue.h>
 
 struct run;
@@ -15,6 +16,7 @@ enum deferred_work {
     DEFER_LIMITS = 8,
     DEFER_OOM_EVENTFD = 16,
     DEFER_CLOSE = 32,
+    DEFER_TREE_RECOVERY = 64,
 };
 
 TAILQ_HEAD(runs, run);
@@ -22,9 +24,11 @@ TAILQ_HEAD(runs, run);
 struct lifecycle {
     bool listed;
     bool closed;
+    bool is_restored;    /* it ended before this agent started, and has no figures of its own */
     bool is_pending;     /* it has deferred work, and is in a list by `pending_link` */
     uint8_t deferred;    /* enum deferred_work */
     uint32_t references; /* its own, and one from each of its steps */
+    int64_t lingering_since_ns; /* wall clock */
     int64_t expires_ns;
     TAILQ_ENTRY(run) pending_link;
     TAILQ_ENTRY(run) waiting_link; /* to be listed, and later to expire */
@@ -40,6 +44,25 @@ struct group;
 /* `job` is null for a job. */
 struct run *run_create(struct group *group, struct run *job, const struct batch_id *id);
 void run_unref(struct tracker *tracker, struct run *run);
+
+/* Until a run is listed, a directory in another hierarchy may show that it began earlier. */
+void lifecycle_correct_start_time(struct run *run);
+
+/* For a job whose id, owner or details have changed, or an ended run whose figures have. */
+void lifecycle_report_change(struct tracker *tracker, struct run *run);
+
+struct ended_run {
+    struct run *job; /* null for a job */
+    const struct scheduler *scheduler;
+    const char *id;
+    const char *path;
+    struct period life;
+    int64_t lingering_since_ns;
+    bool complete;
+};
+
+/* Lists again, for the whole of `linger`, a run that an earlier agent had not yet dropped. */
+struct run *lifecycle_restore(struct tracker *tracker, const struct ended_run *ended);
 
 /*
  * Notes work for when no event is waiting, since until then the tree is only half up to date. With

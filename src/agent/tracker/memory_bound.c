@@ -167,7 +167,7 @@ static void follow_limit(struct run *run, const struct interval *interval)
     struct memory_bound *bound = &run->bound;
     uint64_t needed_peak = run->figures.values[FIELD_NEEDED_PEAK];
     uint64_t limit = interval->now.limit;
-    bool is_set_up = clock_wall() - run->start_ns > SETUP_NS || needed_peak > limit;
+    bool is_set_up = run_age_ns(run) > SETUP_NS || needed_peak > limit;
     /* Which of the two held at the peak is not known, but it fitted within the higher. */
     if (is_set_up && interval->before.limit != UNLIMITED)
         limit = MAX(limit, interval->before.limit);

@@ -141,6 +141,8 @@ static void finish_environment(struct worker_task *task, void *context)
         job->details.task_is_final = request->primary;
         request->details = (struct details){0};
     }
+    if (job != NULL)
+        lifecycle_report_change(context, job);
     free_request(request);
 }
 
@@ -296,6 +298,8 @@ static void finish_fs_io(struct worker_task *task, void *context)
             memory_bound_add_writes(job);
         if (job->requests.has_unread_exit)
             proc_request_fs_io_after_exit(context, job);
+        if (job->life.closed)
+            lifecycle_report_change(context, job);
     }
     free_request(request);
 }

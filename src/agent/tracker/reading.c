@@ -173,6 +173,15 @@ void inherited_count_node_kills(struct tracker *tracker)
         *kills = (struct kill_count){known ? count + 1 : 0, clock_monotonic()};
     else if (clock_monotonic() - kills->changed_ns > SECOND)
         kills->steady_round = tracker->round;
+    kills->read_ns = clock_monotonic();
+}
+
+bool inherited_node_may_have_killed(struct tracker *tracker, int64_t since_ns)
+{
+    const struct kill_count *kills = &tracker->node_kills;
+    if (clock_monotonic() - kills->read_ns > SECOND / 10)
+        inherited_count_node_kills(tracker);
+    return kills->count == 0 || kills->changed_ns > since_ns - SECOND;
 }
 
 void inherited_reread_ancestors(struct tracker *tracker, struct group *job)
@@ -337,6 +346,32 @@ static void catch_up_stat(struct tracker *tracker, struct run *run, field_set wa
     }
 }
 
+static bool scheduler_counts_cpu_on_v1(const struct tracker *tracker, const struct run *run)
+{
+    hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
+    for (const struct watch_node *node = run->job->group->node.parent;
+         group_of(node)->place.role == ROLE_TREE; node = node->parent) {
+        if ((node->cgroup.present & accounting) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* An allocation in which nothing has run may have no cpuacct directory. It has used no CPU time. */
+static void count_idle_allocation(struct tracker *tracker, struct run *run, field_set wanted,
+                                  struct sample *sample)
+{
+    field_set times = FIELDS(CPU_USAGE) | FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM);
+    if (run->processes.has_had_work && (run->saw_start || run->is_extern) &&
+        !run->final_read.has_cpu_counter) {
+        figures_unset(&run->figures, times);
+    } else if (final_read_is_needless(run) && scheduler_counts_cpu_on_v1(tracker, run)) {
+        for (field_set rest = wanted & times; rest != 0; rest &= rest - 1)
+            sample->values[field_first(rest)] = 0;
+        sample->found |= wanted & times;
+    }
+}
+
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted)
 {
     if (run->source == NULL)
@@ -347,7 +382,8 @@ field_set reading_update_run(struct tracker *tracker, struct run *run, field_set
     if (divided)
         wanted = (wanted & ~FIELDS(PERCPU)) | FIELDS(CPU_USAGE);
 
-    const struct sample *sample = read_sample(tracker, run->source, wanted, true);
+    struct sample *sample = read_sample(tracker, run->source, wanted, true);
+    count_idle_allocation(tracker, run, wanted, sample);
     if (for_bound)
         catch_up_stat(tracker, run, memory_bound_fields(run));
     uint64_t kills = run->figures.values[FIELD_OOM_KILLS];

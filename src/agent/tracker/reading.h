@@ -46,6 +46,9 @@ bool group_may_visit(const struct group *group, int32_t *budget);
  */
 void inherited_count_node_kills(struct tracker *tracker);
 
+/* False if the node has had no OOM kill since that monotonic time. */
+bool inherited_node_may_have_killed(struct tracker *tracker, int64_t since_ns);
+
 /* Reads again the limits that a job inherits, or those of one group that has been written to. */
 void inherited_reread_ancestors(struct tracker *tracker, struct group *job);
 void inherited_reread_limits(struct tracker *tracker, struct group *group);

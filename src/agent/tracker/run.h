@@ -7,6 +7,7 @@
 #include "agent/cgroup/sample.h"
 #include "agent/procfs/fs_io.h"
 #include "agent/procfs/node.h"
+#include "agent/tracker/cpu_recovery.h"
 #include "agent/tracker/cpu_use.h"
 #include "agent/tracker/escaped.h"
 #include "agent/tracker/event_loop.h"
@@ -16,8 +17,11 @@
 #include "agent/tracker/job_energy.h"
 #include "agent/tracker/lifecycle.h"
 #include "agent/tracker/memory_bound.h"
+#include "agent/tracker/outages.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/sampler.h"
+#include "agent/tracker/sleeping.h"
+#include "agent/tracker/sluid.h"
 #include "agent/tracker/state.h"
 #include "agent/tracker/suspension.h"
 #include "agent/tracker/totals.h"
@@ -34,7 +38,8 @@ struct group {
     struct run *run;               /* the step, or else the job, that it is or lies in */
     struct figures *figures;       /* null until the group itself is asked for */
     struct own_values *own_values; /* null until an ancestor or descendant needs its values */
-    void *listener_data;           /* the listener's own */
+    struct v1_limit v1_limit;
+    void *listener_data; /* the listener's own */
 };
 
 static inline struct group *group_of(const struct watch_node *node)
@@ -48,10 +53,11 @@ struct run {
     const struct scheduler *scheduler;
     char *id; /* of the job, or of the step within it, as the scheduler spells it */
     char *path;
-    int64_t start_ns; /* wall clock */
-    int64_t end_ns;   /* 0 while the cgroup exists */
+    int64_t start_ns; /* as run_now_ns tells the time */
+    int64_t end_ns;   /* likewise; 0 while the cgroup exists */
     bool complete;
     struct figures figures;
+    struct sleeping sleeping;
     void *listener_data; /* the listener's own */
 
     struct group *group;  /* null once ended */
@@ -75,6 +81,7 @@ struct run {
     /* Of a job. */
     TAILQ_ENTRY(run) job_link;
     TAILQ_ENTRY(run) energy_link;
+    int64_t boot_time_ns; /* by the wall clock at its start */
     const struct user *owner;
     struct job_details details;
     struct sluid_lookup sluid;
@@ -92,6 +99,20 @@ static inline bool run_is_job(const struct run *run)
     return run->job == run;
 }
 
+/* How far the wall clock has been set forward since the run's job started. */
+int64_t run_clock_step_ns(const struct run *run);
+
+/* The wall clock as it would be had nobody set it since then, so that durations are true. */
+static inline int64_t run_now_ns(const struct run *run)
+{
+    return clock_wall() - run_clock_step_ns(run);
+}
+
+static inline int64_t run_age_ns(const struct run *run)
+{
+    return (run->end_ns != 0 ? run->end_ns : run_now_ns(run)) - run->start_ns;
+}
+
 /* For printf: "job 7" or "step 7.0". */
 #define RUN_FORMAT "%s %s%s%s"
 #define RUN_ARGUMENTS(run)                                                                         \
@@ -103,6 +124,8 @@ struct tracker_listener {
     void (*run_listed)(void *context, struct run *run); /* a job before its steps */
     void (*run_directory_added)(void *context, struct run *run, size_t hierarchy);
     void (*run_counters_changed)(void *context, struct run *run, const char *counters);
+    /* It has ended, or lifecycle_report_change was called for it. */
+    void (*run_changed)(void *context, struct run *run);
     void (*run_dropped)(void *context, struct run *run);
     void (*group_dropped)(void *context, struct group *group);
     void (*still_scanning)(void); /* often, while the tree is only half built; may be null */
@@ -118,6 +141,7 @@ struct kill_count {
     uint64_t count; /* plus one; 0 if unknown */
     int64_t changed_ns;
     uint64_t steady_round; /* in which it was seen not to have changed lately */
+    int64_t read_ns;
 };
 
 struct tracker {
@@ -139,19 +163,23 @@ struct tracker {
     uint64_t round;            /* what was read in it or since is not read again */
     uint64_t latest_round;
     struct kill_count node_kills;
+    struct round_value free_swap;
     uint64_t groups_added;
     uint64_t moves; /* of processes between cgroups, as far as we hear of them */
     struct pid_to_job_task *pid_to_job_task; /* null unless one is out */
     struct escaped_scan escaped_scan;
     struct event_rate memory_sample_rate; /* of those between the usual ones */
     struct event_rate stat_flush_rate;
-    size_t jobs_awaiting_id;
+    struct event_rate owner_poll_rate;
+    size_t jobs_awaiting_id; /* of those that were found by a scan */
     bool perf_denied;
     bool oom_eventfd_denied;
     bool stopping;
 
     struct runs jobs; /* from their start until they are dropped, oldest first */
     struct totals totals;
+    struct outages outages;
+    struct tree_recovery tree_recovery;
     const struct readings *readings;
     struct node_energy energy;
     struct runs metered_jobs; /* whose energy is not final, oldest first */

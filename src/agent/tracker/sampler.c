@@ -14,11 +14,15 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+/* Fewer page faults than this start no program, and bring in little memory. */
+enum { NOISE_FAULTS = 256 };
 enum { RUNS_PER_SECOND = 500, MAX_PERIOD_S = 5, MAX_MEMORY_SAMPLES_PER_SECOND = 100 };
 
 #define FIRST_DELAY_NS (4 * MILLISECOND)
 #define MAINTENANCE_INTERVAL_NS MINUTE
+#define STAT_INTERVAL_NS (15 * SECOND)
 #define FS_IO_INTERVAL_NS (12 * SECOND)
+#define STEADY_FS_IO_INTERVAL_NS (2 * MINUTE)
 #define FIELDS_SAMPLED                                                                             \
     (FIELDS(CPU_USAGE) | FIELDS(MEMORY_USAGE) | FIELDS(MEMORY_PEAK) | FIELDS_PEAKS)
 
@@ -48,8 +52,46 @@ static bool needed_is_due(const struct run *run, int64_t now_ns)
         return true;
     if (usage <= run->figures.values[FIELD_NEEDED_PEAK] ||
         (usage + USAGE_NOISE_BYTES > before && usage < before + USAGE_NOISE_BYTES))
-        return age_ns >= 15 * SECOND;
+        return age_ns >= STAT_INTERVAL_NS - SECOND / 2;
     return usage > before + before / 64 || age_ns >= 5 * SECOND;
+}
+
+static void sample(struct timer *timer, void *context);
+
+void sampler_unpark(struct tracker *tracker, struct run *step)
+{
+    if (!step->sampler.is_parked || step->group == NULL)
+        return;
+    step->sampler.is_parked = false;
+    timers_set(&tracker->timers, &step->sampler.timer, clock_monotonic(), sample);
+}
+
+static void note_memory_change(struct tracker *tracker, struct run *job, int64_t now_ns)
+{
+    job->sampler.changed_ns = now_ns;
+    const struct watch_node *node = NULL;
+    TAILQ_FOREACH (node, &job->group->node.children, sibling)
+        sampler_unpark(tracker, group_of(node)->run);
+}
+
+static bool differs(uint64_t one, uint64_t other, uint64_t noise)
+{
+    return one > other + noise || one + noise < other;
+}
+
+/* One step can take what another frees, but not without page faults. */
+static void follow_memory_stat(struct tracker *tracker, struct run *job, int64_t now_ns)
+{
+    struct stat_summary now = {job->figures.values[FIELD_NEEDED], job->figures.values[FIELD_MAPPED],
+                               job->bound.last.faults};
+    struct stat_summary *before = &job->sampler.stat_at_change;
+    if (job->bound.last.time_ns != 0 && now.faults != UNLIMITED &&
+        !differs(now.needed, before->needed, USAGE_NOISE_BYTES) &&
+        !differs(now.mapped, before->mapped, USAGE_NOISE_BYTES) &&
+        !differs(now.faults, before->faults, NOISE_FAULTS))
+        return;
+    *before = now;
+    note_memory_change(tracker, job, now_ns);
 }
 
 /* A step's usage is part of its job's, so while that stands still the step is left alone. */
@@ -60,11 +102,10 @@ static void read_usage(struct tracker *tracker, struct run *run, int64_t now_ns)
     run->sampler.usage_read_ns = now_ns;
     reading_update_run(tracker, run, FIELDS(MEMORY_USAGE));
     uint64_t usage = run->figures.values[FIELD_MEMORY_USAGE];
-    uint64_t noise = USAGE_NOISE_BYTES;
-    if (run_is_job(run) && (usage > run->sampler.usage_at_move + noise ||
-                            usage + noise < run->sampler.usage_at_move)) {
+    if (run_is_job(run) && differs(usage, run->sampler.usage_at_move, USAGE_NOISE_BYTES)) {
         run->sampler.usage_at_move = usage;
         run->sampler.usage_moved_ns = now_ns;
+        note_memory_change(tracker, run, now_ns);
     }
 }
 
@@ -74,8 +115,13 @@ static void read_in_full(struct tracker *tracker, struct run *run, int64_t now_n
     bool young = run->sampler.delay_ns < SECOND;
     field_set wanted = FIELDS_SAMPLED;
     /* On v1 a job's kills are read from every step. */
-    if (run_has_many_steps(run) ? run->sampler.has_new_kills : young || !final_read_has_pidfd(run))
+    if (run_has_many_steps(run)
+            ? run->sampler.has_new_kills
+            : young || (!final_read_has_pidfd(run) &&
+                        inherited_node_may_have_killed(tracker, run->sampler.kills_read_ns))) {
         wanted |= FIELDS(OOM_KILLS);
+        run->sampler.kills_read_ns = now_ns;
+    }
     run->sampler.has_new_kills = false;
     /* What ran before the counters opened belongs where the tasks are now, not where they go. */
     if (young && run->perf != NULL)
@@ -113,6 +159,14 @@ static void look_for_processes(struct tracker *tracker, struct run *run, bool yo
     run->final_read.checked_usage_ns = usage_ns;
 }
 
+/* Its figures can change only with its job's, and events tell of its processes. */
+static bool can_be_parked(const struct tracker *tracker, const struct run *run)
+{
+    return !run_is_job(run) && run->sampler.delay_ns >= SECOND && !run->group->node.polled &&
+           state_is_followed(tracker, run) && !(could_exceed_peak(run) && is_at_limit(run)) &&
+           run->sampler.needed_read_ns > run->job->sampler.changed_ns + STAT_LAG_NS;
+}
+
 static void maintain(struct tracker *tracker, struct run *run)
 {
     for (struct watch_node *node = &run->group->node; node != NULL;
@@ -122,7 +176,9 @@ static void maintain(struct tracker *tracker, struct run *run)
     }
     if (run_is_job(run))
         inherited_reread_ancestors(tracker, run->group);
-    if (!has_steps(run))
+    /* No event names the step that a process was moved out of. */
+    if (!has_steps(run) &&
+        (!run->sampler.is_parked || run->processes.moves_at_check != tracker->moves))
         final_read_queue_check(tracker, run, CHECK_ARRIVAL);
     if (run->perf != NULL)
         reading_update_percpu(tracker, run, false);
@@ -156,10 +212,15 @@ static void sample_memory(struct timer *timer, void *context)
 /* Each I/O sample reads every process, so they thin out as the job ages. */
 static void sample_job(struct tracker *tracker, struct run *job, bool young)
 {
-    int64_t interval_ns = job->saw_start ? (clock_wall() - job->start_ns) / 4 : FS_IO_INTERVAL_NS;
+    int64_t interval_ns = job->saw_start ? run_age_ns(job) / 4 : FS_IO_INTERVAL_NS;
+    interval_ns = MIN(interval_ns, FS_IO_INTERVAL_NS);
+    /* With the same processes and the same mappings, a later read loses nothing. */
+    if (job->requests.fs_io_asked_ns > job->sampler.changed_ns && interval_ns == FS_IO_INTERVAL_NS)
+        interval_ns = MIN(MAX(interval_ns, (int64_t)tracker->metered_count * SECOND / 2),
+                          STEADY_FS_IO_INTERVAL_NS);
     if (job->requests.has_unread_exit || memory_bound_wants_writes(job))
         proc_request_fs_io_soon(tracker, job);
-    proc_request_fs_io(tracker, job, MIN(interval_ns, FS_IO_INTERVAL_NS));
+    proc_request_fs_io(tracker, job, interval_ns);
     plan_memory_sample(tracker, job);
     /* By now the scheduler has given the job its CPUs. */
     if (!young && !job->others.has_started) {
@@ -170,14 +231,8 @@ static void sample_job(struct tracker *tracker, struct run *job, bool young)
         job_details_read_hooks(tracker, job);
 }
 
-static void sample(struct timer *timer, void *context)
+static void read_what_is_due(struct tracker *tracker, struct run *run, bool young, int64_t now_ns)
 {
-    struct tracker *tracker = context;
-    struct run *run = CONTAINER_OF(timer, struct run, sampler.timer);
-    int64_t now_ns = clock_monotonic();
-    bool young = run->sampler.delay_ns < SECOND;
-
-    reading_new_round(tracker);
     if (!young)
         read_usage(tracker, run, now_ns);
     if (young || needed_is_due(run, now_ns))
@@ -188,20 +243,37 @@ static void sample(struct timer *timer, void *context)
     /* A directory with no watch announces no write. */
     if (run->group->node.polled)
         suspension_update(tracker, run);
-    if (run_is_job(run))
+    if (run_is_job(run)) {
+        follow_memory_stat(tracker, run, now_ns);
         sample_job(tracker, run, young);
+    }
+}
+
+static void sample(struct timer *timer, void *context)
+{
+    struct tracker *tracker = context;
+    struct run *run = CONTAINER_OF(timer, struct run, sampler.timer);
+    int64_t now_ns = clock_monotonic();
+    bool young = run->sampler.delay_ns < SECOND;
+
+    reading_new_round(tracker);
+    if (!run->sampler.is_parked || !can_be_parked(tracker, run))
+        read_what_is_due(tracker, run, young, now_ns);
+    run->sampler.is_parked = can_be_parked(tracker, run);
     if (now_ns >= run->sampler.maintenance_due_ns) {
         run->sampler.maintenance_due_ns = now_ns + MAINTENANCE_INTERVAL_NS;
         maintain(tracker, run);
     }
 
     /* Old runs share one wake-up, less often on a crowded node; jobs go before steps. */
-    int64_t period_ns =
-        SECOND * (int64_t)MIN(1 + tracker->timers.count / RUNS_PER_SECOND, MAX_PERIOD_S);
+    bool is_steady = now_ns - run->job->sampler.changed_ns > STAT_INTERVAL_NS;
+    size_t crowding = tracker->timers.count / RUNS_PER_SECOND * (is_steady ? 2 : 1);
+    int64_t period_ns = SECOND * (int64_t)MIN(1 + crowding, MAX_PERIOD_S);
+    int64_t after_ns = run->sampler.is_parked ? run->sampler.maintenance_due_ns : now_ns;
     run->sampler.delay_ns = young ? run->sampler.delay_ns * 3 : SECOND;
     int64_t due_ns = run->sampler.delay_ns < SECOND
                          ? now_ns + run->sampler.delay_ns
-                         : (now_ns / period_ns + 1) * period_ns + (run_is_job(run) ? 0 : 1);
+                         : (after_ns / period_ns + 1) * period_ns + (run_is_job(run) ? 0 : 1);
     timers_set(&tracker->timers, timer, due_ns, sample);
 }
 

@@ -71,6 +71,54 @@ static void restore_job_values(struct run *job, const char *counters)
     memory_bound_resume(job);
 }
 
+static const enum field cpu_fields[] = {FIELD_CPU_USAGE, FIELD_CPU_USER, FIELD_CPU_SYSTEM};
+
+static bool lacks_cpu_counter(const struct tracker *tracker, const struct run *job)
+{
+    return (job->group->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT]) == 0;
+}
+
+/* On v1 recent Slurm removes a job's cpuacct directory whenever only its extern step is left. */
+static void format_removed_cpu_time(const struct tracker *tracker, const struct run *job,
+                                    struct text *counters)
+{
+    const struct figures *removed =
+        lacks_cpu_counter(tracker, job) && (job->figures.known & FIELDS(CPU_USAGE)) != 0
+            ? &job->figures
+            : job->figures.carried;
+    for (size_t i = 0; removed != NULL && i < COUNT_OF(cpu_fields); i++) {
+        text_append(counters, i == 0 ? ";U " : " ");
+        text_append_number(counters, removed->values[cpu_fields[i]]);
+    }
+}
+
+static void restore_removed_cpu_time(struct tracker *tracker, struct run *job, const char *counters)
+{
+    const char *at = strstr(counters, ";U");
+    if (at == NULL || job->group == NULL)
+        return;
+    at += strlen(";U");
+    uint64_t value = 0;
+    for (size_t i = 0;
+         i < COUNT_OF(cpu_fields) && scan_literal(&at, " ") && scan_number(&at, &value); i++) {
+        figures_unset(&job->figures, FIELD_BIT(cpu_fields[i]));
+        figures_raise(&job->figures, cpu_fields[i], value);
+        figures_carry(&job->figures, FIELD_BIT(cpu_fields[i]));
+    }
+    if (lacks_cpu_counter(tracker, job))
+        job->group->node.cgroup.former |=
+            hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
+}
+
+int64_t saved_counters_boot_time(const char *counters)
+{
+    const char *at = strstr(counters, ";C ");
+    int64_t time_ns = clock_boot_time();
+    if (at != NULL && scan_literal(&at, ";C "))
+        scan_time(&at, &time_ns);
+    return time_ns;
+}
+
 void saved_counters_save(struct tracker *tracker, struct run *run)
 {
     if (!run->life.listed || run->group == NULL)
@@ -85,8 +133,14 @@ void saved_counters_save(struct tracker *tracker, struct run *run)
     job_energy_format(&run->energy, &counters);
     format_peaks(&run->figures, &counters);
     suspension_format(run, &counters);
-    if (run_is_job(run))
+    if (run->is_extern && final_read_is_needless(run))
+        text_append(&counters, ";I");
+    if (run_is_job(run)) {
         format_job_values(run, &counters);
+        format_removed_cpu_time(tracker, run, &counters);
+        text_append(&counters, ";C ");
+        text_append_number(&counters, (uint64_t)MAX(run->boot_time_ns, 0));
+    }
     uint64_t hash = text_hash(text_string(&counters));
     if (hash != run->saved_hash)
         tracker->listener.run_counters_changed(tracker->listener.context, run,
@@ -148,9 +202,12 @@ void saved_counters_restore(struct tracker *tracker, struct run *run, const char
     free(figures);
     restore_peaks(run, counters);
     suspension_restore(run, counters);
+    run->final_read.was_needless = run->is_extern && strstr(counters, ";I") != NULL;
     if (!run_is_job(run))
         return;
     restore_job_values(run, counters);
+    restore_removed_cpu_time(tracker, run, counters);
+    run->boot_time_ns = saved_counters_boot_time(counters);
     job_energy_parse(counters + length, &run->energy);
     /* So that the parts still add up to the node's total. */
     tracker->energy.total_uj += run->energy.total_uj;

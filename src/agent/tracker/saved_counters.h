@@ -13,4 +13,7 @@ void saved_counters_save(struct tracker *tracker, struct run *run);
 /* For a run that is being listed. A line that is malformed is ignored. */
 void saved_counters_restore(struct tracker *tracker, struct run *run, const char *counters);
 
+/* A job's `boot_time_ns`, or if they lack it, that by the clock as it is now. */
+int64_t saved_counters_boot_time(const char *counters);
+
 #endif

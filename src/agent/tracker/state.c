@@ -8,13 +8,16 @@
 #include "common/scan.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 /* A cgroup is empty for a moment at its start and at its end, and is not left behind then. */
 #define STALE_AFTER_NS (2 * SECOND)
 /* A task is root's from its fork until it has taken the user's identity. */
 #define ROOT_OWNS_AFTER_NS SECOND
 
-enum { MAX_PIDS_EXAMINED = 16 };
+#define OWNER_POLL_NS (MILLISECOND / 2)
+
+enum { MAX_PIDS_EXAMINED = 16, MAX_OWNER_POLLS = 4000, MAX_OWNER_POLLS_PER_SECOND = 8000 };
 
 struct state_scan {
     struct tracker *tracker;
@@ -29,13 +32,54 @@ static bool wants_owner(const struct run *run)
     return run->job->owner == NULL || run->job->owner->uid == 0;
 }
 
-static void learn_owner(struct state_scan *scan, uid_t uid)
+static void learn_owner(struct tracker *tracker, struct run *run, uid_t uid)
 {
-    if (wants_owner(scan->run) && scan->run->group->place.uid == BATCH_NO_UID)
-        scan->run->job->owner = users_find(&scan->tracker->users, uid);
+    if (!wants_owner(run) || run->group->place.uid != BATCH_NO_UID)
+        return;
+    run->job->owner = users_find(&tracker->users, uid);
+    lifecycle_report_change(tracker, run->job);
 }
 
-/* Slurm hands each task's directory to the user, even in an allocation where nothing runs. */
+/* False once the task has an owner, has gone, or runs a program of root's. */
+static bool may_yet_show_owner(struct tracker *tracker, struct run *run)
+{
+    struct process_status status = {0};
+    if (run->job->owner != NULL ||
+        process_read_status(tracker->config->root, run->processes.starting_pid, &status) < 0)
+        return false;
+    if (status.uid != 0)
+        learn_owner(tracker, run, status.uid);
+    return status.uid == 0 && strcmp(status.command, run->scheduler->daemon) == 0;
+}
+
+static void poll_owner(struct timer *timer, void *context)
+{
+    struct tracker *tracker = context;
+    struct run *run = CONTAINER_OF(timer, struct run, processes.owner_timer);
+    if (may_yet_show_owner(tracker, run) && ++run->processes.owner_polls < MAX_OWNER_POLLS &&
+        !event_rate_exceeds(&tracker->owner_poll_rate, MAX_OWNER_POLLS_PER_SECOND))
+        timers_set(&tracker->timers, timer, clock_monotonic() + OWNER_POLL_NS, poll_owner);
+}
+
+/* No event tells when a task takes the user's identity, and it may exit a millisecond later. */
+static void watch_for_owner(struct tracker *tracker, struct run *run, uint32_t pid)
+{
+    if (run->job->owner != NULL || run->processes.owner_polls >= MAX_OWNER_POLLS)
+        return;
+    run->processes.starting_pid = pid;
+    timers_set(&tracker->timers, &run->processes.owner_timer, clock_monotonic() + OWNER_POLL_NS,
+               poll_owner);
+}
+
+void state_note_exit(struct tracker *tracker, struct run *run)
+{
+    run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
+    /* It keeps its identity until its parent has waited for it. */
+    if (run->processes.starting_pid == run->final_read.followed_pid)
+        may_yet_show_owner(tracker, run);
+}
+
+/* Before 23.02 Slurm hands each task's directory to the user, even where nothing runs. */
 static void learn_owner_from_directory(struct state_scan *scan, const struct group *task)
 {
     const struct hierarchy *hierarchy = &scan->tracker->hierarchies.items[scan->hierarchy];
@@ -44,7 +88,7 @@ static void learn_owner_from_directory(struct state_scan *scan, const struct gro
     if (cgroup_file_path(hierarchy, task->node.cgroup.path, NULL, location) &&
         cgroup_stat(hierarchy, AT_FDCWD, location, &status) == 0 &&
         !hierarchy_trusts(hierarchy, status.owner))
-        learn_owner(scan, status.owner);
+        learn_owner(scan->tracker, scan->run, status.owner);
 }
 
 static struct scan_result classify_process(struct state_scan *scan, const struct group *group,
@@ -66,7 +110,7 @@ static struct scan_result classify_process(struct state_scan *scan, const struct
     users.before_exec = is_daemon;
     if (status.uid != 0) {
         run->processes.user_pid = is_daemon ? 0 : pid;
-        learn_owner(scan, status.uid);
+        learn_owner(scan->tracker, scan->run, status.uid);
         return users;
     }
     bool in_task = group->place.role == ROLE_TASK || !run->scheduler->has_steps;
@@ -134,16 +178,20 @@ struct scan_result state_scan(struct tracker *tracker, struct run *run)
     }
     if (scan.found.level == STATE_RUNNING && !scan.found.before_exec)
         proc_request_environment(tracker, run, scan.found.pid);
+    if (scan.found.level == STATE_RUNNING && run->is_extern)
+        run->processes.has_had_work = run->job->processes.has_had_work = true;
+    if (scan.found.before_exec)
+        watch_for_owner(tracker, run, scan.found.pid);
     if (scan.found.level != STATE_EMPTY)
         run->processes.active_ns = run->job->processes.active_ns = clock_monotonic();
     return scan.found;
 }
 
-/* The process that we follow has not exited, and we would have heard of any that was moved. */
-static bool is_unchanged(const struct tracker *tracker, const struct run *step)
+bool state_is_followed(const struct tracker *tracker, const struct run *step)
 {
-    return step->final_read.pidfd.fd >= 0 && step->processes.moves_at_check == tracker->moves &&
-           !wants_owner(step) && !proc_requests_want_environment(tracker, step) &&
+    return step->final_read.pidfd.fd >= 0 && !wants_owner(step) &&
+           (step->processes.level != STATE_RUNNING ||
+            !proc_requests_want_environment(tracker, step)) &&
            LIST_EMPTY(&tracker->tree.polled_nodes) &&
            (step->group->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT] &
             watch_reports_writes(&tracker->hierarchies)) != 0;
@@ -151,7 +199,9 @@ static bool is_unchanged(const struct tracker *tracker, const struct run *step)
 
 static void update_step(struct tracker *tracker, struct run *step)
 {
-    if (step->processes.round < tracker->round && !is_unchanged(tracker, step)) {
+    bool is_unchanged =
+        state_is_followed(tracker, step) && step->processes.moves_at_check == tracker->moves;
+    if (step->processes.round < tracker->round && !is_unchanged) {
         struct scan_result found = state_scan(tracker, step);
         if (found.pid == step->final_read.followed_pid)
             step->processes.moves_at_check = tracker->moves;
@@ -190,6 +240,15 @@ bool state_is_stale(const struct run *run)
     return run->group != NULL && run->processes.level == STATE_EMPTY &&
            (run->processes.active_ns == 0 ||
             clock_monotonic() - run->processes.active_ns >= STALE_AFTER_NS);
+}
+
+int64_t state_empty_since_ns(const struct run *run)
+{
+    if (!state_is_stale(run) || run->processes.active_ns == 0)
+        return 0;
+    /* In whole milliseconds, so that two reads of the clocks seldom give two answers. */
+    int64_t since_ns = run_now_ns(run) - (clock_monotonic() - run->processes.active_ns);
+    return MAX(since_ns / MILLISECOND * MILLISECOND, run->start_ns);
 }
 
 const char *state_name(const struct run *run)

@@ -70,7 +70,7 @@ static void set_suspended(struct tracker *tracker, struct run *run, bool is_susp
         suspension->earlier_ns += now_ns - suspension->since_ns;
         suspension->resumed_ns = now_ns;
     }
-    int64_t earliest_ns = MAX(suspension->resumed_ns, now_ns - (clock_wall() - run->start_ns));
+    int64_t earliest_ns = MAX(suspension->resumed_ns, now_ns - run_age_ns(run));
     int64_t since_ns = MIN(MAX(now_ns - run->scheduler->freeze_delay_ns, earliest_ns), now_ns);
     suspension->since_ns = is_suspended ? since_ns : 0;
     saved_counters_save(tracker, run);

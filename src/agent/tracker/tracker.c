@@ -34,8 +34,11 @@ static void apply_events(struct tracker *tracker, struct poll_source *source)
     (void)source;
     /* Bounded by what is queued now, so that a flood cannot keep us from pmcd. */
     size_t batches = watch_queued_bytes(&tracker->tree) / (WATCH_BATCH_BYTES / 2) + 1;
+    uint64_t overflows = stats_get(STATS_OVERFLOWS);
     while (batches-- > 0 && watch_handle_events(&tracker->tree))
         final_read_do_checks(tracker);
+    if (stats_get(STATS_OVERFLOWS) != overflows)
+        outages_add(&tracker->outages);
 }
 
 static void collect_worker_tasks(struct tracker *tracker, struct poll_source *source)
@@ -55,11 +58,16 @@ static void handle_ready_sources(struct tracker *tracker)
 {
     struct epoll_event events[MAX_EPOLL_EVENTS];
     int count = epoll_wait(tracker->epoll_fd, events, MAX_EPOLL_EVENTS, 0);
+    /* Exits come first: their cgroups are about to go, and directory events can wait. */
+    bool has_tree_events = false;
     for (int i = 0; i < count; i++) {
         struct poll_source *source = events[i].data.ptr;
-        if (source->fd >= 0)
+        has_tree_events |= source == &tracker->inotify_source;
+        if (source->fd >= 0 && source != &tracker->inotify_source)
             source->ready(tracker, source);
     }
+    if (has_tree_events)
+        apply_events(tracker, &tracker->inotify_source);
     final_read_do_checks(tracker);
 }
 
@@ -133,6 +141,7 @@ int64_t tracker_dispatch(struct tracker *tracker, bool is_readable)
 {
     if (is_readable)
         handle_ready_sources(tracker);
+    tracker->outages.watched_ns = clock_wall();
     run_timers(tracker);
     if (!TAILQ_EMPTY(&tracker->checks) || !TAILQ_EMPTY(&tracker->pending_jobs))
         tracker_handle_events(tracker);
@@ -252,6 +261,13 @@ void tracker_start(struct tracker *tracker)
         tracker_handle_events(tracker);
     }
     timers_set(&tracker->timers, &tracker->tick_timer, clock_monotonic() + SECOND, tick);
+}
+
+void tracker_finish(struct tracker *tracker)
+{
+    tracker_handle_events(tracker);
+    tracker_wait_for_workers(tracker);
+    tracker->outages.watched_ns = clock_wall();
 }
 
 int tracker_fd(const struct tracker *tracker)

@@ -11,6 +11,8 @@ int tracker_init(struct tracker *tracker, const struct config *config,
 
 /* Finds and lists what is there. No run is dropped before it returns. */
 void tracker_start(struct tracker *tracker);
+/* Before a stop: closes the runs that have just ended. */
+void tracker_finish(struct tracker *tracker);
 void tracker_free(struct tracker *tracker);
 
 /*

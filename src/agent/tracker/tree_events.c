@@ -67,7 +67,7 @@ static void start_job(struct tracker *tracker, struct run *job)
     tracker->metered_count++;
     job->energy.number = tracker->groups_added;
     /* The event may have waited, and the job has been using energy meanwhile. */
-    int64_t age_ns = MAX(clock_wall() - job->start_ns, 0);
+    int64_t age_ns = MAX(run_age_ns(job), 0);
     job->energy.life = (struct span){clock_monotonic() - age_ns, INT64_MAX};
     if (job->group->place.uid != BATCH_NO_UID)
         job->owner = users_find(&tracker->users, job->group->place.uid);
@@ -78,13 +78,14 @@ static void start_run(struct tracker *tracker, struct group *group, const struct
     struct run *run = run_create(group, group->run, id);
     group->run = run;
     run->saw_start = tracker->tree.in_create_event;
+    run->job->processes.has_had_work |= !run_is_job(run) && !run->is_extern;
     if (run->saw_start)
         final_read_invalidate(run);
     if (run_is_job(run))
         start_job(tracker, run);
     else
         TAILQ_INSERT_TAIL(&run->job->life.unlisted_steps, run, life.waiting_link);
-    if (run->sluid.is_awaited)
+    if (run->sluid.is_unknown)
         sluid_start_lookup(tracker, run);
     sampler_start(tracker, run);
     lifecycle_defer(tracker, run, 0);
@@ -177,9 +178,18 @@ static void expect_process(struct tracker *tracker, struct run *run)
     sampler_restart(tracker, run->job);
 }
 
+static bool is_v1_job_counter(const struct tracker *tracker, const struct group *group,
+                              size_t hierarchy)
+{
+    return group->place.role == ROLE_JOB && group->place.scheduler->has_steps &&
+           !tracker->hierarchies.items[hierarchy].unified && !tracker->stopping &&
+           controls(tracker, hierarchy, CONTROLLER_CPUACCT);
+}
+
 static void source_directory_added(struct tracker *tracker, struct run *run, size_t hierarchy)
 {
     const struct hierarchy *mount = &tracker->hierarchies.items[hierarchy];
+    run->final_read.has_cpu_counter |= controls(tracker, hierarchy, CONTROLLER_CPUACCT);
     if (mount->unified && mount->live)
         watches_add_file(&tracker->tree, &run->source->node, hierarchy, "cgroup.events");
     if (mount->unified)
@@ -219,9 +229,18 @@ static void directory_added(void *context, struct watch_node *node, size_t hiera
     }
     if (run != NULL && run->group == group)
         tracker->listener.run_directory_added(tracker->listener.context, run, hierarchy);
+    if (is_v1_job_counter(tracker, group, hierarchy))
+        cpu_recovery_note_counter(tracker, run, false);
+    /* A user's directory that has already gone took unseen jobs with it. */
+    if (group->place.role == ROLE_TREE && controls(tracker, hierarchy, CONTROLLER_CPUACCT) &&
+        cgroup_identity(&node->cgroup, hierarchy) == 0)
+        cpu_recovery_forget_tree(tracker);
     if (is_source)
         source_directory_added(tracker, run, hierarchy);
     if (run != NULL && group->place.role == ROLE_TASK && tracker->tree.in_create_event) {
+        /* Slurm makes a task's cpuacct directory first, so its job's has come and gone unseen. */
+        if (!run->is_extern && !run->final_read.has_cpu_counter)
+            cpu_recovery_forget_tree(tracker);
         expect_process(tracker, run);
         if (run->perf == NULL && tracker->hierarchies.items[hierarchy].unified) {
             lifecycle_defer(tracker, run, DEFER_PERCPU);
@@ -238,10 +257,16 @@ static void directory_removed(void *context, struct watch_node *node, size_t hie
         TRACE(TRACE_EVENTS, "%s: removed from %s", cgroup_display_path(&node->cgroup),
               tracker->hierarchies.items[hierarchy].point);
     reader_close_in(&tracker->reader, &node->cgroup, hierarchy);
+    if (controls(tracker, hierarchy, CONTROLLER_MEMORY))
+        group->v1_limit = (struct v1_limit){0};
     if (controls(tracker, hierarchy, CONTROLLER_MEMORY) &&
         (reader_local_fields(&tracker->reader, &node->cgroup) & FIELDS_EVENTS) != 0)
         inherited_memory_directory_removed(group);
     struct run *run = group->run;
+    if (is_v1_job_counter(tracker, group, hierarchy))
+        cpu_recovery_note_counter(tracker, run, true);
+    if (group == tracker->tree_recovery.top && controls(tracker, hierarchy, CONTROLLER_CPUACCT))
+        cpu_recovery_forget_tree(tracker);
     if (run != NULL && !run->final_read.is_done && group->place.role != ROLE_INSIDE)
         final_read_queue_check(tracker, run, CHECK_ENDING);
 }
@@ -251,7 +276,8 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct r
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
     const struct watch_node *node = &run->group->node;
-    if (run->saw_start || ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
+    if (run->saw_start || run->final_read.was_needless ||
+        ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
         return false;
     for (node = node->parent; node->parent != NULL; node = node->parent) {
         if (((node->cgroup.present | node->cgroup.former) & accounting) != 0)
@@ -264,9 +290,8 @@ static void end_run(struct tracker *tracker, struct run *run)
 {
     run->final_read.found_too_late = was_found_half_removed(tracker, run);
     run->final_read.is_done = run->final_read.is_done && !run->final_read.found_too_late;
-    if (!run->life.listed && run->group->node.created_ns < run->start_ns)
-        run->start_ns = run->group->node.created_ns;
-    run->end_ns = clock_wall();
+    lifecycle_correct_start_time(run);
+    run->end_ns = run_now_ns(run);
     run->energy.life.until_ns = clock_monotonic();
     run->group = NULL;
     suspension_update(tracker, run);
@@ -276,17 +301,21 @@ static void end_run(struct tracker *tracker, struct run *run)
     poll_source_close(tracker, &run->sampler.oom_eventfd);
     timers_cancel(&tracker->timers, &run->sampler.timer);
     timers_cancel(&tracker->timers, &run->sampler.memory_timer);
+    timers_cancel(&tracker->timers, &run->processes.owner_timer);
     lifecycle_defer(tracker, run, DEFER_CLOSE);
-    if (tracker->stopping)
+    if (tracker->stopping || !run->sluid.is_awaited)
         sluid_end_lookup(tracker, run);
     if (run->job->requests.has_unread_exit || !run->final_read.was_tried)
         proc_request_fs_io_after_exit(tracker, run->job);
     if (run_is_job(run))
         return;
+    /* The step's daemon has been at work until now, though no process of the user's was. */
+    if (!state_is_stale(run->job))
+        run->job->processes.active_ns = clock_monotonic();
     run->job->requests.ended_steps += run->is_extern ? 0 : 1;
     lifecycle_defer(tracker, run->job, DEFER_CPU_RECOVERY);
     if (!run->final_read.was_tried)
-        final_read_repeat(run->job);
+        final_read_repeat(run);
     if (!run->job->final_read.is_done)
         final_read_queue_check(tracker, run->job, CHECK_ENDING);
 }
@@ -296,6 +325,8 @@ static void node_removed(void *context, struct watch_node *node)
     struct tracker *tracker = context;
     struct group *group = group_of(node);
     struct run *run = group->run;
+    if (group == tracker->tree_recovery.top)
+        cpu_recovery_forget_tree(tracker);
     if (run != NULL && run->source == group) {
         /* No file is left to read: this collects the events that its descendants handed up. */
         reading_new_round(tracker);
@@ -349,8 +380,13 @@ static void file_changed(void *context, struct watch_node *node, size_t hierarch
     bool moves_process = strcmp(name, "cgroup.procs") == 0 || strcmp(name, "tasks") == 0;
 
     TRACE(TRACE_EVENTS, "%s: %s changed", cgroup_display_path(&node->cgroup), name);
-    if (run != NULL && run->source == group && suspension_is_set_by(name))
+    sleeping_note_write(group, name);
+    if (run != NULL && run->source == group && suspension_is_set_by(name)) {
         suspension_update(tracker, run);
+        /* Slurm thaws each step just before it removes it. */
+        if (!run->final_read.was_tried && !run->is_extern)
+            final_read_queue_check(tracker, run, CHECK_ENDING);
+    }
     /* Nothing else that is written there is news: a process that moves does so in cpuacct too. */
     if (is_freezer_alone(tracker, hierarchy))
         return;
@@ -361,6 +397,8 @@ static void file_changed(void *context, struct watch_node *node, size_t hierarch
         reading_new_round(tracker);
         if (!moves_process)
             inherited_reread_limits(tracker, group);
+        else if (group->place.role == ROLE_TREE)
+            cpu_recovery_forget_tree(tracker);
     } else if (!tracker->hierarchies.items[hierarchy].live) {
         captured_file_changed(tracker, run);
     } else if (moves_process) {

@@ -135,6 +135,19 @@ void watches_add_file(struct watch_tree *tree, struct watch_node *node, size_t h
     add_watch(tree, node, hierarchy, static_name, IN_MODIFY);
 }
 
+bool watches_add_spare(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
+                       const char *static_name)
+{
+    if (tree->watch_limit == 0) {
+        struct text text = {0};
+        file_read("/proc/sys/fs/inotify/max_user_watches", 32, &text);
+        tree->watch_limit = 1 + strtoul(text_string(&text), NULL, 10);
+        text_free(&text);
+    }
+    return tree->watch_count < tree->watch_limit / 4 && stats_get(STATS_LIMIT_WATCHES) == 0 &&
+           node->policy.structural && add_watch(tree, node, hierarchy, static_name, IN_MODIFY);
+}
+
 /* Limits are per owner, so that one user's excess never costs another anything. */
 struct watch_quota {
     uid_t owner; /* 0 also for the owner of a captured tree */

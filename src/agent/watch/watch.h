@@ -76,6 +76,7 @@ struct watch_tree {
     uint64_t gaps;        /* grows whenever a structural directory may have come and gone unseen */
     size_t node_count;
     size_t watch_count;
+    size_t watch_limit; /* the kernel's, plus one; 0 until it is read */
 
     void *watches_by_descriptor;
     void *quotas_by_owner;
@@ -138,5 +139,8 @@ struct watch {
  */
 void watches_add_file(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
                       const char *static_name);
+/* A watch that only saves reads, and so is refused unless the kernel has many to spare. */
+bool watches_add_spare(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
+                       const char *static_name);
 
 #endif

@@ -1,0 +1,23 @@
+/*
+ * The metric values of an ended job, step, device or GPU as text, so that the next agent can serve
+ * them. Item numbers never change, so every release reads what another wrote.
+ */
+#ifndef AGENT_PMDA_SAVED_VALUES_H
+#define AGENT_PMDA_SAVED_VALUES_H
+
+#include "agent/pmda/metric.h"
+
+/* Of a job that still runs, only what says which job it is. The caller frees the text. */
+char *saved_values_format(struct tracker *tracker, const struct instance *instance);
+
+/* For the value of a run that was restored. False if it had none. */
+bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value);
+
+/*
+ * Makes the run that they are of. `job` is null for a job. `seen` is from its start until the last
+ * agent stopped, which is its end if it has no other. Null if they are damaged.
+ */
+struct run *saved_values_restore(struct tracker *tracker, const char *values, struct run *job,
+                                 struct period seen);
+
+#endif
