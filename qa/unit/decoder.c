@@ -102,8 +102,10 @@ START_TEST(only_what_is_needed_is_fetched_and_steps_come_last)
         text_append_format(&names, "%s%s%s ", i == few.count_without_steps ? "| " : "",
                            few.wanted[i].name + strlen("linux_cgroups."),
                            few.wanted[i].with_instance_names ? "*" : "");
-    ck_assert_str_eq(names.data, "node.mode job.info.start job.info.end job.info.id* job.gpu.busy "
-                                 "job.gpu.uuid* | step.info.start step.info.end step.info.id* ");
+    ck_assert_str_eq(
+        names.data,
+        "node.mode job.info.start job.info.end job.info.id* job.info.elapsed job.gpu.busy "
+        "job.gpu.uuid* | step.info.start step.info.end step.info.id* step.info.elapsed ");
     text_free(&names);
     field_metrics_free(&few);
 }

@@ -1,5 +1,5 @@
 #include "jobs/ledger/layout.h"
-#include "jobs/ledger/sweep.h"
+#include "jobs/ledger/sweeper.h"
 #include "support.h"
 
 #include <stdlib.h>

@@ -26,6 +26,16 @@ bool site_load(const char *path, struct config *config)
     return config->problems.length == 0;
 }
 
+bool site_load_for_recording(const char *path, bool is_quiet, struct config *config)
+{
+    bool is_there = path == NULL || access(path, R_OK) == 0;
+    if (is_quiet && is_there)
+        site_read(path, config);
+    else
+        site_load(path, config);
+    return is_there;
+}
+
 const char *site_ledger(const struct record_config *config)
 {
     return config->central != NULL ? config->central : config->spool;

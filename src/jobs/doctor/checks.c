@@ -8,6 +8,7 @@
 #include "jobs/cli/site.h"
 #include "jobs/ledger/delivery.h"
 #include "jobs/ledger/delivery_state.h"
+#include "jobs/ledger/sweeper.h"
 #include "jobs/model/run.h"
 #include "jobs/output/display.h"
 
@@ -150,6 +151,7 @@ static const struct wanted metrics[CHECK_METRIC_COUNT] = {
     [LIMITS_DESCENDANTS] = {AGENT_METRIC("agent.limits.descendants")},
     [LIMITS_LINGERING] = {AGENT_METRIC("agent.limits.lingering")},
     [LIMITS_FETCH_TIME] = {AGENT_METRIC("agent.limits.fetch_time")},
+    [LIMITS_FETCH_TIME_JOBS] = {AGENT_METRIC("agent.limits.fetch_time_jobs")},
     [SENSORS_STATE] = {AGENT_METRIC("node.sensors.state"), .with_instance_names = true},
     [SENSORS_PROBLEM] = {AGENT_METRIC("node.sensors.problem")},
     [ENERGY_SOURCE] = {AGENT_METRIC("node.energy.source")},
@@ -672,8 +674,14 @@ static const struct loss {
      "a step had too many cgroups to add up its memory events"},
     {LIMITS_LINGERING, SEVERITY_ADVICE, "ended jobs or steps were dropped early, being too many",
      "shorten linger under [agent], and have pmlogger sample more often than that"},
-    {LIMITS_FETCH_TIME, SEVERITY_ADVICE, "instances were left without values, to answer in time",
-     "have clients fetch fewer " AGENT_METRIC("group") " metrics or instances at once"},
+    {LIMITS_FETCH_TIME_JOBS, SEVERITY_ADVICE,
+     "jobs and steps were too many to read for one request, and some were left without values",
+     "have clients such as pmlogger fetch fewer of their metrics at once: a group for each "
+     "subtree"},
+    {LIMITS_FETCH_TIME, SEVERITY_ADVICE,
+     "cgroups or processes were left without values, to answer in time",
+     "have clients fetch fewer " AGENT_METRIC("group") " or " AGENT_METRIC(
+         "proc") " metrics or instances at once"},
 };
 
 static void check_endings(struct checks *checks)
@@ -700,7 +708,8 @@ void check_losses(struct checks *checks)
     size_t count_before = findings->count;
     for (const struct loss *loss = losses; loss < losses + COUNT_OF(losses); loss++) {
         int64_t count = checks_integer(checks, loss->metric);
-        if (count <= 0)
+        if (count <= 0 || (loss->metric == LIMITS_FETCH_TIME &&
+                           count == checks_integer(checks, LIMITS_FETCH_TIME_JOBS)))
             continue;
         findings_add(findings, "limits", loss->severity, "%s (%s is %" PRId64 ")", loss->meaning,
                      checks_metric_name(loss->metric), count);
@@ -760,6 +769,15 @@ static void check_recorder(struct checks *checks, const struct directory *spool)
 
 static void check_room(struct checks *checks, const struct directory *spool)
 {
+    struct removals removals = delivery_status_read(spool).removals;
+    if (removals.count > 0 && clock_wall() - removals.last_ns <= REMOVALS_REMEMBERED_NS) {
+        struct text words = {0};
+        removals_describe(&words, &removals, spool->root);
+        findings_add(&checks->findings, "spool", SEVERITY_ADVICE, "%s", words.data);
+        findings_remedy(&checks->findings, "free some space, move [record] spool to a larger disk, "
+                                           "or see that archives reach [record] central");
+        text_free(&words);
+    }
     if (!directory_is_nearly_full(spool))
         return;
     findings_add(&checks->findings, "spool", SEVERITY_PROBLEM, "the disk of %s is full, or nearly",
@@ -767,6 +785,19 @@ static void check_room(struct checks *checks, const struct directory *spool)
     findings_remedy(&checks->findings,
                     "free some space: records that do not fit wait in a reserve, and "
                     "archives that do not fit have gaps");
+}
+
+static void check_memory(struct checks *checks, const struct directory *spool)
+{
+    if (!directory_is_in_memory(spool))
+        return;
+    bool has_central = checks->config.record.central != NULL;
+    findings_add(&checks->findings, "spool", has_central ? SEVERITY_ADVICE : SEVERITY_PROBLEM,
+                 "%s " SPOOL_IN_MEMORY "%s", spool->root,
+                 has_central ? SPOOL_IS_DELIVERED : SPOOL_IS_ONLY_COPY);
+    findings_remedy(&checks->findings,
+                    has_central ? "if the node has a disk, put [record] spool on it"
+                                : "set [record] central, or put [record] spool on a disk");
 }
 
 static void describe_backlog(struct text *text, const struct backlog *backlog, int64_t now_ns)
@@ -853,6 +884,7 @@ void check_recording(struct checks *checks)
                      config->spool, strerror(-status));
     } else {
         check_recorder(checks, &spool);
+        check_memory(checks, &spool);
         check_room(checks, &spool);
         check_delivery(checks, &spool);
         directory_close(&spool);

@@ -121,7 +121,7 @@ static int answer(const struct settings *settings)
     }
     struct config config;
     bool succeeded =
-        site_load(given->config, &config) &&
+        site_load_for_recording(given->config, false, &config) &&
         import_to(given->ledgers.count > 0 ? given->ledgers.names[0] : site_ledger(&config.record),
                   &config.record, period, settings->timeout_ns);
     config_free(&config);

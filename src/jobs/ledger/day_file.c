@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/model/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -96,6 +97,16 @@ int day_file_read(const struct directory *directory, const char *path, int64_t *
     free(text);
     fclose(stream);
     return status;
+}
+
+char *ledger_line_of(const json_t *record)
+{
+    char *line = NULL;
+    size_t length = 0;
+    FILE *stream = alloc_checked(open_memstream(&line, &length));
+    object_print(record, stream);
+    fclose(stream);
+    return alloc_checked(line);
 }
 
 json_t *ledger_line_parse(const struct ledger_line *line)

@@ -51,6 +51,8 @@ int day_file_read(const struct directory *directory, const char *path, int64_t *
 int day_file_read_ids(const struct directory *directory, const char *path, int64_t *offset,
                       struct idset *ids);
 
+/* With its newline. The caller frees it. */
+char *ledger_line_of(const json_t *record);
 /* Null if the line is damaged. */
 json_t *ledger_line_parse(const struct ledger_line *line);
 /* Of its record_id, or for want of one, of its text. */

@@ -8,6 +8,7 @@
 #include "jobs/ledger/day_index.h"
 #include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/ledger/lost_spool.h"
 #include "jobs/message.h"
 
 #include <errno.h>
@@ -217,8 +218,17 @@ struct record_run {
 static bool gather_if_lacking(void *context, const struct ledger_line *line)
 {
     struct record_run *run = context;
-    if (idset_add(&run->there, ledger_line_hash(line)))
-        text_append_bytes(&run->lacking, line->text, line->length);
+    if (!idset_add(&run->there, ledger_line_hash(line)))
+        return true;
+    /* The gap goes first, so that no crash can leave the start mark without it. */
+    char *gap = NULL;
+    const struct directory *central = &run->sweep->central;
+    sweep_check(run->sweep, lost_spool_make_gap(central, line, &gap), "read", central, "");
+    if (gap != NULL &&
+        idset_add(&run->there, ledger_line_hash(&(struct ledger_line){gap, strlen(gap)})))
+        text_append(&run->lacking, gap);
+    free(gap);
+    text_append_bytes(&run->lacking, line->text, line->length);
     return true;
 }
 

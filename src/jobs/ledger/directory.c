@@ -9,12 +9,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 int directory_open(struct directory *directory, const char *root,
@@ -261,4 +263,11 @@ int directory_lock(const struct directory *directory, const char *path, int64_t 
         clock_sleep(5 * MILLISECOND);
     }
     return fd;
+}
+
+bool directory_is_in_memory(const struct directory *directory)
+{
+    struct statfs disk;
+    return fstatfs(directory->fd, &disk) == 0 &&
+           (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC);
 }

@@ -46,6 +46,9 @@ int directory_replace(const struct directory *directory, const char *path,
 /* -ENOENT for no such file. */
 int64_t directory_size(const struct directory *directory, const char *path);
 
+/* Whether it is on tmpfs or ramfs, as on a diskless node. */
+bool directory_is_in_memory(const struct directory *directory);
+
 /* The last twentieth of the disk, or 64 MiB if that is less, is left to records. */
 bool directory_has_room(const struct directory *directory, size_t archive_bytes);
 bool directory_is_nearly_full(const struct directory *directory);

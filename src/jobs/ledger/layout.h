@@ -17,6 +17,8 @@ enum { LEDGER_VERSION = 1 };
 #define SCHEDULER_STEPS_FILE "scheduler-steps.jsonl"
 /* What a sweep adds to the name of an archive's file. */
 #define ARCHIVE_COMPRESSED ".xz"
+/* The reason of a start mark from a recorder that found no checkpoint. */
+#define NEW_SPOOL "new_spool"
 #define RECORDER_STATE "state/recorder"
 #define DAEMON_CHECKPOINT RECORDER_STATE "/checkpoint.jsonl"
 /* In the same folder, and followed by "HOST.jsonl". */

@@ -126,6 +126,7 @@ struct spool {
     struct directory directory;
     char *host;
     struct written_ids written;
+    uint64_t written_count;
     int32_t today;
     struct waiting *queue;
     size_t queue_count;
@@ -190,16 +191,6 @@ static const char *text_of(const json_t *record, const char *field)
     return json_string_value(json_object_get(record, field));
 }
 
-static char *line_of(const json_t *record)
-{
-    char *line = NULL;
-    size_t length = 0;
-    FILE *stream = alloc_checked(open_memstream(&line, &length));
-    object_print(record, stream);
-    fclose(stream);
-    return alloc_checked(line);
-}
-
 static void count_loss(struct spool *spool, const json_t *record, int64_t end_ns)
 {
     struct losses *losses = &spool->losses;
@@ -225,7 +216,7 @@ void spool_add(struct spool *spool, const json_t *record)
         }
     }
     struct waiting waiting = {idset_hash(id), ledger_day_of(start_ns), ledger_day_of(end_ns),
-                              line_of(record)};
+                              ledger_line_of(record)};
     spool->queue =
         alloc_room(spool->queue, &spool->queue_capacity, spool->queue_count + 1, sizeof waiting);
     spool->queue[spool->queue_count++] = waiting;
@@ -241,6 +232,7 @@ static void dequeue_day(struct spool *spool, int32_t day)
         struct waiting waiting = spool->queue[i];
         if (waiting.end_day == day) {
             idset_add(&spool->written.ids, waiting.hash);
+            spool->written_count++;
             spool->queue_bytes -= strlen(waiting.line);
             free(waiting.line);
         } else {
@@ -348,4 +340,9 @@ void spool_use_reserve(struct spool *spool)
 {
     reserve_open(&spool->reserve, &spool->directory, take_from_reserve, spool);
     note_all_in_reserve(spool);
+}
+
+uint64_t spool_written_count(const struct spool *spool)
+{
+    return spool->written_count;
 }

@@ -37,4 +37,7 @@ void spool_add(struct spool *spool, const json_t *record);
  */
 int spool_flush(struct spool *spool);
 
+/* How many records it has written since it was opened. */
+uint64_t spool_written_count(const struct spool *spool);
+
 #endif

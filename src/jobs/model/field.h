@@ -94,6 +94,7 @@ extern const struct field_info fields[FIELD_COUNT];
 
 /* A bit for each field. */
 typedef __uint128_t field_set;
+_Static_assert(FIELD_COUNT <= 128, "a field_set has no room for more");
 #define FIELD_BIT(field) ((field_set)1 << (field))
 
 /*

@@ -216,9 +216,9 @@ FIELD(ENERGY_WHOLE_NODE, "energy_whole_node", UNIT_FLAG, OF_JOB,
 FIELD(ARCHIVE, "archive", UNIT_TEXT, OF_JOB, .help = "the archive's base name, relative to `ROOT`")
 
 FIELD(MARK, "mark", UNIT_TEXT, OF_MARK, .help = "what the mark says")
-FIELD(MARK_REASON, "reason", UNIT_TEXT, OF_MARK, .help = "the cause of a gap")
+FIELD(MARK_REASON, "reason", UNIT_TEXT, OF_MARK, .help = "the cause of a gap; of a `start`, `new_spool`")
 FIELD(MARK_COUNT, "count", UNIT_COUNT, OF_MARK, .help = "records dropped, or jobs running")
-FIELD(OLDEST_START, "oldest_start", UNIT_TIME, OF_MARK, .help = "of the jobs running at midnight")
+FIELD(OLDEST_START, "oldest_start", UNIT_TIME, OF_MARK, .help = "of the jobs running at a midnight or a stop")
 
 FIELD(STATE, "state", UNIT_TEXT, OF_JOB_AND_STEP, "info.state", .title = "STATE",
       .use = USE_DETAIL, .help = "whether it runs")
@@ -251,6 +251,10 @@ FIELD(GPU_ECC_UNCORRECTED, "gpu_ecc_uncorrected", UNIT_COUNT, OF_GPU,
 
 FIELD(ID, "id", UNIT_TEXT, OF_JOB_AND_STEP, "info.id", .title = "JOB", .use = USE_INPUT,
       .help = "`4711`, or for a step `4711.0`")
+FIELD(ELAPSED, "elapsed_ns", UNIT_NS, OF_JOB_AND_STEP, "info.elapsed", .use = USE_INPUT,
+      .help = "the time since its start, by a clock that is never set")
+FIELD(EMPTY_SINCE, "empty_since", UNIT_TIME, OF_JOB_AND_STEP, "info.empty_since", .use = USE_INPUT,
+      .help = "when the last process left its cgroup, if that is stale")
 FIELD(CPUS_GIVEN, "cpus_given", UNIT_ID, OF_JOB, "info.cpus_allocated", .use = USE_INPUT,
       .help = "the CPUs that the Prolog hook named")
 FIELD(CPUS_IN_SET, "cpus_in_set", UNIT_ID, OF_JOB_AND_STEP, "cpu.count", .use = USE_INPUT,
@@ -273,8 +277,6 @@ FIELD(ENERGY_FINAL, "energy_final", UNIT_FLAG, OF_JOB, "energy.final", .use = US
 /* These are the host's, and no run has them. */
 FIELD(UPTIME, "uptime_ns", UNIT_NS, .node_metric = "kernel.all.uptime", .use = USE_INPUT,
       .help = "the time since the host booted")
-FIELD(LINGER, "linger_ns", UNIT_NS, .node_metric = "linux_cgroups.agent.config.linger",
-      .use = USE_INPUT, .help = "how long the agent lists a job that has ended")
 FIELD(PMCD_PID, "pmcd_pid", UNIT_ID, .node_metric = "pmcd.pid", .use = USE_INPUT,
       .help = "tells two pmcds on one host from two names for one")
 

@@ -33,7 +33,8 @@ static enum field naming_field(enum owner owner)
 
 static field_set with_inputs(field_set set)
 {
-    set |= FIELD_BIT(FIELD_ID) | FIELD_BIT(FIELD_START) | FIELD_BIT(FIELD_END);
+    set |= FIELD_BIT(FIELD_ID) | FIELD_BIT(FIELD_START) | FIELD_BIT(FIELD_END) |
+           FIELD_BIT(FIELD_ELAPSED);
     if ((set & FIELD_BIT(FIELD_CPUS_ALLOCATED)) != 0)
         set |= FIELD_BIT(FIELD_CPUS_GIVEN) | FIELD_BIT(FIELD_CPUS_IN_SET) |
                FIELD_BIT(FIELD_CPUS_IN_ROOT) | FIELD_BIT(FIELD_CPUS_IN_HOST);
@@ -270,6 +271,7 @@ struct decoded_run {
     size_t position;       /* in the decoder's list */
     size_t named_in;       /* the last archive in which its instance was found to have its name */
     struct run_list steps; /* of a job */
+    int64_t start_by_clock_ns; /* a sample's time less its elapsed time; or 0 */
 };
 
 struct decoder {
@@ -398,6 +400,8 @@ static void add_values(struct decoder *decoder, struct input *input, size_t metr
         decoder_set_field(run, field, values, &list[i]);
         if (field == FIELD_CPU && run_has(run, field))
             run_set_number(run, FIELD_TIME, input->result->time_ns);
+        if (field == FIELD_ELAPSED && run_has(run, field))
+            decoded(run)->start_by_clock_ns = input->result->time_ns - run_number(run, field);
     }
 }
 
@@ -543,8 +547,13 @@ static void combine_gpus(struct run *job)
 
 static void hand_over(struct run *run, struct run_list *runs)
 {
+    /* If the clock was set while it ran, its start is given by the clock as it is now. */
+    int64_t start_ns = decoded(run)->start_by_clock_ns;
     if (run_has(run, FIELD_END))
         run_set_number(run, FIELD_TIME, UNKNOWN);
+    else if (start_ns > 0 && run_has(run, FIELD_START) &&
+             llabs(start_ns - run_start(run)) > MAX_STAMP_DELAY_NS)
+        run_set_number(run, FIELD_START, start_ns);
     run_list_add(runs, run);
 }
 

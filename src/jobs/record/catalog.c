@@ -17,7 +17,6 @@ static const struct subtree usual_subtrees[] = {
     {AGENT_METRIC("job"), SCOPE_JOB},
     {AGENT_METRIC("step"), SCOPE_STEP},
     {AGENT_METRIC("group.cpu.count"), SCOPE_UNARCHIVED},
-    {AGENT_METRIC("agent.config.linger"), SCOPE_UNARCHIVED},
     {AGENT_METRIC("node.power"), SCOPE_NODE},
     {AGENT_METRIC("node.energy"), SCOPE_NODE},
     {"hinv.cpu.clock", SCOPE_CPU},

@@ -73,6 +73,14 @@ static bool load_run(const json_t *line, struct tracked_runs *jobs, struct track
         run_number(&tracked->run, FIELD_END) != UNKNOWN ? time_of(line, "end_seen_ns") : 0;
     tracked->occupied_ns = time_of(line, "occupied_ns");
     tracked->stale_ns = time_of(line, "stale_ns");
+    tracked->vacant_ns = time_of(line, "vacant_ns");
+    tracked->sluid = copy_text(line, "sluid");
+    tracked->ended_unseen = json_is_true(json_object_get(line, "ended_unseen"));
+    if (json_is_object(json_object_get(line, "recorded"))) {
+        tracked_keep_recorded(tracked);
+        load_fields(tracked->recorded, json_object_get(line, "recorded"));
+        tracked->done = json_is_true(json_object_get(line, "left_behind"));
+    }
     tracked->figures_are_final = json_is_true(json_object_get(line, "final"));
     tracked->is_redated = json_is_true(json_object_get(line, "redated"));
     if (tracked->record_id == NULL || run_text(&tracked->run, FIELD_ID) == NULL ||
@@ -139,6 +147,17 @@ static void append_run(struct text *content, const struct tracked_run *tracked)
         object_set_integer(line, "occupied_ns", tracked->occupied_ns);
     if (tracked->stale_ns != 0)
         object_set_integer(line, "stale_ns", tracked->stale_ns);
+    if (tracked->vacant_ns != 0)
+        object_set_integer(line, "vacant_ns", tracked->vacant_ns);
+    object_set_text(line, "sluid", tracked->sluid);
+    if (tracked->ended_unseen)
+        json_object_set_new(line, "ended_unseen", json_true());
+    if (tracked->recorded != NULL) {
+        json_t *recorded = object_new();
+        save_fields(tracked->recorded, recorded);
+        json_object_set_new(line, "recorded", recorded);
+        json_object_set_new(line, "left_behind", json_boolean(tracked->done));
+    }
     if (tracked->is_redated)
         json_object_set_new(line, "redated", json_true());
     if (tracked_has_ended(tracked)) {

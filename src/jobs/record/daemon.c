@@ -4,158 +4,18 @@
 #include "common/file.h"
 #include "common/stop.h"
 #include "jobs/ledger/delivery_state.h"
-#include "jobs/ledger/sweep.h"
+#include "jobs/ledger/sweeper.h"
 #include "jobs/message.h"
-#include "jobs/pcp/pmcd_client.h"
+#include "jobs/record/feed.h"
 
 #include <poll.h>
-
-/* Samples from a pmcd: one fetch each, over a connection that is made again when it has to be. */
-
-struct feed {
-    struct recorder *recorder;
-    struct pmcd_client client;
-    struct catalog catalog; /* empty while there is no connection */
-    pmID *ids;
-};
-
-static const struct wanted sign_of_life = {AGENT_METRIC("node.mode")};
-
-static void feed_init(struct feed *feed, struct recorder *recorder, const char *host)
-{
-    *feed = (struct feed){recorder};
-    pmcd_client_init(&feed->client, host, &sign_of_life, 1);
-}
-
-static void feed_free(struct feed *feed)
-{
-    recorder_release(feed->recorder, &feed->catalog);
-    catalog_free(&feed->catalog);
-    pmcd_client_free(&feed->client);
-    free(feed->ids);
-}
-
-static void disconnect(struct feed *feed)
-{
-    feed_free(feed);
-    feed_init(feed, feed->recorder, feed->client.host);
-}
-
-static void fail(struct feed *feed, char *problem)
-{
-    bool has_pmcd = feed->client.state != PMCD_UNREACHABLE && feed->client.state != PMCD_DENIED;
-    recorder_interrupt(feed->recorder, has_pmcd ? "agent" : "pmcd");
-    problems_set(feed->recorder->problems, PROBLEM_SOURCE, problem);
-    disconnect(feed);
-}
-
-/* Returns a PCP error, or 0. */
-static int choose_metrics(struct feed *feed)
-{
-    struct catalog *catalog = &feed->catalog;
-    int status = catalog_read(catalog, &feed->recorder->config->metrics);
-    if (status < 0 || catalog_run_domain(catalog, SCOPE_JOB) == NULL)
-        return status < 0 ? status : PM_ERR_NOAGENT;
-    feed->ids = alloc_zeroed(catalog->count, sizeof *feed->ids);
-    for (size_t i = 0; i < catalog->count; i++)
-        feed->ids[i] = catalog->metrics[i].description.pmid;
-
-    const struct metric *cgroups =
-        catalog_find_field(catalog, SCOPE_UNARCHIVED, FIELD_CPUS_IN_ROOT);
-    if (cgroups != NULL) {
-        pmInDom indom = cgroups->description.indom;
-        catalog->root_cgroup = pmLookupInDom(indom, "/");
-        pmDelProfile(indom, 0, NULL);
-        if (catalog->root_cgroup >= 0)
-            pmAddProfile(indom, 1, &catalog->root_cgroup);
-    }
-    return 0;
-}
-
-static char *explain(int error)
-{
-    char cause[PM_MAXERRMSGLEN];
-    return alloc_format("cannot fetch from the linux_cgroups agent: %s",
-                        pmErrStr_r(error, cause, sizeof cause));
-}
-
-static bool connect_anew(struct feed *feed)
-{
-    struct fetch_result fetched;
-    if (!pmcd_client_fetch(&feed->client, 1, &fetched)) {
-        fail(feed, pmcd_client_error(&feed->client));
-        return false;
-    }
-    fetch_result_free(&fetched);
-    int status = choose_metrics(feed);
-    if (status < 0) {
-        fail(feed, explain(status));
-        return false;
-    }
-    const struct text *errors = &feed->catalog.errors;
-    problems_set(feed->recorder->problems, PROBLEM_METRICS,
-                 errors->length > 0 ? alloc_string(errors->data) : NULL);
-    return true;
-}
-
-/* Returns pmcd's flags, or an error after telling the recorder whose it is. */
-static int fetch(struct feed *feed, pmResult **result)
-{
-    int status = pmFetch((int)feed->catalog.count, feed->ids, result);
-    if (status < 0) {
-        recorder_interrupt(feed->recorder, "pmcd");
-        return status;
-    }
-    pmValueSet *const *sets = (*result)->vset;
-    size_t position = catalog_find_field(&feed->catalog, SCOPE_JOB, FIELD_ID)->position;
-    if ((size_t)(*result)->numpmid != feed->catalog.count)
-        status = PM_ERR_IPC;
-    else if (sets[position]->numval < 0)
-        status = sets[position]->numval;
-    /* Ids of metrics and instances may now mean something else. */
-    else if ((status & PMCD_AGENT_CHANGE) != 0)
-        status = PM_ERR_AGAIN;
-    if (status < 0) {
-        recorder_interrupt(feed->recorder, "agent");
-        pmFreeResult(*result);
-    }
-    return status;
-}
-
-/* Null if the agent does not answer; the recorder has then been told why. The caller frees it. */
-static pmResult *feed_fetch(struct feed *feed)
-{
-    pmResult *result = NULL;
-    int status = PM_ERR_NOTCONN;
-    if (feed->ids != NULL) {
-        status = fetch(feed, &result);
-        if (status < 0) {
-            disconnect(feed);
-        } else if ((status & PMCD_NAMES_CHANGE) != 0 && feed->catalog.errors.length > 0) {
-            /* A metric that the site asked for may have come into being. */
-            pmFreeResult(result);
-            disconnect(feed);
-        }
-    }
-    if (feed->ids == NULL) {
-        if (!connect_anew(feed))
-            return NULL;
-        status = fetch(feed, &result);
-    }
-    if (status < 0) {
-        fail(feed, explain(status));
-        return NULL;
-    }
-    problems_set(feed->recorder->problems, PROBLEM_SOURCE, NULL);
-    catalog_learn(&feed->catalog, result);
-    return result;
-}
 
 /* The lock outlives a killed daemon for a moment, in the sweep that it was starting. */
 #define LOCK_TIMEOUT_NS SECOND
 /* What a busy node may add to an interval, without that being a gap. */
 #define DELAY_NS (5 * SECOND)
 #define CLOCK_STEP_NS (2 * SECOND)
+#define RECONNECT_NS (SECOND / 2)
 
 struct daemon {
     struct recorder *recorder;
@@ -197,8 +57,11 @@ static void check_pace(struct daemon *daemon, int64_t asked_ns, int64_t time_ns)
     struct recorder *recorder = daemon->recorder;
     int64_t answered_ns = clock_read(CLOCK_BOOTTIME);
     int64_t stride_ns = time_ns - recorder->previous_ns;
-    if (stride_ns <= 0 || stride_ns < asked_ns - daemon->answered_ns - CLOCK_STEP_NS ||
-        stride_ns > answered_ns - daemon->asked_ns + CLOCK_STEP_NS)
+    recorder->gaps.clock_was_set =
+        stride_ns <= 0 ||
+        (daemon->asked_ns != 0 && (stride_ns < asked_ns - daemon->answered_ns - CLOCK_STEP_NS ||
+                                   stride_ns > answered_ns - daemon->asked_ns + CLOCK_STEP_NS));
+    if (recorder->gaps.clock_was_set)
         recorder_interrupt(recorder, "clock");
     else if (stride_ns > recorder->max_interval_ns)
         recorder_interrupt(recorder, "recorder");
@@ -206,10 +69,9 @@ static void check_pace(struct daemon *daemon, int64_t asked_ns, int64_t time_ns)
     daemon->answered_ns = answered_ns;
 }
 
-static void check_interval(struct recorder *recorder)
+static void check_interval(struct recorder *recorder, int64_t linger_ns)
 {
     int64_t interval_ns = recorder->config->interval_ns;
-    int64_t linger_ns = recorder->table.node.values[FIELD_LINGER].number;
     char *problem = NULL;
     if (linger_ns != UNKNOWN && interval_ns >= linger_ns)
         problem = alloc_format("the interval (%g s) is not shorter than [agent] linger (%g s), "
@@ -218,24 +80,40 @@ static void check_interval(struct recorder *recorder)
     problems_set(recorder->problems, PROBLEM_INTERVAL, problem);
 }
 
-static void take_sample(struct daemon *daemon)
+/* False if the agent does not answer. */
+static bool take_sample(struct daemon *daemon)
 {
     struct recorder *recorder = daemon->recorder;
+    struct feed *feed = &daemon->feed;
     int64_t asked_ns = clock_read(CLOCK_BOOTTIME);
-    pmResult *result = feed_fetch(&daemon->feed);
-    if (result == NULL) {
+    if (!feed_fetch(feed)) {
         recorder_flush(recorder);
-        return;
+        return false;
     }
-    if (recorder_set_host(recorder, daemon->feed.catalog.host)) {
+    if (recorder_set_host(recorder, feed->catalog.host)) {
         if (daemon->started_ns != 0)
-            recorder_mark(recorder, "start", daemon->started_ns);
+            marks_add_start(recorder, daemon->started_ns);
         daemon->started_ns = 0;
-        check_pace(daemon, asked_ns, result_time(result));
-        recorder_take(recorder, &(struct sample){&daemon->feed.catalog, &result, 1});
-        check_interval(recorder);
+        check_pace(daemon, asked_ns, result_time(feed->results[feed->result_count - 1]));
+        recorder->gaps.latest = feed->losses;
+        recorder_take(recorder,
+                      &(struct sample){&feed->catalog, feed->results, feed->result_count});
+        check_interval(recorder, feed->linger_ns);
     }
-    pmFreeResult(result);
+    feed_free_results(feed);
+    return true;
+}
+
+/* Returns whether the agent has exited. */
+static bool wait_until(struct feed *feed, int64_t until_ns, const sigset_t *waiting)
+{
+    int64_t wait_ns = MAX(until_ns - clock_monotonic(), 0);
+    struct pollfd agent = {feed->agent_fd, POLLIN};
+    if (ppoll(&agent, 1, &(struct timespec){wait_ns / SECOND, wait_ns % SECOND}, waiting) <= 0)
+        return false;
+    close(feed->agent_fd);
+    feed->agent_fd = -1;
+    return true;
 }
 
 static void serve(struct daemon *daemon, struct sweeper *sweeper, const sigset_t *waiting)
@@ -244,18 +122,19 @@ static void serve(struct daemon *daemon, struct sweeper *sweeper, const sigset_t
     int64_t due_ns = clock_monotonic();
     while (!stop_was_requested()) {
         if (clock_monotonic() >= due_ns) {
-            take_sample(daemon);
-            int64_t late_ns = clock_monotonic() - due_ns;
-            due_ns += (late_ns / interval_ns + 1) * interval_ns;
+            int64_t step_ns = take_sample(daemon) ? interval_ns : MIN(interval_ns, RECONNECT_NS);
+            due_ns += ((clock_monotonic() - due_ns) / step_ns + 1) * step_ns;
         }
-        int64_t sweep_ns = sweeper_poll(sweeper);
-        int64_t wait_ns = MAX(MIN(due_ns, sweep_ns) - clock_monotonic(), 0);
-        ppoll(NULL, 0, &(struct timespec){wait_ns / SECOND, wait_ns % SECOND}, waiting);
+        const struct spool *spool = daemon->recorder->spool;
+        int64_t sweep_ns = sweeper_poll(sweeper, spool != NULL ? spool_written_count(spool) : 0);
+        /* pmcd may not notice that an agent has died, and start another, until a client asks. */
+        if (wait_until(&daemon->feed, MIN(due_ns, sweep_ns), waiting))
+            due_ns = MIN(due_ns, clock_monotonic() + RECONNECT_NS);
     }
     if (daemon->feed.ids != NULL)
         take_sample(daemon);
     if (daemon->started_ns == 0)
-        recorder_mark(daemon->recorder, "stop", clock_wall());
+        marks_add_stop(daemon->recorder);
     recorder_pause(daemon->recorder);
 }
 

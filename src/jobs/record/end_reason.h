@@ -10,8 +10,8 @@
 void stale_note(struct tracked_run *tracked, enum field field, int64_t time_ns,
                 int64_t cpu_before_ns);
 
-/* For a job that is listed afresh, before it takes over its predecessor's fields. */
-void stale_inherit(struct tracked_run *job, const struct tracked_run *old);
+/* For a run that is listed afresh, before it takes over its predecessor's fields. */
+void stale_inherit(struct tracked_run *tracked, struct tracked_run *old);
 
 /* Whether the job is stale, and has been for minutes. */
 bool stale_is_abandoned(const struct tracked_run *job, int64_t now_ns);

@@ -126,7 +126,9 @@ static int start(const struct settings *settings)
     if (!agree(settings) || options_one_host(&settings->options, "record") == NULL)
         return EXIT_USAGE;
     struct config config;
-    bool fine = site_load(settings->options.config, &config) && become_owner(config.record.spool);
+    /* A sweep leaves the wrong lines for the recorder to name. */
+    bool fine = site_load_for_recording(settings->options.config, settings->sweep_only, &config) &&
+                become_owner(config.record.spool);
     if (settings->interval_ns != 0)
         config.record.interval_ns = settings->interval_ns;
     if (fine)

@@ -65,84 +65,10 @@ bool recorder_open(struct recorder *recorder, const char *checkpoint_path, bool 
     return recorder->state.host == NULL || recorder_set_host(recorder, recorder->state.host);
 }
 
-static struct run new_mark(const struct recorder *recorder, const char *kind, int64_t start_ns,
-                           int64_t end_ns)
-{
-    const char *cluster = recorder->config->cluster;
-    return ledger_mark(cluster != NULL ? cluster : recorder->state.cluster, recorder->state.host,
-                       kind, (struct period){start_ns, end_ns});
-}
-
 static void add(struct recorder *recorder, json_t *record)
 {
     spool_add(recorder->spool, record);
     json_decref(record);
-}
-
-static void add_mark(struct recorder *recorder, struct run mark)
-{
-    add(recorder, ledger_make_record(&mark));
-    run_clear(&mark);
-}
-
-void recorder_mark(struct recorder *recorder, const char *kind, int64_t time_ns)
-{
-    if (recorder->spool != NULL)
-        add_mark(recorder, new_mark(recorder, kind, time_ns, time_ns));
-}
-
-/* Those that ran at midnight are still to be billed for the day before. */
-static void mark_midnight(struct recorder *recorder, int64_t midnight_ns)
-{
-    int64_t count = 0;
-    int64_t oldest_ns = midnight_ns;
-    const struct tracked_run *job = NULL;
-    TAILQ_FOREACH (job, &recorder->table.jobs, link) {
-        if (job->record_id == NULL || run_number(&job->run, FIELD_START) >= midnight_ns ||
-            (tracked_has_ended(job) && run_number(&job->run, FIELD_END) < midnight_ns))
-            continue;
-        count++;
-        oldest_ns = MIN(oldest_ns, run_number(&job->run, FIELD_START));
-    }
-    struct run mark = new_mark(recorder, "midnight", midnight_ns, midnight_ns);
-    if (count > 0) {
-        run_set_number(&mark, FIELD_MARK_COUNT, count);
-        run_set_number(&mark, FIELD_OLDEST_START, oldest_ns);
-    }
-    add_mark(recorder, mark);
-}
-
-static void mark_gap(struct recorder *recorder, int64_t from_ns, int64_t until_ns,
-                     const char *reason)
-{
-    struct run mark = new_mark(recorder, "gap", from_ns, until_ns);
-    run_borrow_text(&mark, FIELD_MARK_REASON, reason);
-    /* Without a new checkpoint, as on a full disk, the next start finds a longer gap from then. */
-    const char *id = run_text(&mark, FIELD_RECORD_ID);
-    if (!recorder->table.is_replay && spool_holds(recorder->spool, id, from_ns)) {
-        char *longer = alloc_format("%s-%lld", id, (long long)(until_ns / MILLISECOND));
-        run_set_text(&mark, FIELD_RECORD_ID, longer);
-        free(longer);
-    }
-    add_mark(recorder, mark);
-}
-
-/* For the time from the sample before to the end of this one, which began at `first_ns`. */
-static void mark_gap_and_midnight(struct recorder *recorder, int64_t first_ns, int64_t now_ns,
-                                  int64_t boot_ns)
-{
-    int64_t then_ns = recorder->previous_ns;
-    if (then_ns == 0 || (recorder->table.is_replay && first_ns <= then_ns))
-        return;
-    int64_t length_ns = llabs(first_ns - then_ns);
-    bool rebooted = recorder->gap_reason != NULL && then_ns < boot_ns;
-    if (recorder->gap_reason != NULL && recorder->min_gap_ns != INT64_MAX &&
-        (rebooted || length_ns >= recorder->min_gap_ns))
-        mark_gap(recorder, MIN(then_ns, first_ns), MAX(then_ns, first_ns),
-                 rebooted ? "reboot" : recorder->gap_reason);
-    int64_t midnight_ns = now_ns - now_ns % DAY;
-    if (then_ns < midnight_ns && length_ns <= recorder->max_interval_ns && !rebooted)
-        mark_midnight(recorder, midnight_ns);
 }
 
 void recorder_interrupt(struct recorder *recorder, const char *reason)
@@ -188,6 +114,8 @@ static void lock_archive(struct recorder *recorder, struct tracked_run *job)
     }
     job->job_archive = job_archive_new(recorder->directory, recorder->state.host, job);
     job->done = spool_holds(recorder->spool, job->record_id, run_start(&job->run));
+    if (job->done && job->stale_ns != 0)
+        tracked_keep_recorded(job);
     if (job->done)
         unlock_archive(recorder, job);
 }
@@ -204,12 +132,16 @@ static void record_run(struct recorder *recorder, struct tracked_run *tracked, c
     const struct tracked_run *job = tracked->job != NULL ? tracked->job : tracked;
     tracked->done = true;
     /* Whoever has the job may know how its step ended. */
-    if ((job->is_foreign && !tracked_has_ended(tracked)) ||
-        spool_holds(recorder->spool, tracked->record_id, run_start(&tracked->run)))
-        return;
-    add(recorder, tracked_make_record(tracked, recorder->config->cluster, recorder->state.host,
-                                      stale_true_ending(tracked), archive));
-    *(tracked == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
+    if ((!job->is_foreign || tracked_has_ended(tracked)) &&
+        !spool_holds(recorder->spool, tracked->record_id, run_start(&tracked->run))) {
+        add(recorder, tracked_make_record(tracked, recorder->config->cluster, recorder->state.host,
+                                          stale_true_ending(tracked), archive));
+        *(tracked == job ? &recorder->jobs_recorded : &recorder->steps_recorded) += 1;
+    }
+    if (tracked->instance != NULL && !tracked_has_ended(tracked)) {
+        tracked_keep_recorded(tracked);
+        tracked->end_reason = NULL;
+    }
 }
 
 /* Returns what went wrong with the archive, or 0. */
@@ -218,7 +150,9 @@ static int record_job(struct recorder *recorder, struct tracked_run *job,
 {
     int status = 0;
     const char *archive = NULL;
-    bool wants_archive = job->job_archive != NULL && !is_too_short(recorder, job);
+    /* The counters of a cgroup that is used again do not start at 0, as an archive's must. */
+    bool wants_archive =
+        job->job_archive != NULL && job->recorded == NULL && !is_too_short(recorder, job);
     if (wants_archive && info != NULL && job->instance != NULL)
         status = job_archive_add(job, info);
     struct tracked_run *step = NULL;
@@ -238,11 +172,28 @@ static int record_job(struct recorder *recorder, struct tracked_run *job,
     return status;
 }
 
+/* Its archive has the SLUID in its path, labels and instances, so it starts again. */
+static void give_up_sluid(struct recorder *recorder, struct tracked_run *job)
+{
+    struct tracked_run former = {.run = run_view(&job->run)};
+    run_borrow_text(&former.run, FIELD_ID, job->sluid);
+    struct job_archive *archive =
+        job_archive_new(recorder->directory, recorder->state.host, &former);
+    unlock_archive(recorder, job);
+    job_archive_discard(archive);
+    job_archive_free(archive);
+    run_clear(&former.run);
+    tracked_take_number(job, recorder->state.host);
+}
+
 static void record_all(struct recorder *recorder, const struct end_context *context,
                        const struct sample_info *info)
 {
     struct tracked_run *job = NULL;
     TAILQ_FOREACH (job, &recorder->table.jobs, link) {
+        if (job->sluid != NULL && tracked_is_open(job) &&
+            !run_text_is(&job->run, FIELD_ID, job->sluid))
+            give_up_sluid(recorder, job);
         lock_archive(recorder, job);
         end_reason_decide(job, context);
     }
@@ -305,7 +256,7 @@ void recorder_take(struct recorder *recorder, const struct sample *sample)
                                recorder->gap_reason == NULL ? recorder->previous_ns : 0,
                                recorder->max_interval_ns,
                                table->is_replay};
-    mark_gap_and_midnight(recorder, info.first_ns, now_ns, context.boot_ns);
+    marks_add_for_sample(recorder, (struct period){info.first_ns, now_ns}, context.boot_ns);
     recorder->state.time_ns = table->is_replay ? MAX(now_ns, recorder->state.time_ns) : now_ns;
     record_all(recorder, &context, &info);
     run_table_tidy(table, sample->catalog, now_ns);

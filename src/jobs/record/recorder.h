@@ -4,6 +4,7 @@
 
 #include "jobs/ledger/layout.h"
 #include "jobs/record/checkpoint.h"
+#include "jobs/record/marks.h"
 #include "jobs/record/problems.h"
 #include "jobs/record/run_table.h"
 
@@ -20,8 +21,9 @@ struct recorder {
     struct checkpoint state;
     struct spool *spool; /* null until the host is known */
     struct run_table table;
-    int64_t previous_ns;     /* of the last sample, from which a gap counts */
-    const char *gap_reason;  /* null unless samples have been missed since */
+    int64_t previous_ns;    /* of the last sample, from which a gap counts */
+    const char *gap_reason; /* null unless samples have been missed since */
+    struct gaps gaps;
     int64_t checkpointed_ns; /* on the monotonic clock; 0 if the checkpoint is not empty */
     size_t jobs_recorded;
     size_t steps_recorded;
@@ -37,8 +39,6 @@ void recorder_interrupt(struct recorder *recorder, const char *reason);
 /* Before a catalog is freed. */
 void recorder_release(struct recorder *recorder, struct catalog *catalog);
 
-/* Writes a mark of one instant. */
-void recorder_mark(struct recorder *recorder, const char *kind, int64_t time_ns);
 /* Records all that is in the checkpoint as cut off. */
 void recorder_close_interrupted(struct recorder *recorder);
 /* Records what has ended, without waiting for more, and saves the rest. */

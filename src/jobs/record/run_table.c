@@ -27,10 +27,19 @@ static bool same_text(const struct tracked_run *one, const struct tracked_run *o
     return texts[0] == NULL || texts[1] == NULL || strcmp(texts[0], texts[1]) == 0;
 }
 
+/* The agent gives a job and its steps new instances when it finds the number of a SLUID. */
+static bool was_renumbered(const struct tracked_run *tracked, const struct tracked_run *old)
+{
+    const struct tracked_run *job = old->job != NULL ? old->job : old;
+    return job->sluid != NULL && (old->instance == NULL || !old->instance->has_value) &&
+           run_has(&old->run, FIELD_PATH) && same_text(tracked, old, FIELD_PATH);
+}
+
 /* How surely the two are one run, from 0 for not at all. */
 static int likeness(const struct tracked_run *tracked, const struct tracked_run *old)
 {
-    if (old->instance != NULL || old->record_id == NULL || !same_text(tracked, old, FIELD_ID))
+    if (old->record_id == NULL || ((old->instance != NULL || !same_text(tracked, old, FIELD_ID)) &&
+                                   !was_renumbered(tracked, old)))
         return 0;
     int64_t start_ns = run_start(&tracked->run);
     bool same_place = same_text(tracked, old, FIELD_PATH);
@@ -86,6 +95,11 @@ static void take_over(const struct run_table *table, struct tracked_run *tracked
     tracked->is_foreign = old->is_foreign;
     tracked->in_archive = old->in_archive;
     tracked->end_in_archive = old->end_in_archive;
+    tracked->ended_unseen = old->ended_unseen;
+    tracked->recorded = old->recorded;
+    tracked->sluid = old->sluid;
+    old->recorded = NULL;
+    old->sluid = NULL;
     old->record_id = NULL;
     old->job_archive = NULL;
     old->done = true;
@@ -120,6 +134,7 @@ static void give_record_id(struct run_table *table, struct tracked_run *tracked,
         record_id = tracked_make_record_id(tracked, host);
     }
     tracked->record_id = record_id;
+    tracked_note_sluid(tracked);
 }
 
 static bool can_be_named(const struct tracked_run *tracked)
@@ -135,8 +150,34 @@ static void identify(struct run_table *table, struct tracked_run *tracked, struc
         take_over(table, tracked, old);
     else
         give_record_id(table, tracked, host);
-    if (tracked->job_archive == NULL && !tracked->done)
-        tracked->done = spool_holds(spool, tracked->record_id, run_start(&tracked->run));
+    if (tracked->job_archive != NULL || tracked->done)
+        return;
+    tracked->done = spool_holds(spool, tracked->record_id, run_start(&tracked->run));
+    if (tracked->done && tracked->stale_ns != 0)
+        tracked_keep_recorded(tracked);
+}
+
+/* Slurm uses a cgroup that was left behind for a later step, or for the job's next attempt. */
+static void reopen_if_used(struct tracked_run *tracked, const char *host)
+{
+    bool was_left_behind = tracked->done && tracked->recorded != NULL && tracked->record_id != NULL;
+    if (tracked->stale_ns != 0 && tracked->instance != NULL)
+        tracked->vacant_ns = tracked->seen_ns;
+    if (!was_left_behind || tracked->stale_ns != 0 || tracked->vacant_ns == 0)
+        return;
+    int64_t start_ns = INT64_MAX;
+    const struct tracked_run *step = NULL;
+    TAILQ_FOREACH (step, &tracked->steps, link) {
+        if (run_start(&step->run) >= tracked->vacant_ns)
+            start_ns = MIN(start_ns, run_start(&step->run));
+    }
+    run_set_number(&tracked->run, FIELD_START,
+                   start_ns != INT64_MAX ? start_ns : tracked->vacant_ns);
+    free(tracked->record_id);
+    tracked->record_id = tracked_make_record_id(tracked, host);
+    tracked->vacant_ns = 0;
+    tracked->is_redated = true;
+    tracked->done = false;
 }
 
 /* Says which job each new instance is: a new one, a recorded one, or one known from before. */
@@ -152,7 +193,7 @@ static void identify_job(struct run_table *table, struct tracked_run *job, struc
     struct tracked_runs unlisted = TAILQ_HEAD_INITIALIZER(unlisted);
     for (struct tracked_run *step = TAILQ_FIRST(&job->steps), *next; step != NULL; step = next) {
         next = TAILQ_NEXT(step, link);
-        if (step->instance == NULL) {
+        if (step->instance == NULL || (job->sluid != NULL && !step->instance->has_value)) {
             TAILQ_REMOVE(&job->steps, step, link);
             TAILQ_INSERT_TAIL(&unlisted, step, link);
         }
@@ -266,7 +307,7 @@ static void route_set(struct run_table *table, const struct catalog *catalog, co
         if (metric->scope < SCOPE_CPU) {
             struct tracked_run *tracked =
                 reading.instance != NULL ? reading.instance->tracked : NULL;
-            if (tracked != NULL && !tracked->done)
+            if (tracked != NULL && (!tracked->done || tracked->recorded != NULL))
                 take_reading(table, tracked, set, reading);
             continue;
         }
@@ -279,12 +320,26 @@ static void route_set(struct run_table *table, const struct catalog *catalog, co
     }
 }
 
+/* An agent that saw a run end lists it with the last figures that it read. */
+static bool ended_unseen(const struct tracked_run *tracked, const struct metric *cpu)
+{
+    field_set telling = FIELD_BIT(FIELD_END) | FIELD_BIT(FIELD_CPU) | FIELD_BIT(FIELD_SUSPENDED) |
+                        FIELD_BIT(FIELD_MEMORY_PEAK);
+    return tracked->ended_unseen ||
+           (cpu != NULL && metric_is_fresh(cpu) && run_number(&tracked->run, FIELD_COMPLETE) == 0 &&
+            (tracked->fields_taken & telling) == FIELD_BIT(FIELD_END));
+}
+
 /* At its end the agent takes back the figures that it cannot vouch for. */
 static void review_figures(struct tracked_run *tracked, const struct catalog *catalog)
 {
     if (tracked->done || tracked->readings.count == 0 || !tracked_has_ended(tracked))
         return;
     enum scope scope = tracked->job == NULL ? SCOPE_JOB : SCOPE_STEP;
+    if (ended_unseen(tracked, catalog_find_field(catalog, scope, FIELD_CPU))) {
+        tracked->ended_unseen = tracked->figures_are_final = true;
+        return;
+    }
     for (const struct metric *metric = catalog->metrics; metric < catalog->metrics + catalog->count;
          metric++) {
         if (metric->scope != scope || !metric_is_figure(metric) || !metric_is_fresh(metric) ||
@@ -314,8 +369,10 @@ void run_table_route(struct run_table *table, const struct sample *sample, struc
         if (job->instance != NULL)
             decoder_copy_node(&job->run, &table->node);
         identify_job(table, job, spool, host);
-        for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked))
+        for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked)) {
+            reopen_if_used(tracked, host);
             review_figures(tracked, sample->catalog);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 #include "jobs/record/tracked_run.h"
 
 #include "common/alloc.h"
+#include "common/scan.h"
 #include "jobs/ledger/layout.h"
 
 struct tracked_run *tracked_append(struct tracked_runs *jobs, struct tracked_run *job)
@@ -22,9 +23,35 @@ void tracked_free(struct tracked_runs *jobs, struct tracked_run *tracked)
     }
     TAILQ_REMOVE(tracked->job != NULL ? &tracked->job->steps : jobs, tracked, link);
     run_clear(&tracked->run);
+    if (tracked->recorded != NULL)
+        run_clear(tracked->recorded);
+    free(tracked->recorded);
     readings_free(&tracked->readings);
     free(tracked->record_id);
+    free(tracked->sluid);
     free(tracked);
+}
+
+void tracked_keep_recorded(struct tracked_run *tracked)
+{
+    if (tracked->recorded == NULL) {
+        tracked->recorded = alloc_zeroed(1, sizeof *tracked->recorded);
+        run_init(tracked->recorded, tracked->run.type);
+    }
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (fields[field].over_time == TIME_COUNTER || field == FIELD_SUSPENDED ||
+            field == FIELD_OOM_KILLS)
+            run_copy_field(tracked->recorded, &tracked->run, field);
+    }
+}
+
+static void leave_out_recorded(struct run *run, const struct run *recorded)
+{
+    for (enum field field = 0; recorded != NULL && field < FIELD_COUNT; field++) {
+        if (!field_is_text(field) && run_has(run, field) && run_has(recorded, field))
+            run_set_number(run, field,
+                           MAX(run_number(run, field) - run_number(recorded, field), 0));
+    }
 }
 
 char *tracked_make_record_id(const struct tracked_run *tracked, const char *host)
@@ -35,11 +62,39 @@ char *tracked_make_record_id(const struct tracked_run *tracked, const char *host
                               run_start(&tracked->run));
 }
 
+void tracked_note_sluid(struct tracked_run *job)
+{
+    const char *id = run_text(&job->run, FIELD_ID);
+    if (job->job == NULL && run_text_is(&job->run, FIELD_SCHEDULER, "slurm") && id[0] == 's')
+        job->sluid = alloc_string(id);
+}
+
+void tracked_take_number(struct tracked_run *job, const char *host)
+{
+    char *sluid = job->sluid;
+    job->sluid = NULL;
+    for (struct tracked_run *tracked = job; tracked != NULL; tracked = tracked_next(tracked)) {
+        const char *rest = run_text(&tracked->run, FIELD_ID);
+        if (!tracked_is_open(tracked))
+            continue;
+        if (scan_literal(&rest, sluid)) {
+            char *id = alloc_format("%s%s", run_text(&job->run, FIELD_ID), rest);
+            run_set_text(&tracked->run, FIELD_ID, id);
+            free(id);
+        }
+        free(tracked->record_id);
+        tracked->record_id = tracked_make_record_id(tracked, host);
+        tracked->in_archive = tracked->end_in_archive = false;
+    }
+    free(sluid);
+}
+
 json_t *tracked_make_record(const struct tracked_run *tracked, const char *cluster,
                             const char *host, struct ending ending, const char *archive)
 {
     struct run job = run_view(tracked->job != NULL ? &tracked->job->run : &tracked->run);
     struct run step = run_view(&tracked->run);
+    leave_out_recorded(tracked->job != NULL ? &step : &job, tracked->recorded);
     run_borrow_text(&job, FIELD_HOST, host);
     if (cluster != NULL)
         run_borrow_text(&job, FIELD_CLUSTER, cluster);

@@ -36,13 +36,17 @@ struct tracked_run {
     struct instance *instance; /* null while the source does not list it */
     size_t part_count;         /* other instances that point to it */
     char *record_id;           /* null until its id and start are known */
+    char *sluid;               /* null unless its record id has that, for want of the number */
 
     int64_t seen_ns;
     int64_t end_seen_ns; /* when its end was first reported, or 0 */
     int64_t missing_ns;  /* since when it has not been listed, or 0 */
-    int64_t occupied_ns; /* when a job was last seen with a process or began a step, or 0 */
+    int64_t occupied_ns; /* when it was last seen with a process, or began a step, or 0 */
     int64_t stale_ns;    /* when it was first seen stale after that, or 0 */
+    int64_t vacant_ns;   /* when it was last seen stale, or 0 */
     const char *end_reason;
+    struct run *recorded; /* null unless it got a record while its cgroup was left behind */
+    bool ended_unseen;    /* while no agent ran, so the agent lists it with no figures */
     bool figures_are_final;
     bool is_redated; /* the agent gives another start than the one in its record id */
     bool done;       /* its record is written, or is left to another process */
@@ -82,10 +86,17 @@ static inline bool tracked_has_ended(const struct tracked_run *tracked)
     return tracked->end_seen_ns != 0;
 }
 
+/* It has its record, and is still watched, since the scheduler may use its cgroup again. */
+static inline bool tracked_is_left_behind(const struct tracked_run *tracked)
+{
+    return tracked->record_id != NULL && tracked->done && tracked->recorded != NULL &&
+           tracked->end_reason == NULL && !tracked_has_ended(tracked);
+}
+
 /* A redated run is kept after its record: listed afresh, it would get a second one. */
 static inline bool tracked_is_kept(const struct tracked_run *tracked)
 {
-    return tracked_is_open(tracked) ||
+    return tracked_is_open(tracked) || tracked_is_left_behind(tracked) ||
            (tracked->record_id != NULL && tracked->is_redated && tracked_has_ended(tracked));
 }
 
@@ -96,8 +107,15 @@ static inline bool tracked_is_final_at(const struct tracked_run *tracked, int64_
            time_ns >= MIN(run_number(&tracked->run, FIELD_END), tracked->end_seen_ns);
 }
 
+/* Keeps its figures as they are now, so that a later record can leave them out. */
+void tracked_keep_recorded(struct tracked_run *tracked);
+
 /* The id that the record of a job or step would get now. The caller frees it. */
 char *tracked_make_record_id(const struct tracked_run *tracked, const char *host);
+/* Notes whether the job's id, from which its record id has just been made, is a SLUID. */
+void tracked_note_sluid(struct tracked_run *job);
+/* For a job with a `sluid` whose id is now its number: gives it and its steps new record ids. */
+void tracked_take_number(struct tracked_run *job, const char *host);
 /* Its ledger record. `cluster` is null for the job's own, and `archive` if there is none. */
 json_t *tracked_make_record(const struct tracked_run *tracked, const char *cluster,
                             const char *host, struct ending ending, const char *archive);
