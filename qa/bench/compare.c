@@ -24,7 +24,7 @@ static struct cost run_once(struct crowd *crowd, struct contender *contender)
     contender_run(contender);
     struct cost cost = {.elapsed_ns = clock_monotonic() - start_ns};
     cost.cpu_ns = clock_read(contender->cpu_clock) - cpu_before_ns;
-    contender_verify(contender);
+    contender_verify(contender, crowd->sleepers);
     return cost;
 }
 

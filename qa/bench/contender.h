@@ -7,7 +7,8 @@
  *
  * PID is the agent whose CPU time counts. Each metric must have a value for every instance that
  * matches REGEX, and each GLOB must match COUNT files. The first of them is CPU time, for exactly
- * COUNT cgroups, and must have risen in each since the last turn: no cache can pass.
+ * COUNT cgroups, and must have risen since the last turn in each but the crowd's sleepers: no cache
+ * can pass.
  */
 #ifndef BENCH_CONTENDER_H
 #define BENCH_CONTENDER_H
@@ -186,15 +187,16 @@ static inline void take_values(struct contender *contender, size_t at)
         errx(EXIT_FAILURE, "%s: %zu values, not %zu", column->name, count, column->count);
 }
 
-static inline void contender_verify(struct contender *contender)
+static inline void contender_verify(struct contender *contender, size_t sleepers)
 {
     if (!contender->bare) {
         for (size_t at = 0; at < contender->column_count; at++)
             take_values(contender, at);
         pmFreeResult(contender->result);
     }
+    size_t still = 0;
     for (size_t i = 0; i < contender->cgroup_count; i++) {
-        if (contender->usage_ns[i] <= contender->earlier_usage_ns[i])
+        if (contender->usage_ns[i] <= contender->earlier_usage_ns[i] && ++still > sleepers)
             errx(EXIT_FAILURE, "%s: a value did not rise", contender->columns[0].name);
         contender->earlier_usage_ns[i] = contender->usage_ns[i];
     }

@@ -1,7 +1,7 @@
 /*
- * Usage: crowd add     for each input line, "UID CGROUP...", makes the cgroups and leaves a
- *                      process of that user's in them
- *        crowd stir    has every such process run once
+ * Usage: crowd add     for each input line, "UID runs|sleeps CGROUP...", makes the cgroups and
+ *                      leaves a process of that user's in them
+ *        crowd stir    has every process that does not sleep run once
  */
 #include "crowd.h"
 
@@ -41,7 +41,7 @@ static void work(char *page)
     clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
-static _Noreturn void be_member(struct crowd *crowd, uid_t uid)
+static _Noreturn void be_member(struct crowd *crowd, uid_t uid, bool sleeps)
 {
     char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED || setuid(uid) != 0) {
@@ -53,6 +53,9 @@ static _Noreturn void be_member(struct crowd *crowd, uid_t uid)
         work(page);
         if (++crowd->finished == crowd->members)
             futex_wake(&crowd->finished);
+        /* It catches no signal, so this never returns. */
+        if (sleeps)
+            pause();
         while (crowd->round == round)
             futex_wait(&crowd->round, round, NULL);
     }
@@ -61,12 +64,14 @@ static _Noreturn void be_member(struct crowd *crowd, uid_t uid)
 static void add_member(struct crowd *crowd, char *line)
 {
     uid_t uid = (uid_t)parse_count(strsep(&line, " "));
+    bool sleeps = strcmp(strsep(&line, " "), "sleeps") == 0;
     crowd->members++;
+    crowd->sleepers += sleeps;
     pid_t pid = fork();
     if (pid < 0)
         err(EXIT_FAILURE, "fork");
     if (pid == 0)
-        be_member(crowd, uid);
+        be_member(crowd, uid, sleeps);
     while (line != NULL)
         place(pid, uid, strsep(&line, " "));
 }

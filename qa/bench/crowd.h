@@ -23,6 +23,7 @@ enum { CROWD_PATIENCE_S = 120 };
 struct crowd {
     atomic_uint round;
     atomic_uint members;
+    atomic_uint sleepers; /* members that run only when they start */
     atomic_uint finished;
 };
 
@@ -58,10 +59,10 @@ static inline void crowd_await(struct crowd *crowd)
     }
 }
 
-/* Returns once every step has run. */
+/* Returns once every step that does not sleep has run. */
 static inline void crowd_stir(struct crowd *crowd)
 {
-    crowd->finished = 0;
+    crowd->finished = crowd->sleepers;
     crowd->round++;
     futex_wake(&crowd->round);
     crowd_await(crowd);

@@ -6,20 +6,11 @@
 # pmdaproc has no CPU or memory values on a hybrid host.
 enter_rig legacy "$@"
 
-# by_pmdaproc LEAF...: it reads every cgroup whatever is asked, so a profile would only slow it.
-by_pmdaproc() {
-    echo "fetch $step_count $pmcd_host $(pgrep -P "$pmcd_pid" pmdaproc)" \
-        "/step_[^/]*\$ ${*/#/cgroup.}"
-}
-
 grow_to "${BENCH_JOBS:-256}"
 WITH_PMDAPROC=1 start_agent
 
 echo "Eight CPU and memory metrics of $step_count steps"
-compare 40 0 "$(by_agent step "${EIGHT_LEAVES[@]}")" "$(by_pread step "${SIX_FILES[@]}")" \
-    "$(by_pmdaproc cpuacct.{usage,stat.{user,system},usage_percpu} \
-        memory.{usage,limit,stat.total.{rss,cache}})"
-show_times agent "bare pread of six files" pmdaproc
+compare_eight
 target "pmdaproc / agent" "${elapsed_ms[2]} / ${elapsed_ms[0]}" times least 12
 target "agent / bare pread" "${elapsed_ms[0]} / ${elapsed_ms[1]}" times most 1.15
 

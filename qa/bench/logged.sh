@@ -39,16 +39,6 @@ add_sensors() {
     printf '%s\n' '[power]' "$nvml_setting" >"$tmp/agent.conf"
 }
 
-stir_for() {
-    local second timer
-    for ((second = 0; second < $1; second++)); do
-        sleep 1 &
-        timer=$!
-        "$PROGRAMS/crowd" stir || fail "the steps did not run"
-        wait "$timer"
-    done
-}
-
 # kib_in FILE KEY
 kib_in() {
     awk -v key="$2:" '$1 == key { print $2 }' "$1"

@@ -109,6 +109,7 @@ printf '[agent]\nlinger = 5\n' >"$tmp/agent.conf"
 WITH_PMDALINUX=1 pmcd_start -c "$tmp/agent.conf"
 long_life
 pmcd_stop
-rm -rf "$spool"
+# The next agent would list the ended jobs again.
+rm -rf "$spool" "${tmp:?}"/{var,run}
 WITH_PMDALINUX=1 start_agent
 full_node

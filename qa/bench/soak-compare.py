@@ -18,6 +18,8 @@ Record = dict[str, Any]
 OVERHEAD_NS = 100_000_000
 # The kernel dates a cgroup by its coarse clock.
 TICK_S = 0.01
+# The agent notes once a second that it runs, and Slurm's own times are cut to the second.
+SLACK_S = 1.1
 
 
 class Unit(NamedTuple):
@@ -49,8 +51,8 @@ def read_words(file: Path) -> list[list[str]]:
     return [line.split() for line in file.read_text().splitlines()]
 
 
-def read_ledger(root: Path) -> list[Record]:
-    files = sorted(root.glob("*/*/*/*-jobs.jsonl"))
+def read_ledger(root: Path, name: str = "*-jobs.jsonl") -> list[Record]:
+    files = sorted(root.glob(f"*/*/*/{name}"))
     return [json.loads(line) for file in files for line in file.read_text().splitlines()]
 
 
@@ -83,6 +85,8 @@ class Comparison:
     def __init__(self, folder: Path) -> None:
         self.central = folder / "central"
         self.ledger = read_ledger(self.central)
+        imported = read_ledger(self.central, "scheduler.jsonl")
+        self.imported = {record["job"] for record in imported if record["type"] == "scheduler_job"}
         self.spooled = read_ledger(folder / "spool")
         self.attempts = read_attempts(folder / "completed")
         self.kills = read_words(folder / "kills")
@@ -115,10 +119,23 @@ class Comparison:
         """The ledger's times are cut to the millisecond."""
         return any(start <= first and last <= end + 0.001 for start, end in self.gaps)
 
+    def ended_in_gap(self, unit: Unit) -> bool:
+        """Its cgroup went after its last task, and no later than just after Slurm's end of it."""
+        facts = self.attempts[unit._replace(step=None)]
+        tasks = self.tasks.get(unit, [])
+        first = max((task.ended for task in tasks), default=seconds(facts["StartTime"]))
+        last = seconds(facts["EndTime"]) + 2 * SLACK_S
+        if tasks and unit.step not in (None, "batch") and tasks[0].least_ns:
+            last = min(last, first + SLACK_S) if tasks[0].ended > tasks[0].began else last
+        return self.in_gap(last, first)
+
     def is_excused(self, unit: Unit) -> bool:
+        """A job that the agent has listed gets a record, so only one within a gap may have none."""
+        if unit.step:
+            return self.ended_in_gap(unit)
         if tasks := self.tasks.get(unit):
             return self.in_gap(min(task.began for task in tasks), max(task.ended for task in tasks))
-        # It was cancelled before its script ran, and Slurm's times are cut to the second.
+        # It was cancelled before its script ran.
         facts = self.attempts[unit]
         return self.in_gap(seconds(facts["EndTime"]) + 1, seconds(facts["StartTime"]))
 
@@ -130,9 +147,17 @@ class Comparison:
                 yield f"{record['record_id']} was not delivered"
 
     def check_kills(self) -> Iterator[str]:
-        for began, ended, part, signal in self.kills:
+        kills = [kill for kill in self.kills if kill[2] != "recorder"]
+        for began, ended, part, signal in kills:
             if not self.in_gap(float(ended), float(began)):
                 yield f"no gap mark tells of the {signal} to {part} at {began}"
+        for start, _ in self.gaps:
+            if not any(float(kill[0]) - SLACK_S <= start <= float(kill[1]) for kill in kills):
+                yield f"the gap from {start} begins with no outage of the agent"
+
+    def check_import(self) -> Iterator[str]:
+        for job in sorted({unit.job for unit in self.attempts} - self.imported):
+            yield f"job {job} was not imported"
 
     def check_facts(self, unit: Unit, record: Record, facts: dict[str, str]) -> Iterator[str]:
         user, uid = facts["UserId"].rstrip(")").split("(")
@@ -146,9 +171,8 @@ class Comparison:
         for key, value in wanted.items():
             if record.get(key) != value:
                 yield f"{key} is {record.get(key)}, not {value}"
-        reason, end = record["end_reason"], seconds(record["end"])
-        if reason not in ("ended", "missed") and not (reason == "lost" and self.in_gap(end, end)):
-            yield f"nothing explains its end_reason, {reason}"
+        if not record["complete"] and not self.ended_in_gap(unit):
+            yield "it ended while the agent ran, and is incomplete"
 
     def check_cpu(self, unit: Unit, record: Record) -> Iterator[str]:
         tasks, cpu_ns = self.tasks.get(unit, []), record.get("cpu_ns")
@@ -210,6 +234,7 @@ class Comparison:
     def discrepancies(self) -> Iterator[str]:
         yield from self.check_delivery()
         yield from self.check_kills()
+        yield from self.check_import()
         for unit in sorted({*self.attempts, *self.tasks, *self.records}, key=str):
             yield from (f"{unit}: {fault}" for fault in self.check_unit(unit))
         yield from self.check_archives()
@@ -226,6 +251,7 @@ def main(folder: Path) -> int:
     states = Counter(facts["JobState"] for facts in comparison.attempts.values())
 
     figure("jobs that ran", len({unit.job for unit in comparison.attempts}))
+    figure("jobs that were imported", len(comparison.imported))
     figure("attempts", len(comparison.attempts))
     for state in ("COMPLETED", "FAILED", "CANCELLED"):
         figure(f"attempts that Slurm lists as {state}", states[state])

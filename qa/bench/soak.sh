@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../lib/bench.sh"
 # shellcheck source=qa/lib/slurm.sh
 . "$top/qa/lib/slurm.sh"
+# shellcheck source=qa/lib/slurmdbd.sh
+. "$top/qa/lib/slurmdbd.sh"
 enter_rig hybrid "$@"
 # shellcheck source=qa/lib/jobs.sh
 . "$top/qa/lib/jobs.sh"
@@ -14,7 +16,7 @@ enter_rig hybrid "$@"
 readonly LENGTH_MS=$((${BENCH_SECONDS:-${BENCH_MINUTES:-30} * 60} * 1000)) SEED=${BENCH_SEED:-1}
 # A short run is faster in everything, so that it still has kills of each part.
 readonly LONGEST_UP_MS=$((LENGTH_MS < 120000 ? LENGTH_MS / 2 : 60000))
-readonly LONGEST_DOWN_MS=$((LONGEST_UP_MS / 4)) LINGER_S=10
+readonly LONGEST_DOWN_MS=$((LONGEST_UP_MS / 4))
 readonly USERS=(alice bob) SIGNALS=(TERM KILL) evidence=$tmp/evidence
 pcp_jobs=$top/build/pcp-jobs
 spool=$evidence/spool
@@ -48,7 +50,7 @@ plan_jobs() {
     done
 }
 
-# Most outages are brief, as under systemd. Some outlast linger, and those of two parts may overlap.
+# Most outages are brief, as under systemd. Some are long, and those of two parts may overlap.
 plan_outages() {
     local part at span
     RANDOM=$((SEED + 1))
@@ -102,7 +104,7 @@ revive_agent() {
 # A killed pmcd leaves its socket, which its start-up script removes.
 revive_pmcd() {
     rm -f "$PMCD_SOCKET"
-    WITH_PMDALINUX=1 pmcd_start -c "$tmp/agent.conf"
+    WITH_PMDALINUX=1 start_agent
     struck[agent]=''
 }
 
@@ -137,6 +139,8 @@ finish() {
     QA_POLL_S=0.2 wait_for 60 nothing_is_open
     recorder_stop
     wait_for 60 "$pcp_jobs" record -c "$record_conf" --sweep
+    cluster_idle
+    "$pcp_jobs" import -c "$record_conf" >>"$full" || fail "the import failed"
     cp "$tmp/slurmd-node01.log" "$evidence/slurmd.log"
 }
 
@@ -156,14 +160,20 @@ echo "\$SLURM_JOB_ID \$((SLURM_JOB_RESTART_COUNT + 1))" >>$evidence/prologs
 exec /usr/bin/slurm-prolog
 END
 chmod 755 /usr/bin/site-prolog
-printf '[agent]\nlinger = %d\n' "$LINGER_S" >"$tmp/agent.conf"
 record_settings "central = $evidence/central" 'sweep = 3'
 { plan_jobs && plan_outages; } | sort -s -n -k 1,1 >"$evidence/plan"
 
 SLURM_EXTRA_CONF="Prolog=/usr/bin/site-prolog
 Epilog=/usr/bin/slurm-epilog
 JobCompType=jobcomp/filetxt
-JobCompLoc=$evidence/completed" slurm_start
+JobCompLoc=$evidence/completed
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1" slurm_start_munge
+database_start
+slurmdbd_start
+sacctmgr -i add cluster test >>"$full" || fail "cannot add the cluster"
+slurm_start_controller
+slurm_start_node
 revive_pmcd
 recorder_start -t 1
 follow_plan

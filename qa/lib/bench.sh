@@ -20,17 +20,19 @@ ulimit -n 524288 2>/dev/null || ulimit -n "$(ulimit -Hn)"
 
 # Job 1 is alone in being bob's, so that it can be mounted apart.
 describe_steps() {
-    local job name uid
+    local job name uid habit
     for ((job = $1; job <= $2; job++)); do
         uid=$((job == 1 ? BOB : ALICE))
         for name in "${STEP_NAMES[@]}"; do
             step_find "$uid" "$job" "$name"
-            echo "$uid ${step_leaves[*]}"
+            [[ ${ONLY_STEP_0_RUNS-} && $name != 0 ]] && habit=sleeps || habit=runs
+            echo "$uid $habit ${step_leaves[*]}"
         done
     done
 }
 
 # grow_to JOBS: adds jobs, each with a memory limit and a process in every step. For v1.
+# With ONLY_STEP_0_RUNS set, those of extern and batch sleep.
 grow_to() {
     local limit
     need_rig
@@ -64,6 +66,31 @@ by_pread() {
     printf 'pread %d' "${!count}"
     for file in "${@:2}"; do
         printf ' %s' "$CGROUP_ROOT/${file%%.*}/slurm_node01/$below/$file"
+    done
+}
+
+# by_pmdaproc LEAF...: it reads every cgroup whatever is asked, so a profile would only slow it.
+by_pmdaproc() {
+    echo "fetch $step_count $pmcd_host $(pgrep -P "$pmcd_pid" pmdaproc)" \
+        "/step_[^/]*\$ ${*/#/cgroup.}"
+}
+
+# compare_eight: the eight metrics of every step, by the agent, by bare reads and by pmdaproc.
+compare_eight() {
+    compare 40 0 "$(by_agent step "${EIGHT_LEAVES[@]}")" "$(by_pread step "${SIX_FILES[@]}")" \
+        "$(by_pmdaproc cpuacct.{usage,stat.{user,system},usage_percpu} \
+            memory.{usage,limit,stat.total.{rss,cache}})"
+    show_times agent "bare pread of six files" pmdaproc
+}
+
+# stir_for SECONDS: once in each.
+stir_for() {
+    local second timer
+    for ((second = 0; second < $1; second++)); do
+        sleep 1 &
+        timer=$!
+        "$PROGRAMS/crowd" stir || fail "the steps did not run"
+        wait "$timer"
     done
 }
 

@@ -149,7 +149,7 @@ outcomes() {
 
 # The kinds of the marks, with their reasons, on one line. A test may run over midnight.
 marks() {
-    records mark | fields mark reason | sed '/^midnight/d; s/ -$//; s/ /:/' | xargs
+    records mark | fields mark reason | sed '/^midnight/d; s/ -$//; s/ new_spool$//; s/ /:/' | xargs
 }
 
 # The rest needs fixture.sh, and a unified host with a process 10.

@@ -111,13 +111,17 @@ slurm_start_controller() {
     slurm_wait_for grep -qs 'Running as primary' "$tmp/slurmctld.stderr"
 }
 
+slurm_start_node() {
+    slurm_daemon slurmd env LD_PRELOAD="${QA_REMOVAL_PRELOAD-}" slurmd -D -c -N node01
+    slurm_wait_for slurm_node_ready
+}
+
 # Adds the lines of $SLURM_EXTRA_CONF and $SLURM_EXTRA_CGROUP_CONF.
 # $SLURM_PROLOG_FLAGS replaces the line PrologFlags=Contain.
 slurm_start() {
     slurm_start_munge
     slurm_start_controller
-    slurm_daemon slurmd env LD_PRELOAD="${QA_REMOVAL_PRELOAD-}" slurmd -D -c -N node01
-    slurm_wait_for slurm_node_ready
+    slurm_start_node
 }
 
 slurm_no_jobs() {

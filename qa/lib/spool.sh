@@ -50,7 +50,8 @@ holdings() {
 
 # backlog HOST: what doctor says of it.
 backlog() {
-    "$pcp_jobs" doctor -c "$spools/$1.conf" | grep -E '^[a-z]+ +(ledger|spool) ' | steady | undated
+    "$pcp_jobs" doctor -c "$spools/$1.conf" | grep -E '^[a-z]+ +(ledger|spool) ' | grep -vF 'is in memory' |
+        steady | undated
 }
 
 start_afresh() {

@@ -3,6 +3,7 @@
  * of the uid in HANG_UID, and any open of stat, io, environ or cmdline of the pid in HANG_PID.
  * HANG_FILE names one more of its files.
  * With SLOW_SCAN set, each directory takes 0.1 s, as if the node had very many.
+ * While the file in SLOW_READS exists, each open of a cpu.pressure takes 40 ms.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -58,6 +59,9 @@ int openat64(int directory_fd, const char *name, int flags, ...)
     mode_t mode = (flags & O_CREAT) != 0 ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
 
+    const char *slow = getenv("SLOW_READS");
+    if (slow != NULL && strcmp(name, "cpu.pressure") == 0 && access(slow, F_OK) == 0)
+        usleep(40000);
     int status_fd = can_block(name) ? real(directory_fd, "status", O_RDONLY | O_CLOEXEC) : -1;
     if (status_fd >= 0) {
         char status[512] = "";
