@@ -88,7 +88,9 @@ mix_fail_node() {
     case_job node-fails alice -w n2 --no-requeue --wrap 'sleep 600'
     wait_for 60 node_says n2 job.info.state "${ids[node-fails]}" running
     scontrol update node=n2 state=down reason=test
-    scontrol update node=n2 state=resume
+    # If its slurmd has registered again meanwhile, the node is back already.
+    scontrol update node=n2 state=resume 2>>"$full" || [[ $(sinfo -h -n n2 -o %T) != down* ]] ||
+        fail "n2 stays down"
 }
 
 # The recorded nodes have delivered the end of every attempt that they ran.
