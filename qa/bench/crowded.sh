@@ -23,10 +23,6 @@ time_other_client() {
     done
 }
 
-has_scanned() {
-    [[ $(value agent.cpu) =~ ^[0-9]+$ ]]
-}
-
 ONLY_STEP_0_RUNS=1 grow_to "${BENCH_JOBS:-2560}"
 WITH_PMDALINUX=1 start_agent
 wait_for 60 has_scanned

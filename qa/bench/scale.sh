@@ -8,11 +8,6 @@ enter_rig legacy "$@"
 # The low numbers, which compare leaves to libpcp.
 readonly SPARE_FILES=1024
 
-# During a long scan the agent tells pmcd that it is not ready.
-has_scanned() {
-    [[ $(value agent.cpu) =~ ^[0-9]+$ ]]
-}
-
 # From the start of pmcd until the agent has answered with every step.
 time_start() {
     local start_s=$EPOCHREALTIME listed

@@ -83,6 +83,11 @@ compare_eight() {
     show_times agent "bare pread of six files" pmdaproc
 }
 
+# During a long scan the agent tells pmcd that it is not ready.
+has_scanned() {
+    [[ $(value agent.cpu) =~ ^[0-9]+$ ]]
+}
+
 # stir_for SECONDS: once in each.
 stir_for() {
     local second timer

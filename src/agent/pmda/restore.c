@@ -306,7 +306,6 @@ static void finish_restore(struct restorer *restorer)
         if (find_saved(restorer, saved->serial, saved->key) == saved)
             index_remove(&restorer->by_key, saved, compare_keys);
         free(saved->name);
-
         free(saved);
     }
     free(restorer->all);

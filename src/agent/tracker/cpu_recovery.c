@@ -8,8 +8,11 @@
 /* A new baseline reads every live step, which a job with very many would pay for at each end. */
 enum { MAX_LIVE_STEPS = 64, MAX_ATTEMPTS = 8, MAX_ATTEMPTS_AT_PRECISION = 3 };
 
+/* The same for a baseline of the scheduler's directory, which reads every live job. */
+enum { MAX_LIVE_JOBS = 64, MAX_METERED_RUNS = 4 * MAX_LIVE_JOBS };
+
 /* A last read lacks the very end of an exit, and the next recovery inherits each such error. */
-enum { MAX_UNCHECKED_STEPS = 8 };
+enum { MAX_UNCHECKED_RUNS = 8 };
 
 #define FIELDS_CPU_SPLIT (FIELDS(CPU_USER) | FIELDS(CPU_SYSTEM))
 #define FIELDS_RECOVERABLE (FIELDS(CPU_USAGE) | FIELDS(PERCPU))
@@ -22,7 +25,7 @@ struct cpu_total {
 struct cpu_baseline {
     uint64_t gaps; /* the tree's count when the baseline was taken */
     struct cpu_total departed;
-    size_t unchecked_steps; /* added to it since, by their own last reads */
+    size_t unchecked_runs; /* added to it since, by their own last reads */
 };
 
 static void add_cpu_time(struct cpu_total *total, uint64_t usage_ns, const struct cpu_times *percpu)
@@ -187,6 +190,13 @@ static struct cpu_baseline *new_baseline(const struct tracker *tracker,
     return baseline;
 }
 
+static void free_baseline(struct cpu_baseline *baseline)
+{
+    if (baseline != NULL)
+        cpu_times_free(&baseline->departed.percpu);
+    free(baseline);
+}
+
 /* When no new baseline can be taken, adding the steps that were read keeps the old one usable. */
 static bool add_closing_steps_to_baseline(struct run *job)
 {
@@ -195,7 +205,7 @@ static bool add_closing_steps_to_baseline(struct run *job)
         if ((step->life.deferred & DEFER_CLOSE) == 0)
             continue;
         if (!step->final_read.is_done ||
-            ++job->recovery.baseline->unchecked_steps > MAX_UNCHECKED_STEPS)
+            ++job->recovery.baseline->unchecked_runs > MAX_UNCHECKED_RUNS)
             return false;
         add_last_read(&job->recovery.baseline->departed, step);
     }
@@ -265,9 +275,7 @@ void cpu_recovery_complete_job(struct tracker *tracker, struct run *job)
 
 void cpu_recovery_reset(struct run *job)
 {
-    if (job->recovery.baseline != NULL)
-        cpu_times_free(&job->recovery.baseline->departed.percpu);
-    free(job->recovery.baseline);
+    free_baseline(job->recovery.baseline);
     job->recovery.baseline = NULL;
 }
 
@@ -276,9 +284,7 @@ void cpu_recovery_reset(struct run *job)
 void cpu_recovery_forget_tree(struct tracker *tracker)
 {
     struct tree_recovery *tree = &tracker->tree_recovery;
-    if (tree->baseline != NULL)
-        cpu_times_free(&tree->baseline->departed.percpu);
-    free(tree->baseline);
+    free_baseline(tree->baseline);
     if (tree->unread_job != NULL)
         run_unref(tracker, tree->unread_job);
     *tree = (struct tree_recovery){0};
@@ -311,7 +317,7 @@ void cpu_recovery_note_counter(struct tracker *tracker, struct run *job, bool ha
         job->life.references++;
     } else if (tree->baseline != NULL && has_gone) {
         add_own_count(&tree->baseline->departed, job);
-        tree->baseline->unchecked_steps++;
+        tree->baseline->unchecked_runs++;
     }
     if (has_gone || tree->baseline == NULL)
         lifecycle_defer(tracker, job, DEFER_TREE_RECOVERY);
@@ -331,9 +337,14 @@ static bool add_live_jobs(struct tracker *tracker, struct group *group, size_t *
         if ((node->cgroup.present & accounting) == 0)
             continue;
         enum batch_role role = group_of(node)->place.role;
-        if (role == ROLE_TREE
-                ? !add_live_jobs(tracker, group_of(node), room, live)
-                : role != ROLE_JOB || (*room)-- == 0 || !add_reading(tracker, group_of(node), live))
+        bool is_added = false;
+        if (role == ROLE_TREE) {
+            is_added = add_live_jobs(tracker, group_of(node), room, live);
+        } else if (role == ROLE_JOB && *room > 0) {
+            --*room;
+            is_added = add_reading(tracker, group_of(node), live);
+        }
+        if (!is_added)
             return false;
     }
     return true;
@@ -390,17 +401,17 @@ static enum attempt try_tree_recovery(struct tracker *tracker, struct tree_recov
     struct cpu_total before = {0};
     struct cpu_total live = {0};
     struct cpu_total after = {0};
-    size_t room = MAX_LIVE_STEPS;
-    bool is_read = tracker->metered_count <= 4 * room && add_reading(tracker, tree->top, &before) &&
-                   add_live_jobs(tracker, tree->top, &room, &live) &&
-                   add_reading(tracker, tree->top, &after);
+    size_t room = MAX_LIVE_JOBS;
+    bool is_read =
+        tracker->metered_count <= MAX_METERED_RUNS && add_reading(tracker, tree->top, &before) &&
+        add_live_jobs(tracker, tree->top, &room, &live) && add_reading(tracker, tree->top, &after);
     enum attempt outcome = is_read ? ATTEMPT_DONE : ATTEMPT_UNREADABLE;
     if ((is_read && after.usage_ns - before.usage_ns > CPU_TOLERANCE_NS) ||
         watch_queued_bytes(&tracker->tree) > 0)
         outcome = ATTEMPT_INTERRUPTED;
     struct cpu_baseline *baseline = tree->baseline;
     if (outcome == ATTEMPT_DONE && tree->unread_job != NULL && !tree->unread_job->life.closed &&
-        baseline->gaps == tracker->tree.gaps && baseline->unchecked_steps <= MAX_UNCHECKED_STEPS) {
+        baseline->gaps == tracker->tree.gaps && baseline->unchecked_runs <= MAX_UNCHECKED_RUNS) {
         add_cpu_time(&baseline->departed, live.usage_ns, &live.percpu);
         recover_job(tracker, tree->unread_job, &before, &baseline->departed);
     }

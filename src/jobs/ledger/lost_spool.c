@@ -17,11 +17,6 @@ struct search {
     int64_t since_ns; /* from when a job may have run that has no record; 0 if none is found */
 };
 
-static bool has_text(const json_t *record, const char *name, const char *text)
-{
-    return member_text(record, name) != NULL && strcmp(member_text(record, name), text) == 0;
-}
-
 /* Every job that began after one of these marks, or that it tells of, may have been running. */
 static bool note_record(void *context, const struct ledger_line *line)
 {
@@ -29,8 +24,8 @@ static bool note_record(void *context, const struct ledger_line *line)
     json_t *record = ledger_line_is_step(line) ? NULL : ledger_line_parse(line);
     int64_t end_ns = ledger_record_time(record, "end");
     int64_t oldest_ns = ledger_record_time(record, "oldest_start");
-    bool is_boundary = has_text(record, "mark", "midnight") || has_text(record, "mark", "start") ||
-                       has_text(record, "mark", "stop");
+    bool is_boundary = member_is(record, "mark", "midnight") ||
+                       member_is(record, "mark", "start") || member_is(record, "mark", "stop");
     if (end_ns > 0 && end_ns < search->before_ns && (is_boundary || search->since_ns == 0))
         search->since_ns = oldest_ns > 0 ? MIN(oldest_ns, end_ns) : end_ns;
     json_decref(record);
@@ -60,8 +55,9 @@ int lost_spool_make_gap(const struct directory *central, const struct ledger_lin
     json_t *start = ledger_line_parse(line);
     const char *host = member_text(start, "host");
     struct search search = {ledger_record_time(start, "end")};
-    bool is_new_spool = has_text(start, "mark", "start") && has_text(start, "reason", NEW_SPOOL) &&
-                        host != NULL && search.before_ns > 0;
+    bool is_new_spool = member_is(start, "mark", "start") &&
+                        member_is(start, "reason", NEW_SPOOL) && host != NULL &&
+                        search.before_ns > 0;
     int status = 0;
     for (int32_t back = 0;
          is_new_spool && back <= MAX_DAYS_BACK && search.since_ns == 0 && status == 0; back++)

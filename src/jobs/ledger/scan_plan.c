@@ -141,6 +141,18 @@ static void find_later_days(struct scan_plan *plan)
     plan->later_first = MIN(position, plan->later_end);
 }
 
+/* Notes what the file says of its node, so that no further file is read for the same. */
+static void choose_outside_period(const struct visit *visit, const struct indexed_file *file,
+                                  struct idset *heard)
+{
+    uint64_t node = node_key(visit->ledger, file->name);
+    choose(visit, file);
+    if (file->has_midnight)
+        idset_add(&visit->plan->with_midnight, node);
+    if (file->has_node)
+        idset_add(heard, node);
+}
+
 static void choose_later(void *context, const struct indexed_file *file)
 {
     const struct visit *visit = context;
@@ -153,11 +165,7 @@ static void choose_later(void *context, const struct indexed_file *file)
     if (!tells_of_node && file->has_facts && !file->is_unusual &&
         file->earliest_ns >= plan->scan->period.until_ns && !has_job(plan, file))
         return;
-    choose(visit, file);
-    if (file->has_midnight)
-        idset_add(&plan->with_midnight, node);
-    if (file->has_node)
-        idset_add(&plan->heard_after, node);
+    choose_outside_period(visit, file, &plan->heard_after);
 }
 
 static void plan_later_day(struct scan_plan *plan, size_t position)
@@ -181,11 +189,7 @@ static void choose_earlier(void *context, const struct indexed_file *file)
          (!idset_has(&plan->with_midnight, node) && (file->has_midnight || !file->has_facts)));
     if (!tells_of_node && !has_job(plan, file))
         return;
-    choose(visit, file);
-    if (file->has_midnight)
-        idset_add(&plan->with_midnight, node);
-    if (file->has_node)
-        idset_add(&plan->heard_before, node);
+    choose_outside_period(visit, file, &plan->heard_before);
 }
 
 /* For a day that has no index, and is too early to have a job of the period. */

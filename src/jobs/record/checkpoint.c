@@ -73,7 +73,7 @@ static bool load_run(const json_t *line, struct tracked_runs *jobs, struct track
         run_number(&tracked->run, FIELD_END) != UNKNOWN ? time_of(line, "end_seen_ns") : 0;
     tracked->occupied_ns = time_of(line, "occupied_ns");
     tracked->stale_ns = time_of(line, "stale_ns");
-    tracked->vacant_ns = time_of(line, "vacant_ns");
+    tracked->last_stale_ns = time_of(line, "last_stale_ns");
     tracked->sluid = copy_text(line, "sluid");
     tracked->ended_unseen = json_is_true(json_object_get(line, "ended_unseen"));
     if (json_is_object(json_object_get(line, "recorded"))) {
@@ -147,8 +147,8 @@ static void append_run(struct text *content, const struct tracked_run *tracked)
         object_set_integer(line, "occupied_ns", tracked->occupied_ns);
     if (tracked->stale_ns != 0)
         object_set_integer(line, "stale_ns", tracked->stale_ns);
-    if (tracked->vacant_ns != 0)
-        object_set_integer(line, "vacant_ns", tracked->vacant_ns);
+    if (tracked->last_stale_ns != 0)
+        object_set_integer(line, "last_stale_ns", tracked->last_stale_ns);
     object_set_text(line, "sluid", tracked->sluid);
     if (tracked->ended_unseen)
         json_object_set_new(line, "ended_unseen", json_true());

@@ -38,7 +38,7 @@ void stale_note(struct tracked_run *tracked, enum field field, int64_t time_ns,
 
 void stale_inherit(struct tracked_run *tracked, struct tracked_run *old)
 {
-    tracked->vacant_ns = old->vacant_ns;
+    tracked->last_stale_ns = old->last_stale_ns;
     bool was_occupied = tracked->occupied_ns > old->occupied_ns;
     tracked->occupied_ns = MAX(tracked->occupied_ns, old->occupied_ns);
     if (!was_occupied && old->stale_ns != 0 &&
@@ -67,7 +67,7 @@ static bool is_extern(const struct tracked_run *tracked)
     return id != NULL && scan_ends_with(id, ".extern");
 }
 
-static bool is_left_behind(const struct tracked_run *tracked, int64_t now_ns)
+static bool looks_left_behind(const struct tracked_run *tracked, int64_t now_ns)
 {
     /* An extern step can be empty for all of its job's life, and has no end of its own. */
     if (tracked->job != NULL && (is_extern(tracked) || !run_has(&tracked->run, FIELD_EMPTY_SINCE)))
@@ -182,7 +182,7 @@ static const char *decide(struct tracked_run *tracked, const struct end_context 
 {
     if (tracked->instance == NULL && has_gone(tracked, context))
         return reason_of_loss(tracked, context);
-    if (tracked->instance != NULL && is_left_behind(tracked, context->now_ns))
+    if (tracked->instance != NULL && looks_left_behind(tracked, context->now_ns))
         return "ended";
     if (!tracked_has_ended(tracked) || !tracked->figures_are_final)
         return NULL;

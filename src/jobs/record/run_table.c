@@ -162,20 +162,20 @@ static void reopen_if_used(struct tracked_run *tracked, const char *host)
 {
     bool was_left_behind = tracked->done && tracked->recorded != NULL && tracked->record_id != NULL;
     if (tracked->stale_ns != 0 && tracked->instance != NULL)
-        tracked->vacant_ns = tracked->seen_ns;
-    if (!was_left_behind || tracked->stale_ns != 0 || tracked->vacant_ns == 0)
+        tracked->last_stale_ns = tracked->seen_ns;
+    if (!was_left_behind || tracked->stale_ns != 0 || tracked->last_stale_ns == 0)
         return;
     int64_t start_ns = INT64_MAX;
     const struct tracked_run *step = NULL;
     TAILQ_FOREACH (step, &tracked->steps, link) {
-        if (run_start(&step->run) >= tracked->vacant_ns)
+        if (run_start(&step->run) >= tracked->last_stale_ns)
             start_ns = MIN(start_ns, run_start(&step->run));
     }
     run_set_number(&tracked->run, FIELD_START,
-                   start_ns != INT64_MAX ? start_ns : tracked->vacant_ns);
+                   start_ns != INT64_MAX ? start_ns : tracked->last_stale_ns);
     free(tracked->record_id);
     tracked->record_id = tracked_make_record_id(tracked, host);
-    tracked->vacant_ns = 0;
+    tracked->last_stale_ns = 0;
     tracked->is_redated = true;
     tracked->done = false;
 }

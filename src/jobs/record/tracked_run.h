@@ -39,11 +39,11 @@ struct tracked_run {
     char *sluid;               /* null unless its record id has that, for want of the number */
 
     int64_t seen_ns;
-    int64_t end_seen_ns; /* when its end was first reported, or 0 */
-    int64_t missing_ns;  /* since when it has not been listed, or 0 */
-    int64_t occupied_ns; /* when it was last seen with a process, or began a step, or 0 */
-    int64_t stale_ns;    /* when it was first seen stale after that, or 0 */
-    int64_t vacant_ns;   /* when it was last seen stale, or 0 */
+    int64_t end_seen_ns;   /* when its end was first reported, or 0 */
+    int64_t missing_ns;    /* since when it has not been listed, or 0 */
+    int64_t occupied_ns;   /* when it was last seen with a process, or began a step, or 0 */
+    int64_t stale_ns;      /* when it was first seen stale after that, or 0 */
+    int64_t last_stale_ns; /* when it was last seen stale, or 0 */
     const char *end_reason;
     struct run *recorded; /* null unless it got a record while its cgroup was left behind */
     bool ended_unseen;    /* while no agent ran, so the agent lists it with no figures */
