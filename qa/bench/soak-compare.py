@@ -5,6 +5,7 @@ Prints the figures and each discrepancy. The status is 1 if there is any.
 """
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -119,15 +120,18 @@ class Comparison:
         """The ledger's times are cut to the millisecond."""
         return any(start <= first and last <= end + 0.001 for start, end in self.gaps)
 
-    def ended_in_gap(self, unit: Unit) -> bool:
-        """Its cgroup went after its last task, and no later than just after Slurm's end of it."""
+    def ended_in_gap(self, unit: Unit, seen_to_end: float = math.inf) -> bool:
+        """It ended after its last task, and no later than just after Slurm's end of it."""
         facts = self.attempts[unit._replace(step=None)]
-        tasks = self.tasks.get(unit, [])
+        # These two steps last as long as their job.
+        whole = unit._replace(step=None) if unit.step in ("batch", "extern") else unit
+        tasks = self.tasks.get(whole, [])
         first = max((task.ended for task in tasks), default=seconds(facts["StartTime"]))
         last = seconds(facts["EndTime"]) + 2 * SLACK_S
-        if tasks and unit.step not in (None, "batch") and tasks[0].least_ns:
-            last = min(last, first + SLACK_S) if tasks[0].ended > tasks[0].began else last
-        return self.in_gap(last, first)
+        ran_to_its_end = whole.step or facts["JobState"] in ("COMPLETED", "FAILED")
+        if tasks and ran_to_its_end and all(task.ended > task.began for task in tasks):
+            last = min(last, first + SLACK_S)
+        return self.in_gap(min(last, seen_to_end), first)
 
     def is_excused(self, unit: Unit) -> bool:
         """A job that the agent has listed gets a record, so only one within a gap may have none."""
@@ -171,7 +175,8 @@ class Comparison:
         for key, value in wanted.items():
             if record.get(key) != value:
                 yield f"{key} is {record.get(key)}, not {value}"
-        if not record["complete"] and not self.ended_in_gap(unit):
+        seen_to_end = seconds(record["end"]) if record["end_reason"] == "missed" else math.inf
+        if not record["complete"] and not self.ended_in_gap(unit, seen_to_end):
             yield "it ended while the agent ran, and is incomplete"
 
     def check_cpu(self, unit: Unit, record: Record) -> Iterator[str]:

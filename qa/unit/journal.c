@@ -152,8 +152,8 @@ START_TEST(a_counters_that_the_spare_copy_refuses_goes_to_the_other)
     struct journal journal = written(".", CEILING);
     close(journal.copies[1].fd);
     journal.copies[1].fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
-    journal_add_counters(&journal,
-                         &(struct journal_entry){ENTRY_COUNTERS, 0, 1000, 0, 5, "newest"});
+    journal_add_for_this_boot(&journal,
+                              &(struct journal_entry){ENTRY_COUNTERS, 0, 1000, 0, 5, "newest"});
     journal_flush(&journal);
 
     struct text content = {0};

@@ -67,7 +67,7 @@ void journal_free(struct journal *journal)
         free(journal->copies[i].path);
     }
     text_free(&journal->unwritten);
-    text_free(&journal->unwritten_counters);
+    text_free(&journal->unwritten_for_this_boot);
 }
 
 static bool parse_entry(const char *line, struct journal_entry *entry)
@@ -154,9 +154,9 @@ void journal_add(struct journal *journal, const struct journal_entry *entry)
     format_entry(&journal->unwritten, entry);
 }
 
-void journal_add_counters(struct journal *journal, const struct journal_entry *entry)
+void journal_add_for_this_boot(struct journal *journal, const struct journal_entry *entry)
 {
-    format_entry(&journal->unwritten_counters, entry);
+    format_entry(&journal->unwritten_for_this_boot, entry);
 }
 
 static void fail_copy(struct journal_copy *copy, int error)
@@ -180,11 +180,11 @@ void journal_flush(struct journal *journal)
 {
     for (size_t i = 0; i < JOURNAL_COPIES; i++)
         append(&journal->copies[i], &journal->unwritten);
-    append(&journal->copies[1], &journal->unwritten_counters);
+    append(&journal->copies[1], &journal->unwritten_for_this_boot);
     if (journal->copies[1].fd < 0)
-        append(&journal->copies[0], &journal->unwritten_counters);
+        append(&journal->copies[0], &journal->unwritten_for_this_boot);
     text_free(&journal->unwritten);
-    text_free(&journal->unwritten_counters);
+    text_free(&journal->unwritten_for_this_boot);
 }
 
 void journal_restart(struct journal *journal, uint32_t id_ceiling)

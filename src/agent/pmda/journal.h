@@ -43,7 +43,7 @@ struct journal {
     struct journal_copy copies[JOURNAL_COPIES];
     char boot_id[BOOT_ID_SIZE];
     struct text unwritten;
-    struct text unwritten_counters;
+    struct text unwritten_for_this_boot;
     size_t rewritten_bytes;
 };
 
@@ -62,7 +62,7 @@ uint32_t journal_read(const struct journal *journal, entry_handler *handler, voi
 
 void journal_add(struct journal *journal, const struct journal_entry *entry);
 /* These are saved often and are useless after a reboot, so one copy is enough for them. */
-void journal_add_counters(struct journal *journal, const struct journal_entry *entry);
+void journal_add_for_this_boot(struct journal *journal, const struct journal_entry *entry);
 void journal_flush(struct journal *journal);
 
 /* Replaces each copy with the records added since journal_restart. False if none could be. */

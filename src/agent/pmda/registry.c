@@ -113,13 +113,13 @@ bool registry_rewrite_journal(struct registry *registry, int32_t highest_id, int
 static void add_counters_entry(struct registry *registry, const struct instance *instance)
 {
     struct journal_entry entry = counters_entry(instance);
-    journal_add_counters(&registry->journal, &entry);
+    journal_add_for_this_boot(&registry->journal, &entry);
 }
 
 static void add_final_values_entry(struct registry *registry, const struct instance *instance)
 {
     struct journal_entry entry = final_values_entry(instance);
-    journal_add_counters(&registry->journal, &entry);
+    journal_add_for_this_boot(&registry->journal, &entry);
 }
 
 /* Writes out what was added, and rewrites a journal that is long, old or failing. */
@@ -129,7 +129,7 @@ static void maintain_journal(struct registry *registry)
     int64_t age_ns = clock_monotonic() - registry->rewritten_ns;
     /* After a kill, the last of these says from when jobs may have been missed. */
     if (clock_monotonic() - registry->outages_saved_ns > SECOND / 2)
-        add_outages_entry(registry, journal_add_counters);
+        add_outages_entry(registry, journal_add_for_this_boot);
     journal_flush(journal);
     if ((journal_is_failing(journal) && age_ns > MINUTE) ||
         (journal->copies[0].appended_bytes > 0 && age_ns > HOUR)) {
@@ -165,7 +165,7 @@ void registry_init(struct registry *registry, struct tracker *tracker, int pmda_
 void registry_free(struct registry *registry)
 {
     if (registry->restored)
-        add_outages_entry(registry, journal_add_counters);
+        add_outages_entry(registry, journal_add_for_this_boot);
     journal_flush(&registry->journal);
     journal_free(&registry->journal);
     for (uint32_t serial = 0; serial < SERIAL_COUNT; serial++)
@@ -438,7 +438,7 @@ static void save_values(struct registry *registry, struct instance *instance)
         add_final_values_entry(registry, instance);
 }
 
-static void save_ended_run(struct registry *registry, struct instance *instance)
+static void save_final_values(struct registry *registry, struct instance *instance)
 {
     registry_list_children(registry, instance, SHAPE_PER_DEVICE);
     if (run_is_job(instance->run))
@@ -449,8 +449,11 @@ static void save_ended_run(struct registry *registry, struct instance *instance)
             save_values(registry, instance->children.items[i]);
     }
     save_values(registry, instance);
-    free(instance->counters);
-    instance->counters = NULL;
+    /* A job's counters hold its clock, by which the next agent matches its Epilog. */
+    if (instance->run->life.closed && !run_is_job(instance->run)) {
+        free(instance->counters);
+        instance->counters = NULL;
+    }
 }
 
 void registry_note_change(struct registry *registry, struct instance *instance)
@@ -467,10 +470,10 @@ void registry_flush(struct registry *registry)
         struct instance *instance = registry->changed.items[i];
         const struct run *run = instance->run;
         bool is_due = instance->has_changed && run != NULL && !run->life.is_restored;
-        if (is_due && run->life.closed)
-            save_ended_run(registry, instance);
+        if (is_due && (run->life.closed || run->final_read.has_finished))
+            save_final_values(registry, instance);
         /* If it goes while no agent runs, the next one can still say whose it was. */
-        else if (is_due && run_is_job(run))
+        else if (is_due && (run_is_job(run) || instance->final_values != NULL))
             save_values(registry, instance);
         instance->has_changed = false;
     }

@@ -207,6 +207,9 @@ static void restore_run(struct restorer *restorer, struct run *run)
         instance->counters = alloc_string(counters->text);
         saved_counters_restore(restorer->registry->tracker, run, counters->text);
     }
+    const struct saved_text *values = find_final_values(restorer, saved);
+    if (values != NULL && saved_values_resume(restorer->registry->tracker, run, values->text))
+        instance->final_values = alloc_string(values->text);
 }
 
 static void restore_ended_run(struct restorer *restorer, struct saved_instance *saved,
@@ -226,6 +229,8 @@ static void restore_ended_run(struct restorer *restorer, struct saved_instance *
     run->boot_time_ns = boot_time_ns;
     struct instance *instance = put_instance(restorer, saved);
     instance->run = run;
+    if (counters != NULL && job == NULL)
+        instance->counters = alloc_string(counters->text);
     /* The end that it has been given must hold at the next start too. */
     instance->final_values =
         alloc_format("%" PRId64 "%s", run->end_ns, values + strcspn(values, " "));

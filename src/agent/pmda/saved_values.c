@@ -22,29 +22,6 @@ static void append_value(struct text *text, const struct metric *metric, const p
         text_append_number(text, metric->kind->type == PM_TYPE_U32 ? value->ul : value->ull);
 }
 
-char *saved_values_format(struct tracker *tracker, const struct instance *instance)
-{
-    const struct run *run = (instance->parent != NULL ? instance->parent : instance)->run;
-    uint32_t cluster = instance->serial % FAMILY_COUNT;
-    struct text text = {0};
-    struct text scratch = {0};
-    text_append_number(&text, run->life.closed ? (uint64_t)run->end_ns : 0);
-    text_append(&text, " ");
-    text_append_number(&text, (uint64_t)run->life.lingering_since_ns);
-    for (const struct metric *metric = NULL; (metric = metric_next(cluster, metric)) != NULL;) {
-        pmAtomValue value;
-        text_truncate(&scratch, 0);
-        if (metric_serial(cluster, metric) == instance->serial &&
-            (run->life.closed || says_which_job(metric)) &&
-            metric->get(&(struct query){tracker, instance, metric->argument, &scratch}, &value))
-            append_value(&text, metric, &value);
-    }
-    char *values = alloc_string(text.data);
-    text_free(&text);
-    text_free(&scratch);
-    return values;
-}
-
 static bool find_value(const char *values, const struct metric *metric, struct text *scratch,
                        pmAtomValue *value)
 {
@@ -66,24 +43,94 @@ static bool find_value(const char *values, const struct metric *metric, struct t
     return value_string(value, text_string(scratch));
 }
 
-bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value)
+static const struct metric *metric_named(const char *name)
 {
-    const struct instance *instance = query->instance;
-    return instance != NULL && instance->final_values != NULL &&
-           (instance->parent != NULL ? instance->parent : instance)->run->life.is_restored &&
-           find_value(instance->final_values, metric, query->scratch, value);
+    const struct metric *metric = cgroup_metrics;
+    while (strcmp(metric->name, name) != 0)
+        metric++;
+    return metric;
 }
 
 static bool find_named(const char *values, const char *name, struct text *scratch,
                        pmAtomValue *value)
 {
-    const struct metric *metric = cgroup_metrics;
-    while (strcmp(metric->name, name) != 0)
-        metric++;
-    return find_value(values, metric, scratch, value);
+    return find_value(values, metric_named(name), scratch, value);
 }
 
-/* What the run itself must hold: its labels and its per-CPU instances are made from that. */
+static bool comes_from_cgroup(const struct metric *metric)
+{
+    const char *name = metric->name;
+    return !scan_literal(&name, "info.") && !scan_literal(&name, "energy.") &&
+           !scan_literal(&name, "gpu.");
+}
+
+static const struct run *run_of(const struct instance *instance)
+{
+    return (instance->parent != NULL ? instance->parent : instance)->run;
+}
+
+bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value)
+{
+    const struct instance *instance = query->instance;
+    const struct run *run =
+        instance != NULL && instance->final_values != NULL ? run_of(instance) : NULL;
+    if (run != NULL && run->final_read.is_inherited && comes_from_cgroup(metric))
+        return find_value(instance->final_values, metric, query->scratch, value);
+    return metric->get(query, value) ||
+           (run != NULL && run->life.is_restored &&
+            find_value(instance->final_values, metric, query->scratch, value));
+}
+
+char *saved_values_format(struct tracker *tracker, const struct instance *instance)
+{
+    const struct run *run = run_of(instance);
+    bool is_final = run->life.closed || run->final_read.has_finished;
+    uint32_t cluster = instance->serial % FAMILY_COUNT;
+    struct text text = {0};
+    struct text scratch = {0};
+    text_append_number(&text, run->life.closed ? (uint64_t)run->end_ns : 0);
+    text_append(&text, " ");
+    text_append_number(&text, (uint64_t)run->life.lingering_since_ns);
+    for (const struct metric *metric = NULL; (metric = metric_next(cluster, metric)) != NULL;) {
+        pmAtomValue value;
+        text_truncate(&scratch, 0);
+        if (metric_serial(cluster, metric) == instance->serial &&
+            (is_final || says_which_job(metric)) &&
+            saved_values_get(&(struct query){tracker, instance, metric->argument, &scratch}, metric,
+                             &value))
+            append_value(&text, metric, &value);
+    }
+    if (is_final && !run->life.closed && instance->parent == NULL)
+        append_value(&text, metric_named("info.complete"), &(pmAtomValue){.ul = 1});
+    char *values = alloc_string(text.data);
+    text_free(&text);
+    text_free(&scratch);
+    return values;
+}
+
+/* Its per-CPU instances are made from these. */
+static void restore_percpu(struct run *run, const char *values, struct text *scratch)
+{
+    pmAtomValue value;
+    if (find_named(values, "cpu.usage_percpu", scratch, &value) &&
+        cpu_times_parse(value.cp, &run->figures.percpu))
+        run->figures.known = run->figures.current = FIELDS(PERCPU);
+}
+
+bool saved_values_resume(struct tracker *tracker, struct run *run, const char *values)
+{
+    struct text scratch = {0};
+    pmAtomValue complete = {0};
+    bool had_finished = find_named(values, "info.complete", &scratch, &complete) && complete.ul;
+    if (had_finished)
+        final_read_resume(tracker, run);
+    if (run->final_read.is_inherited)
+        restore_percpu(run, values, &scratch);
+    text_free(&scratch);
+    return had_finished;
+}
+
+/* What the run itself must hold, since its labels and the node's totals are made from it. */
 static void restore_members(struct tracker *tracker, struct run *run, const char *values)
 {
     struct text scratch = {0};
@@ -95,9 +142,7 @@ static void restore_members(struct tracker *tracker, struct run *run, const char
         run->energy.total_uj = value.ull;
         tracker->energy.total_uj += value.ull;
     }
-    if (find_named(values, "cpu.usage_percpu", &scratch, &value) &&
-        cpu_times_parse(value.cp, &run->figures.percpu))
-        run->figures.known = run->figures.current = FIELDS(PERCPU);
+    restore_percpu(run, values, &scratch);
     /* The Epilog may have yet to run, and that of another attempt must not be taken for it. */
     if (run_is_job(run) && find_named(values, "info.attempt", &scratch, &value))
         details_set_number(&run->details.from_cgroup, DETAIL_ATTEMPT, value.ul);

@@ -7,11 +7,14 @@
 
 #include "agent/pmda/metric.h"
 
-/* Of a job that still runs, only what says which job it is. The caller frees the text. */
+/* Of a run that has not finished, only what says which job it is. The caller frees the text. */
 char *saved_values_format(struct tracker *tracker, const struct instance *instance);
 
-/* For the value of a run that was restored. False if it had none. */
+/* As the metric's own `get`, but with what an earlier agent saved where that must serve. */
 bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value);
+
+/* For a run whose cgroup is still there. False, with nothing done, unless it had finished. */
+bool saved_values_resume(struct tracker *tracker, struct run *run, const char *values);
 
 /*
  * Makes the run that they are of. `job` is null for a job. `seen` is from its start until the last

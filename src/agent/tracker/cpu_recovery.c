@@ -241,9 +241,37 @@ static enum attempt try_recovery(struct tracker *tracker, struct run *job)
     return outcome;
 }
 
+static bool has_unread_closing_step(const struct run *job)
+{
+    const struct run *step = NULL;
+    TAILQ_FOREACH (step, &job->life.pending_steps, life.pending_link) {
+        if ((step->life.deferred & DEFER_CLOSE) != 0 && !step->final_read.is_done)
+            return true;
+    }
+    return false;
+}
+
+/* Once the job's counter has gone, its final read stands in for it. */
+static void recover_from_final_read(struct tracker *tracker, struct run *job)
+{
+    if (!job->final_read.is_done || !job->final_read.has_cpu || job->figures.carried != NULL ||
+        !has_unread_closing_step(job))
+        return;
+    struct cpu_total whole = {0};
+    struct cpu_total live = {0};
+    add_last_read(&whole, job);
+    if (job->group == NULL || add_live_steps(tracker, job, &live))
+        recover_closing_step(tracker, job, &whole, &live);
+    cpu_recovery_reset(job);
+    cpu_times_free(&whole.percpu);
+    cpu_times_free(&live.percpu);
+}
+
 bool cpu_recovery_update(struct tracker *tracker, struct run *job)
 {
     bool is_unreadable = counting_hierarchies(tracker, job) == 0;
+    if (is_unreadable)
+        recover_from_final_read(tracker, job);
     if (counts_only_steps(tracker, job)) {
         job->recovery.attempts++;
         enum attempt outcome = try_recovery(tracker, job);

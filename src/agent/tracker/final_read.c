@@ -4,6 +4,7 @@
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"
+#include "agent/tracker/saved_counters.h"
 #include "agent/tracker/state.h"
 #include "agent/watch/watch.h"
 #include "common/clock.h"
@@ -25,9 +26,9 @@ void final_read_queue_check(struct tracker *tracker, struct run *run, enum check
         run->final_read.check = (uint8_t)reason;
 }
 
-bool final_read_is_needless(const struct run *run)
+bool final_read_is_of_idle_allocation(const struct run *run)
 {
-    return (run->saw_start || run->final_read.was_needless) && run->scheduler->has_steps &&
+    return (run->saw_start || run->final_read.was_idle_allocation) && run->scheduler->has_steps &&
            (run_is_job(run) || run->is_extern) && !run->final_read.has_cpu_counter &&
            !run->processes.has_had_work;
 }
@@ -35,7 +36,7 @@ bool final_read_is_needless(const struct run *run)
 void final_read_repeat(struct run *run)
 {
     struct final_read *job = &run->job->final_read;
-    if (!run_is_job(run) && final_read_is_needless(run))
+    if (!run_is_job(run) && final_read_is_of_idle_allocation(run))
         return;
     job->is_done = false;
     job->has_memory = false;
@@ -220,7 +221,60 @@ void final_read_do_checks(struct tracker *tracker)
         enum check_reason reason = run->final_read.check;
         TAILQ_REMOVE(&tracker->checks, run, final_read.check_link);
         run->final_read.check = CHECK_NONE;
-        if (run->group != NULL && (!run_is_job(run) || steps_are_done(tracker, run)))
+        if (run->group == NULL)
+            continue;
+        if (!run_is_job(run) || steps_are_done(tracker, run))
             check_processes(tracker, run, reason);
+        if (run->final_read.is_done || run->final_read.has_finished)
+            lifecycle_defer(tracker, run, 0);
     }
+}
+
+static bool is_being_removed(const struct tracker *tracker, const struct run *run)
+{
+    if (run->source == NULL)
+        return run->had_user_directory;
+    const struct cgroup *cgroup = &run->source->node.cgroup;
+    return (cgroup->former & ~cgroup->present & tracker->hierarchies.with[CONTROLLER_MEMORY]) != 0;
+}
+
+/* A job or an extern step may be empty for hours and then be given work. Other steps run once. */
+static bool has_finished(const struct tracker *tracker, const struct run *run)
+{
+    const struct final_read *read = &run->final_read;
+    if (!read->is_done)
+        return false;
+    if (read->is_inherited || is_being_removed(tracker, run))
+        return true;
+    return run_is_job(run) ? read->is_ending
+                           : !run->is_extern && run->figures.values[FIELD_CPU_USAGE] > 0;
+}
+
+void final_read_note_finish(struct tracker *tracker, struct run *run)
+{
+    struct final_read *read = &run->final_read;
+    bool had_finished = read->has_finished;
+    if (run->group != NULL) {
+        read->has_finished = has_finished(tracker, run);
+        read->is_inherited &= read->has_finished;
+    }
+    if (run->primary || run->is_extern)
+        run->job->final_read.is_ending |= read->has_finished || run->group == NULL;
+    /* If a new step revives the job, its CPU time must go on from here. */
+    if (run_is_job(run) && read->is_done)
+        saved_counters_save(tracker, run);
+    if (read->has_finished || had_finished)
+        lifecycle_report_change(tracker, run);
+}
+
+void final_read_resume(struct tracker *tracker, struct run *run)
+{
+    struct final_read *read = &run->final_read;
+    if (run->group == NULL)
+        return;
+    read->is_ending = true;
+    read->is_done = read->was_tried = read->has_finished = read->is_inherited =
+        run->source == NULL ||
+        (run->source->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT]) == 0;
+    final_read_queue_check(tracker, run, CHECK_ENDING);
 }

@@ -23,10 +23,13 @@ struct final_read {
     bool was_tried;  /* likewise, even if the read failed */
     bool has_memory; /* like is_done, for the memory figures alone */
     bool has_cpu;    /* and for its CPU time */
-    bool has_cpu_counter; /* it has had a directory that counts CPU time */
-    bool was_needless;    /* of an extern step, as an earlier agent found it */
-    bool found_too_late;  /* for its CPU time to be read, or to be told from earlier steps' */
-    uint8_t check;        /* enum check_reason, while it waits in the tracker's `checks` */
+    bool has_cpu_counter;     /* it has had a directory that counts CPU time */
+    bool was_idle_allocation; /* of an extern step, as an earlier agent found it */
+    bool found_too_late;      /* for its CPU time to be read, or to be told from earlier steps' */
+    bool has_finished; /* it is done, and no process will come again: only its removal is left */
+    bool is_inherited; /* an earlier agent saw it finish, and its counters have gone since */
+    bool is_ending;    /* of a job: its batch step has finished, or its extern step */
+    uint8_t check;     /* enum check_reason, while it waits in the tracker's `checks` */
     uint32_t followed_pid;
     uint64_t checked_usage_ns;
     int64_t cpu_read_ns; /* when its CPU time and its job's were read at an exit; or 0 */
@@ -45,7 +48,16 @@ void final_read_invalidate(struct run *run);
  * From 26.05 Slurm on v1 makes a cpuacct directory only for a step with tasks. This is true of an
  * extern step or a job that has had none, nor any process of the user's.
  */
-bool final_read_is_needless(const struct run *run);
+bool final_read_is_of_idle_allocation(const struct run *run);
+
+/*
+ * Slurm can take seconds to remove the cgroup of a run that has finished. This notices that it has,
+ * so that its figures are saved in case the agent stops meanwhile.
+ */
+void final_read_note_finish(struct tracker *tracker, struct run *run);
+
+/* For a run whose cgroup is still there, though the last agent saw it finish. */
+void final_read_resume(struct tracker *tracker, struct run *run);
 
 /* For a run whose last moments are not in its job's figures. */
 void final_read_repeat(struct run *run);

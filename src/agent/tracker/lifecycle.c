@@ -222,7 +222,8 @@ static void close_run(struct tracker *tracker, struct run *run)
 {
     if (run_is_job(run))
         cpu_recovery_complete_job(tracker, run);
-    run->complete |= final_read_is_needless(run) && (run->figures.known & FIELDS(CPU_USAGE)) != 0;
+    run->complete |=
+        final_read_is_of_idle_allocation(run) && (run->figures.known & FIELDS(CPU_USAGE)) != 0;
     enum stats_counter outcome = run->complete ? STATS_ENDED_RECOVERED : STATS_ENDED_MISSED;
     stats_add(run->final_read.is_done ? STATS_ENDED_READ : outcome, 1);
     if (!tracker->stopping)
@@ -266,6 +267,7 @@ static void do_deferred(struct tracker *tracker, struct run *run)
     uint8_t deferred = run->life.deferred;
     run->life.deferred = 0;
     run->life.is_pending = false;
+    final_read_note_finish(tracker, run);
     if ((deferred & DEFER_CLOSE) != 0)
         close_run(tracker, run);
     if (run->group == NULL)

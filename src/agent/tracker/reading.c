@@ -365,16 +365,28 @@ static void count_idle_allocation(struct tracker *tracker, struct run *run, fiel
     if (run->processes.has_had_work && (run->saw_start || run->is_extern) &&
         !run->final_read.has_cpu_counter) {
         figures_unset(&run->figures, times);
-    } else if (final_read_is_needless(run) && scheduler_counts_cpu_on_v1(tracker, run)) {
+    } else if (final_read_is_of_idle_allocation(run) && scheduler_counts_cpu_on_v1(tracker, run)) {
         for (field_set rest = wanted & times; rest != 0; rest &= rest - 1)
             sample->values[field_first(rest)] = 0;
         sample->found |= wanted & times;
     }
 }
 
+/* memory.stat can catch up after a run has finished, and what was saved then must not be behind. */
+static void merge_sample(struct tracker *tracker, struct run *run, field_set wanted,
+                         const struct sample *sample)
+{
+    field_set compared = run->final_read.has_finished ? FIELDS_NUMBERS & FIELDS_RISING : 0;
+    for (field_set rest = sample->found & wanted & compared; rest != 0; rest &= rest - 1) {
+        if (sample->values[field_first(rest)] > run->figures.values[field_first(rest)])
+            lifecycle_report_change(tracker, run);
+    }
+    figures_merge(&run->figures, wanted, sample);
+}
+
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted)
 {
-    if (run->source == NULL)
+    if (run->source == NULL || run->final_read.is_inherited)
         return 0;
     bool divided = (wanted & FIELDS(PERCPU)) != 0 && run->perf != NULL;
     bool for_bound = (wanted & FIELDS(NEEDED_PEAK)) != 0;
@@ -387,7 +399,7 @@ field_set reading_update_run(struct tracker *tracker, struct run *run, field_set
     if (for_bound)
         catch_up_stat(tracker, run, memory_bound_fields(run));
     uint64_t kills = run->figures.values[FIELD_OOM_KILLS];
-    figures_merge(&run->figures, wanted, sample);
+    merge_sample(tracker, run, wanted, sample);
     if (run->figures.values[FIELD_OOM_KILLS] > kills) {
         run->job->sampler.has_new_kills |= !run_is_job(run);
         memory_bound_note_kill(run->job);

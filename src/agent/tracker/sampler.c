@@ -40,6 +40,11 @@ static bool could_exceed_peak(const struct run *run)
     return values[FIELD_MEMORY_USAGE] > values[FIELD_NEEDED_PEAK] + USAGE_NOISE_BYTES;
 }
 
+static bool differs(uint64_t one, uint64_t other, uint64_t noise)
+{
+    return one > other + noise || one + noise < other;
+}
+
 /* memory.stat costs ten times what the usage does, so the usage says when it is worth reading. */
 static bool needed_is_due(const struct run *run, int64_t now_ns)
 {
@@ -51,7 +56,7 @@ static bool needed_is_due(const struct run *run, int64_t now_ns)
          run->sampler.needed_read_ns - run->sampler.needed_grew_ns < STAT_LAG_NS))
         return true;
     if (usage <= run->figures.values[FIELD_NEEDED_PEAK] ||
-        (usage + USAGE_NOISE_BYTES > before && usage < before + USAGE_NOISE_BYTES))
+        !differs(usage, before, USAGE_NOISE_BYTES))
         return age_ns >= STAT_INTERVAL_NS - SECOND / 2;
     return usage > before + before / 64 || age_ns >= 5 * SECOND;
 }
@@ -72,11 +77,6 @@ static void note_memory_change(struct tracker *tracker, struct run *job, int64_t
     const struct watch_node *node = NULL;
     TAILQ_FOREACH (node, &job->group->node.children, sibling)
         sampler_unpark(tracker, group_of(node)->run);
-}
-
-static bool differs(uint64_t one, uint64_t other, uint64_t noise)
-{
-    return one > other + noise || one + noise < other;
 }
 
 /* One step can take what another frees, but not without page faults. */

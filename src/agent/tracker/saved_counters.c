@@ -133,7 +133,7 @@ void saved_counters_save(struct tracker *tracker, struct run *run)
     job_energy_format(&run->energy, &counters);
     format_peaks(&run->figures, &counters);
     suspension_format(run, &counters);
-    if (run->is_extern && final_read_is_needless(run))
+    if (run->is_extern && final_read_is_of_idle_allocation(run))
         text_append(&counters, ";I");
     if (run_is_job(run)) {
         format_job_values(run, &counters);
@@ -202,7 +202,7 @@ void saved_counters_restore(struct tracker *tracker, struct run *run, const char
     free(figures);
     restore_peaks(run, counters);
     suspension_restore(run, counters);
-    run->final_read.was_needless = run->is_extern && strstr(counters, ";I") != NULL;
+    run->final_read.was_idle_allocation = run->is_extern && strstr(counters, ";I") != NULL;
     if (!run_is_job(run))
         return;
     restore_job_values(run, counters);

@@ -79,8 +79,10 @@ static void start_run(struct tracker *tracker, struct group *group, const struct
     group->run = run;
     run->saw_start = tracker->tree.in_create_event;
     run->job->processes.has_had_work |= !run_is_job(run) && !run->is_extern;
-    if (run->saw_start)
+    if (run->saw_start) {
         final_read_invalidate(run);
+        run->job->final_read.is_ending = false;
+    }
     if (run_is_job(run))
         start_job(tracker, run);
     else
@@ -267,8 +269,13 @@ static void directory_removed(void *context, struct watch_node *node, size_t hie
         cpu_recovery_note_counter(tracker, run, true);
     if (group == tracker->tree_recovery.top && controls(tracker, hierarchy, CONTROLLER_CPUACCT))
         cpu_recovery_forget_tree(tracker);
-    if (run != NULL && !run->final_read.is_done && group->place.role != ROLE_INSIDE)
+    if (run == NULL || group->place.role == ROLE_INSIDE)
+        return;
+    if (!run->final_read.is_done)
         final_read_queue_check(tracker, run, CHECK_ENDING);
+    else if (controls(tracker, hierarchy, CONTROLLER_MEMORY) ||
+             controls(tracker, hierarchy, CONTROLLER_CPUACCT))
+        lifecycle_defer(tracker, run, 0);
 }
 
 /* On v1 a run goes one hierarchy at a time, and a scan may come after its CPU time has gone. */
@@ -276,7 +283,7 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct r
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
     const struct watch_node *node = &run->group->node;
-    if (run->saw_start || run->final_read.was_needless ||
+    if (run->saw_start || run->final_read.was_idle_allocation || run->final_read.is_inherited ||
         ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
         return false;
     for (node = node->parent; node->parent != NULL; node = node->parent) {
