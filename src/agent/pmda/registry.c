@@ -119,7 +119,8 @@ static void add_counters_entry(struct registry *registry, const struct instance 
 static void add_final_values_entry(struct registry *registry, const struct instance *instance)
 {
     struct journal_entry entry = final_values_entry(instance);
-    journal_add_for_this_boot(&registry->journal, &entry);
+    /* A rewrite puts values in both copies, and either may then be compacted without the other. */
+    (instance->gone ? journal_add : journal_add_for_this_boot)(&registry->journal, &entry);
 }
 
 /* Writes out what was added, and rewrites a journal that is long, old or failing. */
