@@ -30,13 +30,11 @@ bytes_of() {
     find "$spool" -name "$1" -printf '%s\n' | awk '{ sum += $1 } END { printf "%.0f", sum }'
 }
 
-stir_for() {
-    local timer until_us=$((${EPOCHREALTIME/./} + $1 * 1000000))
+# A stir can take over a second on a full node, and the measurement must still end on time.
+stir_by_clock() {
+    local until_us=$((${EPOCHREALTIME/./} + $1 * 1000000))
     while ((${EPOCHREALTIME/./} < until_us)); do
-        sleep 1 &
-        timer=$!
-        "$PROGRAMS/crowd" stir || fail "the steps did not run"
-        wait "$timer"
+        stir_for 1
     done
 }
 
@@ -45,9 +43,9 @@ full_node() {
     grow_to "${BENCH_JOBS:-256}"
     recorder_start -t "$INTERVAL_S"
     # Half an interval keeps both ends of the measurement away from a sample.
-    stir_for $(((3 * INTERVAL_S + 1) / 2))
+    stir_by_clock $(((3 * INTERVAL_S + 1) / 2))
     cpu_before_ns=$(cpu_ns) bytes_before=$(bytes_of '*.0') start_s=$EPOCHREALTIME
-    stir_for $((INTERVALS * INTERVAL_S))
+    stir_by_clock $((INTERVALS * INTERVAL_S))
     seconds=$(calculate "$EPOCHREALTIME - $start_s")
 
     echo "$job_count jobs and $step_count steps, recorded each $INTERVAL_S s"

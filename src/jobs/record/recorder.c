@@ -113,9 +113,7 @@ static void lock_archive(struct recorder *recorder, struct tracked_run *job)
         return;
     }
     job->job_archive = job_archive_new(recorder->directory, recorder->state.host, job);
-    job->done = spool_holds(recorder->spool, job->record_id, run_start(&job->run));
-    if (job->done && job->stale_ns != 0)
-        tracked_keep_recorded(job);
+    tracked_look_for_record(job, recorder->spool);
     if (job->done)
         unlock_archive(recorder, job);
 }

@@ -150,11 +150,8 @@ static void identify(struct run_table *table, struct tracked_run *tracked, struc
         take_over(table, tracked, old);
     else
         give_record_id(table, tracked, host);
-    if (tracked->job_archive != NULL || tracked->done)
-        return;
-    tracked->done = spool_holds(spool, tracked->record_id, run_start(&tracked->run));
-    if (tracked->done && tracked->stale_ns != 0)
-        tracked_keep_recorded(tracked);
+    if (tracked->job_archive == NULL && !tracked->done)
+        tracked_look_for_record(tracked, spool);
 }
 
 /* Slurm uses a cgroup that was left behind for a later step, or for the job's next attempt. */

@@ -45,6 +45,13 @@ void tracked_keep_recorded(struct tracked_run *tracked)
     }
 }
 
+void tracked_look_for_record(struct tracked_run *tracked, struct spool *spool)
+{
+    tracked->done = spool_holds(spool, tracked->record_id, run_start(&tracked->run));
+    if (tracked->done && tracked->stale_ns != 0)
+        tracked_keep_recorded(tracked);
+}
+
 static void leave_out_recorded(struct run *run, const struct run *recorded)
 {
     for (enum field field = 0; recorded != NULL && field < FIELD_COUNT; field++) {

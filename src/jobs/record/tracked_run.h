@@ -2,6 +2,7 @@
 #ifndef JOBS_RECORD_TRACKED_RUN_H
 #define JOBS_RECORD_TRACKED_RUN_H
 
+#include "jobs/ledger/spool.h"
 #include "jobs/record/catalog.h"
 
 #include <sys/param.h>
@@ -109,6 +110,9 @@ static inline bool tracked_is_final_at(const struct tracked_run *tracked, int64_
 
 /* Keeps its figures as they are now, so that a later record can leave them out. */
 void tracked_keep_recorded(struct tracked_run *tracked);
+
+/* Makes it done if the spool has its record already. */
+void tracked_look_for_record(struct tracked_run *tracked, struct spool *spool);
 
 /* The id that the record of a job or step would get now. The caller frees it. */
 char *tracked_make_record_id(const struct tracked_run *tracked, const char *host);
