@@ -23,7 +23,8 @@ struct cpu_total {
 };
 
 struct cpu_baseline {
-    uint64_t gaps; /* the tree's count when the baseline was taken */
+    uint64_t gaps; /* the tree's counts when the baseline was taken */
+    uint64_t vanished;
     struct cpu_total departed;
     size_t unchecked_runs; /* added to it since, by their own last reads */
 };
@@ -184,6 +185,7 @@ static struct cpu_baseline *new_baseline(const struct tracker *tracker,
 {
     struct cpu_baseline *baseline = alloc_zeroed(1, sizeof *baseline);
     baseline->gaps = tracker->tree.gaps;
+    baseline->vanished = tracker->tree.vanished;
     if (whole->usage_ns > live->usage_ns)
         baseline->departed.usage_ns = whole->usage_ns - live->usage_ns;
     cpu_times_raise(&baseline->departed.percpu, &whole->percpu, &live->percpu);
@@ -439,7 +441,8 @@ static enum attempt try_tree_recovery(struct tracker *tracker, struct tree_recov
         outcome = ATTEMPT_INTERRUPTED;
     struct cpu_baseline *baseline = tree->baseline;
     if (outcome == ATTEMPT_DONE && tree->unread_job != NULL && !tree->unread_job->life.closed &&
-        baseline->gaps == tracker->tree.gaps && baseline->unchecked_runs <= MAX_UNCHECKED_RUNS) {
+        baseline->gaps == tracker->tree.gaps && baseline->vanished == tracker->tree.vanished &&
+        baseline->unchecked_runs <= MAX_UNCHECKED_RUNS) {
         add_cpu_time(&baseline->departed, live.usage_ns, &live.percpu);
         recover_job(tracker, tree->unread_job, &before, &baseline->departed);
     }

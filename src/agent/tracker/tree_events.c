@@ -226,8 +226,10 @@ static void directory_added(void *context, struct watch_node *node, size_t hiera
             figures_carry(group->figures, restarted);
         if (is_source)
             figures_carry(&run->figures, restarted);
-        if (is_source && run_is_job(run))
-            tracker->tree.gaps++;
+        if (is_source && run_is_job(run)) {
+            cpu_recovery_reset(run);
+            cpu_recovery_forget_tree(tracker);
+        }
     }
     if (run != NULL && run->group == group)
         tracker->listener.run_directory_added(tracker->listener.context, run, hierarchy);

@@ -73,27 +73,31 @@ static int add_inotify_watch(struct watch_tree *tree, const char *location, uint
 {
     int descriptor = inotify_add_watch(tree->events_fd, location, mask);
     if (descriptor >= 0 || errno != ENOSPC)
-        return descriptor;
+        return descriptor >= 0 ? descriptor : -errno;
     if (stats_add(STATS_LIMIT_WATCHES, 1) == 1)
         log_message("out of inotify watches: polling the rest, which can miss short steps; raise "
                     "fs.inotify.max_user_watches");
     if (!structural || LIST_EMPTY(&tree->evictable_watches))
-        return -1;
+        return -ENOSPC;
     fall_back_to_polling(tree, LIST_FIRST(&tree->evictable_watches));
-    return inotify_add_watch(tree->events_fd, location, mask);
+    descriptor = inotify_add_watch(tree->events_fd, location, mask);
+    return descriptor >= 0 ? descriptor : -errno;
 }
 
-static bool add_watch(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
-                      const char *file, uint32_t mask)
+/* Returns 0 or a negative errno. */
+static int add_watch(struct watch_tree *tree, struct watch_node *node, size_t hierarchy,
+                     const char *file, uint32_t mask)
 {
     char location[PATH_MAX];
     if (tree->events_fd < 0 ||
         !cgroup_file_path(&tree->hierarchies->items[hierarchy], node->cgroup.path, file, location))
-        return false;
+        return -EINVAL;
     int descriptor = add_inotify_watch(tree, location, mask, node->policy.structural);
+    if (descriptor < 0)
+        return descriptor;
     /* A renamed v1 directory keeps its watch until we hear that its old name has gone. */
-    if (descriptor < 0 || watches_find(tree, descriptor) != NULL)
-        return false;
+    if (watches_find(tree, descriptor) != NULL)
+        return -EEXIST;
 
     struct watch *watch = alloc_zeroed(1, sizeof *watch);
     watch->node = node;
@@ -106,10 +110,11 @@ static bool add_watch(struct watch_tree *tree, struct watch_node *node, size_t h
         LIST_INSERT_HEAD(&tree->evictable_watches, watch, evictable_link);
     index_add(&tree->watches_by_descriptor, watch, compare_descriptors);
     tree->watch_count++;
-    return true;
+    return 0;
 }
 
-/* A directory that cannot be watched is polled. */
+/* A directory that cannot be watched is polled, unless it has gone: its parent will tell of that.
+ */
 static void watches_add_directory(struct watch_tree *tree, struct watch_node *node,
                                   size_t hierarchy)
 {
@@ -123,8 +128,11 @@ static void watches_add_directory(struct watch_tree *tree, struct watch_node *no
         (node->policy.report_writes && (watch_reports_writes(hierarchies) & bit) != 0))
         mask |= IN_CLOSE_WRITE;
 
-    if (add_watch(tree, node, hierarchy, NULL, mask))
+    int status = add_watch(tree, node, hierarchy, NULL, mask);
+    if (status == 0)
         node->watched |= bit;
+    else if (status == -ENOENT && node->parent != NULL && (node->parent->watched & bit) != 0)
+        tree->vanished += node->policy.structural ? 1 : 0;
     else
         watches_set_polled(tree, node, true);
 }

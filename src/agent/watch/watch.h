@@ -74,6 +74,7 @@ struct watch_tree {
     int events_fd;        /* negative if inotify is refused; everything is then polled */
     bool in_create_event; /* what is being added was announced by an event, not found by a scan */
     uint64_t gaps;        /* grows whenever a structural directory may have come and gone unseen */
+    uint64_t vanished;    /* structural directories that went before we could see what they held */
     size_t node_count;
     size_t watch_count;
     size_t watch_limit; /* the kernel's, plus one; 0 until it is read */
