@@ -174,6 +174,9 @@ slurmdbd_start
 sacctmgr -i add cluster test >>"$full" || fail "cannot add the cluster"
 slurm_start_controller
 slurm_start_node
+# On a node, PCP's run folder is in memory, where the journal does not wait for the database's syncs.
+{ mkdir -p "$tmp/run" && mount -t tmpfs tmpfs "$tmp/run"; } || fail "cannot mount the run folder"
+on_exit "umount -l $tmp/run"
 revive_pmcd
 recorder_start -t 1
 follow_plan

@@ -167,14 +167,14 @@ END_TEST
 START_TEST(appending_bloats_and_a_rewrite_cures)
 {
     struct journal journal = written(".", CEILING);
-    ck_assert(!journal_is_too_long(&journal));
+    ck_assert(!journal_is_too_long(&journal, 1));
     for (size_t i = 0; i < 20000; i++)
         journal_add(&journal, &records[1]);
     journal_flush(&journal);
-    ck_assert(journal_is_too_long(&journal));
+    ck_assert(journal_is_too_long(&journal, 1));
     journal_restart(&journal, CEILING);
     ck_assert(journal_replace(&journal));
-    ck_assert(!journal_is_too_long(&journal));
+    ck_assert(!journal_is_too_long(&journal, 1));
     ck_assert_uint_eq(replay_in("boot-1").count, 0);
     journal_free(&journal);
 }

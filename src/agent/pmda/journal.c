@@ -219,16 +219,16 @@ static bool replace_copy(struct journal_copy *copy, const struct text *content)
     return status == 0;
 }
 
-static bool is_too_long(const struct journal *journal, size_t copy)
+static bool is_too_long(const struct journal *journal, size_t copy, size_t times)
 {
-    return journal->copies[copy].appended_bytes > journal->rewritten_bytes + SLACK_BYTES;
+    return journal->copies[copy].appended_bytes > times * (journal->rewritten_bytes + SLACK_BYTES);
 }
 
 static bool replace_copies(struct journal *journal, bool only_too_long)
 {
     bool any = false;
     for (size_t i = 0; i < JOURNAL_COPIES; i++) {
-        if (only_too_long && !is_too_long(journal, i))
+        if (only_too_long && !is_too_long(journal, i, 1))
             continue;
         any = replace_copy(&journal->copies[i], &journal->unwritten) || any;
         journal->copies[i].appended_bytes = 0;
@@ -248,9 +248,9 @@ void journal_compact(struct journal *journal)
     replace_copies(journal, true);
 }
 
-bool journal_is_too_long(const struct journal *journal)
+bool journal_is_too_long(const struct journal *journal, size_t times)
 {
-    return is_too_long(journal, 0) || is_too_long(journal, 1);
+    return is_too_long(journal, 0, times) || is_too_long(journal, 1, times);
 }
 
 bool journal_is_failing(const struct journal *journal)

@@ -72,7 +72,8 @@ bool journal_replace(struct journal *journal);
 /* As journal_replace, for just the copies that have grown too long. */
 void journal_compact(struct journal *journal);
 
-bool journal_is_too_long(const struct journal *journal);
+/* Whether a copy has grown by so many `times` what makes it worth compacting. */
+bool journal_is_too_long(const struct journal *journal, size_t times);
 bool journal_is_failing(const struct journal *journal);
 
 #endif

@@ -123,6 +123,13 @@ static void add_final_values_entry(struct registry *registry, const struct insta
     (instance->gone ? journal_add : journal_add_for_this_boot)(&registry->journal, &entry);
 }
 
+/*
+ * A rewrite takes milliseconds, and one step's end is often followed at once by its job's, which
+ * would be missed. So a rewrite waits for a pause, though not for ever.
+ */
+#define PAUSE_NS (SECOND / 4)
+enum { MAX_GROWTH_WITHOUT_PAUSE = 4 };
+
 /* Writes out what was added, and rewrites a journal that is long, old or failing. */
 static void maintain_journal(struct registry *registry)
 {
@@ -132,10 +139,11 @@ static void maintain_journal(struct registry *registry)
     if (clock_monotonic() - registry->outages_saved_ns > SECOND / 2)
         add_outages_entry(registry, journal_add_for_this_boot);
     journal_flush(journal);
+    bool is_quiet = clock_monotonic() - registry->changed_ns > PAUSE_NS;
     if ((journal_is_failing(journal) && age_ns > MINUTE) ||
-        (journal->copies[0].appended_bytes > 0 && age_ns > HOUR)) {
+        (journal->copies[0].appended_bytes > 0 && age_ns > HOUR && is_quiet)) {
         registry_rewrite_journal(registry, registry->id_ceiling, 0);
-    } else if (journal_is_too_long(journal)) {
+    } else if (journal_is_too_long(journal, is_quiet ? 1 : MAX_GROWTH_WITHOUT_PAUSE)) {
         add_all_entries(registry);
         journal_compact(journal);
     }
@@ -585,8 +593,10 @@ void registry_maintain(struct registry *registry)
 {
     list_under_new_ids(registry);
     registry_flush(registry);
-    registry->changed.count = 0;
     int64_t now_ns = clock_monotonic();
+    if (registry->changed.count > 0)
+        registry->changed_ns = now_ns;
+    registry->changed.count = 0;
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
         indom_free_gone(&registry->indoms[serial], now_ns - NAMED_AFTER_FETCH_NS);
 

@@ -12,6 +12,7 @@ struct registry {
     int32_t id_ceiling; /* on record as above every id */
     int64_t rewritten_ns;
     int64_t outages_saved_ns;
+    int64_t changed_ns; /* when a run last started, finished or ended */
     uint64_t listed_groups_added;
     struct instances changed; /* since the last call of registry_maintain */
 

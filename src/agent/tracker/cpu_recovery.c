@@ -253,7 +253,7 @@ static bool has_unread_closing_step(const struct run *job)
     return false;
 }
 
-/* Once the job's counter has gone, its final read stands in for it. */
+/* If the job's counter cannot be read now, its final read stands in for it. */
 static void recover_from_final_read(struct tracker *tracker, struct run *job)
 {
     if (!job->final_read.is_done || !job->final_read.has_cpu || job->figures.carried != NULL ||
@@ -272,8 +272,6 @@ static void recover_from_final_read(struct tracker *tracker, struct run *job)
 bool cpu_recovery_update(struct tracker *tracker, struct run *job)
 {
     bool is_unreadable = counting_hierarchies(tracker, job) == 0;
-    if (is_unreadable)
-        recover_from_final_read(tracker, job);
     if (counts_only_steps(tracker, job)) {
         job->recovery.attempts++;
         enum attempt outcome = try_recovery(tracker, job);
@@ -283,6 +281,8 @@ bool cpu_recovery_update(struct tracker *tracker, struct run *job)
     } else if (!is_unreadable) {
         cpu_recovery_reset(job);
     }
+    if (is_unreadable)
+        recover_from_final_read(tracker, job);
     if (is_unreadable && job->recovery.baseline != NULL && !add_closing_steps_to_baseline(job))
         cpu_recovery_reset(job);
     job->recovery.attempts = 0;
