@@ -153,7 +153,7 @@ agent_is_back() {
     agent_revived && agent_answers
 }
 
-# agent_restart [SIGNAL]
+# agent_restart [SIGNAL [CMD...]]: CMD runs while no agent does.
 # shellcheck disable=SC2120  # the arguments are optional
 agent_restart() {
     local old
@@ -161,6 +161,7 @@ agent_restart() {
     kill -s "${1:-TERM}" "$old"
     wait_for 10 process_gone "$old"
     keep_logs "$tmp/agent.log"
+    "${@:2}"
     wait_for 40 agent_is_back
 }
 

@@ -360,7 +360,7 @@ static void add_value(struct fetcher *fetcher, const struct metric *metric,
                           &fetcher->scratch};
     pmAtomValue atom;
     text_truncate(&fetcher->scratch, 0);
-    if (!saved_values_get(&query, metric, &atom))
+    if (!saved_or_live_value(&query, metric, &atom))
         return;
     pmValue *value = (pmValue *)(void *)((char *)set + offsetof(pmValueSet, vlist)) + set->numval++;
     value->inst = instance != NULL ? instance->id : (int)PM_IN_NULL;

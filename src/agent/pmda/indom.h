@@ -105,6 +105,12 @@ struct instance {
     bool was_read;
 };
 
+/* The job or step that it is, or that it is a CPU, device or GPU of. Null if there is none. */
+static inline struct run *instance_run(const struct instance *instance)
+{
+    return (instance->parent != NULL ? instance->parent : instance)->run;
+}
+
 struct indom {
     pmInDom id;
     struct instances instances; /* by id */

@@ -72,7 +72,7 @@ bool journal_replace(struct journal *journal);
 /* As journal_replace, for just the copies that have grown too long. */
 void journal_compact(struct journal *journal);
 
-/* Whether a copy has grown by so many `times` what makes it worth compacting. */
+/* With `times` at 1, whether a copy is worth compacting. A higher value allows more growth. */
 bool journal_is_too_long(const struct journal *journal, size_t times);
 bool journal_is_failing(const struct journal *journal);
 

@@ -124,8 +124,8 @@ static void add_final_values_entry(struct registry *registry, const struct insta
 }
 
 /*
- * A rewrite takes milliseconds, and one step's end is often followed at once by its job's, which
- * would be missed. So a rewrite waits for a pause, though not for ever.
+ * No cgroup is read during a rewrite, and one step's end is often followed at once by its job's. So
+ * a rewrite waits for a pause, though not for ever.
  */
 #define PAUSE_NS (SECOND / 4)
 enum { MAX_GROWTH_WITHOUT_PAUSE = 4 };
@@ -389,7 +389,7 @@ void registry_list_children(struct registry *registry, struct instance *parent, 
 
 void registry_labels(struct registry *registry, const struct instance *instance, struct text *json)
 {
-    struct run *run = (instance->parent != NULL ? instance->parent : instance)->run;
+    struct run *run = instance_run(instance);
     if (instance->last_labels != NULL)
         text_append(json, instance->last_labels);
     if (run == NULL)
@@ -479,7 +479,7 @@ void registry_flush(struct registry *registry)
         struct instance *instance = registry->changed.items[i];
         const struct run *run = instance->run;
         bool is_due = instance->has_changed && run != NULL && !run->life.is_restored;
-        if (is_due && (run->life.closed || run->final_read.has_finished))
+        if (is_due && run_is_over(run))
             save_final_values(registry, instance);
         /* If it goes while no agent runs, the next one can still say whose it was. */
         else if (is_due && (run_is_job(run) || instance->final_values != NULL))

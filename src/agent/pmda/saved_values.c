@@ -57,6 +57,12 @@ static bool find_named(const char *values, const char *name, struct text *scratc
     return find_value(values, metric_named(name), scratch, value);
 }
 
+static bool says_complete(const char *values, struct text *scratch)
+{
+    pmAtomValue complete = {0};
+    return find_named(values, "info.complete", scratch, &complete) && complete.ul != 0;
+}
+
 static bool comes_from_cgroup(const struct metric *metric)
 {
     const char *name = metric->name;
@@ -64,17 +70,12 @@ static bool comes_from_cgroup(const struct metric *metric)
            !scan_literal(&name, "gpu.");
 }
 
-static const struct run *run_of(const struct instance *instance)
-{
-    return (instance->parent != NULL ? instance->parent : instance)->run;
-}
-
-bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value)
+bool saved_or_live_value(const struct query *query, const struct metric *metric, pmAtomValue *value)
 {
     const struct instance *instance = query->instance;
     const struct run *run =
-        instance != NULL && instance->final_values != NULL ? run_of(instance) : NULL;
-    if (run != NULL && run->final_read.is_inherited && comes_from_cgroup(metric))
+        instance != NULL && instance->final_values != NULL ? instance_run(instance) : NULL;
+    if (run != NULL && run->final_read.uses_saved_figures && comes_from_cgroup(metric))
         return find_value(instance->final_values, metric, query->scratch, value);
     return metric->get(query, value) ||
            (run != NULL && run->life.is_restored &&
@@ -83,8 +84,7 @@ bool saved_values_get(const struct query *query, const struct metric *metric, pm
 
 char *saved_values_format(struct tracker *tracker, const struct instance *instance)
 {
-    const struct run *run = run_of(instance);
-    bool is_final = run->life.closed || run->final_read.has_finished;
+    const struct run *run = instance_run(instance);
     uint32_t cluster = instance->serial % FAMILY_COUNT;
     struct text text = {0};
     struct text scratch = {0};
@@ -95,12 +95,12 @@ char *saved_values_format(struct tracker *tracker, const struct instance *instan
         pmAtomValue value;
         text_truncate(&scratch, 0);
         if (metric_serial(cluster, metric) == instance->serial &&
-            (is_final || says_which_job(metric)) &&
-            saved_values_get(&(struct query){tracker, instance, metric->argument, &scratch}, metric,
-                             &value))
+            (run_is_over(run) || says_which_job(metric)) &&
+            saved_or_live_value(&(struct query){tracker, instance, metric->argument, &scratch},
+                                metric, &value))
             append_value(&text, metric, &value);
     }
-    if (is_final && !run->life.closed && instance->parent == NULL)
+    if (run->final_read.has_finished && !run->life.closed && instance->parent == NULL)
         append_value(&text, metric_named("info.complete"), &(pmAtomValue){.ul = 1});
     char *values = alloc_string(text.data);
     text_free(&text);
@@ -120,11 +120,10 @@ static void restore_percpu(struct run *run, const char *values, struct text *scr
 bool saved_values_resume(struct tracker *tracker, struct run *run, const char *values)
 {
     struct text scratch = {0};
-    pmAtomValue complete = {0};
-    bool had_finished = find_named(values, "info.complete", &scratch, &complete) && complete.ul;
+    bool had_finished = says_complete(values, &scratch);
     if (had_finished)
         final_read_resume(tracker, run);
-    if (run->final_read.is_inherited)
+    if (run->final_read.uses_saved_figures)
         restore_percpu(run, values, &scratch);
     text_free(&scratch);
     return had_finished;
@@ -156,7 +155,6 @@ struct run *saved_values_restore(struct tracker *tracker, const char *values, st
     pmAtomValue scheduler;
     pmAtomValue id;
     pmAtomValue path;
-    pmAtomValue complete = {0};
     struct ended_run ended = {job, .life = seen};
     const char *at = values;
     int64_t end_ns = 0;
@@ -169,7 +167,7 @@ struct run *saved_values_restore(struct tracker *tracker, const char *values, st
         ended.id = id.cp;
         ended.path = path.cp;
         ended.life.until_ns = end_ns != 0 ? end_ns : seen.until_ns;
-        ended.complete = find_named(values, "info.complete", &texts[3], &complete) && complete.ul;
+        ended.complete = says_complete(values, &texts[3]);
     }
     bool is_whole =
         ended.scheduler != NULL &&

@@ -11,7 +11,8 @@
 char *saved_values_format(struct tracker *tracker, const struct instance *instance);
 
 /* As the metric's own `get`, but with what an earlier agent saved where that must serve. */
-bool saved_values_get(const struct query *query, const struct metric *metric, pmAtomValue *value);
+bool saved_or_live_value(const struct query *query, const struct metric *metric,
+                         pmAtomValue *value);
 
 /* For a run whose cgroup is still there. False, with nothing done, unless it had finished. */
 bool saved_values_resume(struct tracker *tracker, struct run *run, const char *values);

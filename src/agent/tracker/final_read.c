@@ -244,7 +244,7 @@ static bool has_finished(const struct tracker *tracker, const struct run *run)
     const struct final_read *read = &run->final_read;
     if (!read->is_done)
         return false;
-    if (read->is_inherited || is_being_removed(tracker, run))
+    if (read->uses_saved_figures || is_being_removed(tracker, run))
         return true;
     return run_is_job(run) ? read->is_ending
                            : !run->is_extern && run->figures.values[FIELD_CPU_USAGE] > 0;
@@ -256,7 +256,7 @@ void final_read_note_finish(struct tracker *tracker, struct run *run)
     bool had_finished = read->has_finished;
     if (run->group != NULL) {
         read->has_finished = has_finished(tracker, run);
-        read->is_inherited &= read->has_finished;
+        read->uses_saved_figures &= read->has_finished;
     }
     if (run->primary || run->is_extern)
         run->job->final_read.is_ending |= read->has_finished || run->group == NULL;
@@ -273,8 +273,10 @@ void final_read_resume(struct tracker *tracker, struct run *run)
     if (run->group == NULL)
         return;
     read->is_ending = true;
-    read->is_done = read->was_tried = read->has_finished = read->is_inherited =
+    /* While its CPU time can be read, the final read is simply done again. */
+    read->uses_saved_figures =
         run->source == NULL ||
         (run->source->node.cgroup.present & tracker->hierarchies.with[CONTROLLER_CPUACCT]) == 0;
+    read->is_done = read->was_tried = read->has_finished = read->uses_saved_figures;
     final_read_queue_check(tracker, run, CHECK_ENDING);
 }

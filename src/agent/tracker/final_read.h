@@ -26,10 +26,10 @@ struct final_read {
     bool has_cpu_counter;     /* it has had a directory that counts CPU time */
     bool was_idle_allocation; /* of an extern step, as an earlier agent found it */
     bool found_too_late;      /* for its CPU time to be read, or to be told from earlier steps' */
-    bool has_finished; /* it is done, and no process will come again: only its removal is left */
-    bool is_inherited; /* an earlier agent saw it finish, and its counters have gone since */
-    bool is_ending;    /* of a job: its batch step has finished, or its extern step */
-    uint8_t check;     /* enum check_reason, while it waits in the tracker's `checks` */
+    bool has_finished;        /* is_done, and no process will come again */
+    bool uses_saved_figures;  /* an earlier agent saw it finish, and its counters have gone */
+    bool is_ending;           /* of a job: its batch step has finished, or its extern step */
+    uint8_t check;            /* enum check_reason, while it waits in the tracker's `checks` */
     uint32_t followed_pid;
     uint64_t checked_usage_ns;
     int64_t cpu_read_ns; /* when its CPU time and its job's were read at an exit; or 0 */

@@ -298,7 +298,7 @@ static void finish_fs_io(struct worker_task *task, void *context)
             memory_bound_add_writes(job);
         if (job->requests.has_unread_exit)
             proc_request_fs_io_after_exit(context, job);
-        if (job->life.closed || job->final_read.has_finished)
+        if (run_is_over(job))
             lifecycle_report_change(context, job);
     }
     free_request(request);

@@ -386,7 +386,7 @@ static void merge_sample(struct tracker *tracker, struct run *run, field_set wan
 
 field_set reading_update_run(struct tracker *tracker, struct run *run, field_set wanted)
 {
-    if (run->source == NULL || run->final_read.is_inherited)
+    if (run->source == NULL || run->final_read.uses_saved_figures)
         return 0;
     bool divided = (wanted & FIELDS(PERCPU)) != 0 && run->perf != NULL;
     bool for_bound = (wanted & FIELDS(NEEDED_PEAK)) != 0;

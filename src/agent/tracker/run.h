@@ -99,6 +99,12 @@ static inline bool run_is_job(const struct run *run)
     return run->job == run;
 }
 
+/* Whether or not its cgroup has gone yet. */
+static inline bool run_is_over(const struct run *run)
+{
+    return run->life.closed || run->final_read.has_finished;
+}
+
 /* How far the wall clock has been set forward since the run's job started. */
 int64_t run_clock_step_ns(const struct run *run);
 

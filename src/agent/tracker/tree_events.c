@@ -285,7 +285,8 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct r
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
     const struct watch_node *node = &run->group->node;
-    if (run->saw_start || run->final_read.was_idle_allocation || run->final_read.is_inherited ||
+    if (run->saw_start || run->final_read.was_idle_allocation ||
+        run->final_read.uses_saved_figures ||
         ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
         return false;
     for (node = node->parent; node->parent != NULL; node = node->parent) {

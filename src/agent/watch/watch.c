@@ -68,20 +68,26 @@ static void watches_remove(struct watch_tree *tree, struct watch_node *node,
     }
 }
 
+/* Returns the descriptor, or a negative errno. */
+static int try_inotify_watch(const struct watch_tree *tree, const char *location, uint32_t mask)
+{
+    int descriptor = inotify_add_watch(tree->events_fd, location, mask);
+    return descriptor >= 0 ? descriptor : -errno;
+}
+
 static int add_inotify_watch(struct watch_tree *tree, const char *location, uint32_t mask,
                              bool structural)
 {
-    int descriptor = inotify_add_watch(tree->events_fd, location, mask);
-    if (descriptor >= 0 || errno != ENOSPC)
-        return descriptor >= 0 ? descriptor : -errno;
+    int descriptor = try_inotify_watch(tree, location, mask);
+    if (descriptor != -ENOSPC)
+        return descriptor;
     if (stats_add(STATS_LIMIT_WATCHES, 1) == 1)
         log_message("out of inotify watches: polling the rest, which can miss short steps; raise "
                     "fs.inotify.max_user_watches");
     if (!structural || LIST_EMPTY(&tree->evictable_watches))
         return -ENOSPC;
     fall_back_to_polling(tree, LIST_FIRST(&tree->evictable_watches));
-    descriptor = inotify_add_watch(tree->events_fd, location, mask);
-    return descriptor >= 0 ? descriptor : -errno;
+    return try_inotify_watch(tree, location, mask);
 }
 
 /* Returns 0 or a negative errno. */
@@ -113,8 +119,7 @@ static int add_watch(struct watch_tree *tree, struct watch_node *node, size_t hi
     return 0;
 }
 
-/* A directory that cannot be watched is polled, unless it has gone: its parent will tell of that.
- */
+/* A directory that cannot be watched is polled. If it has gone, its parent's watch reports that. */
 static void watches_add_directory(struct watch_tree *tree, struct watch_node *node,
                                   size_t hierarchy)
 {
