@@ -76,9 +76,23 @@ START_TEST(each_process_counts_once)
 }
 END_TEST
 
+START_TEST(an_orphan_is_counted_whole_only_if_read_as_a_zombie)
+{
+    struct fs_io fs_io = {0};
+    struct fs_io_rows rows = {.items = alloc_zeroed(1, sizeof *rows.items), .count = 1};
+    rows.items[0] = (struct fs_io_row){10, 1, 1, {{100}}, .is_zombie = _i == 1};
+    fs_io_advance(&fs_io, &rows);
+    fs_io_advance(&fs_io, &rows);
+    ck_assert_uint_eq(fs_io_total(&fs_io).bytes[BYTES_READ], 100);
+    ck_assert(fs_io.has_lost_some == (_i == 0));
+    fs_io_free(&fs_io);
+}
+END_TEST
+
 SUITE(procfs)
 {
     ADD_TABLE(tests, stat_file, stats);
     tcase_add_test(tests, status_file);
     ADD_TABLE(tests, each_process_counts_once, changes);
+    tcase_add_loop_test(tests, an_orphan_is_counted_whole_only_if_read_as_a_zombie, 0, 2);
 }
