@@ -183,17 +183,6 @@ wrap_agent() {
     AGENT=$tmp/wrapped-agent
 }
 
-# while_agent_stopped CMD...
-while_agent_stopped() {
-    local agent
-    agent=$(agent_pid)
-    on_exit "process_gone $agent || kill -CONT $agent"
-    kill -STOP "$agent"
-    wait_for 10 process_stopped "$agent"
-    "$@"
-    kill -CONT "$agent"
-}
-
 # step_path UID JOB STEP: where the step's figures are, within the hierarchies.
 step_path() {
     local dir

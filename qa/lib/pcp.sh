@@ -141,6 +141,17 @@ agent_pid() {
     pgrep -P "$pmcd_pid" -f -- " -d $AGENT_DOMAIN "
 }
 
+# while_agent_stopped CMD...
+while_agent_stopped() {
+    local agent
+    agent=$(agent_pid)
+    on_exit "process_gone $agent || kill -CONT $agent"
+    kill -STOP "$agent"
+    wait_for 10 process_stopped "$agent"
+    "$@"
+    kill -CONT "$agent"
+}
+
 # A pmcd that has yet to notice the agent's death does nothing on SIGHUP, so this is repeated.
 agent_revived() {
     agent_pid && return
