@@ -20,14 +20,21 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -iquote src -iquote . \
 	-DLINUX_CGROUPS_VERSION='"$(file <VERSION)"'
 SANITIZE = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS = -lpcp_pmda -lpcp -lcgroup -lcap -linih -pthread
+# libcgroup is used if it is installed, unless LIBCGROUP=no.
+LIBCGROUP ?= $(shell pkg-config --exists libcgroup && echo yes || echo no)
+$(if $(filter yes no,$(LIBCGROUP)),,$(error LIBCGROUP must be yes or no))
+LIBCGROUP_SOURCE_yes = src/agent/cgroup/libcgroup.c
+LIBCGROUP_SOURCE_no = src/agent/cgroup/no_libcgroup.c
+LIBS = -lpcp_pmda -lpcp $(if $(filter yes,$(LIBCGROUP)),-lcgroup) -lcap -linih -pthread
 JOBS_LIBS = -lpcp -ljansson -llzma -lz -linih -lm -pthread
 
 # $(call under,FOLDERS,PATTERNS) lists the files that match, at any depth.
 under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path)) $(call under,$(path),$2))
 
 MAINS = src/agent/pmda/main.c src/agent/pmda/generate.c
-SOURCES := $(filter-out $(MAINS) src/agent/sensors/helper/%,$(call under,src/agent src/common,%.c))
+CORE_SOURCES := $(filter-out $(MAINS) src/agent/sensors/helper/% %libcgroup.c,\
+	$(call under,src/agent src/common,%.c))
+SOURCES := $(CORE_SOURCES) $(LIBCGROUP_SOURCE_$(LIBCGROUP))
 JOBS_SOURCES := $(filter-out src/jobs/generate.c,$(call under,src/jobs src/common,%.c))
 UNIT_TESTS = $(wildcard qa/unit/*.c)
 HELPERS = $(patsubst qa/src/%.c,$(BUILD)/qa/%,$(wildcard qa/src/*.c))
@@ -58,6 +65,15 @@ $(BUILD)/sanitized/%.o: %.c VERSION
 
 $(BUILD)/pmdalinux_cgroups: $(call plain,src/agent/pmda/main.c $(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# So that a change of LIBCGROUP has everything linked again.
+$(foreach kind,plain sanitized,$(call $(kind),$(LIBCGROUP_SOURCE_$(LIBCGROUP)))): $(BUILD)/libcgroup-choice
+$(shell mkdir -p $(BUILD) && { grep -qsx $(LIBCGROUP) $(BUILD)/libcgroup-choice || \
+	echo $(LIBCGROUP) >$(BUILD)/libcgroup-choice; })
+
+$(BUILD)/sanitized/pmdalinux_cgroups-no-libcgroup: \
+		$(call sanitized,src/agent/pmda/main.c $(CORE_SOURCES) $(LIBCGROUP_SOURCE_no))
+	$(CC) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(filter-out -lcgroup,$(LIBS))
 
 $(BUILD)/generate: $(call plain,src/agent/pmda/generate.c $(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -91,7 +107,8 @@ $(BUILD)/bench/%: $(call plain,qa/bench/%.c $(SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 test-programs: $(HELPERS) $(PRELOADS) $(BENCHMARKS) $(BUILD)/generate $(BUILD)/generate-fields \
-	$(BUILD)/sanitized/pmdalinux_cgroups $(BUILD)/sanitized/pcp-jobs $(BUILD)/sanitized/unit
+	$(BUILD)/sanitized/pmdalinux_cgroups $(BUILD)/sanitized/pcp-jobs $(BUILD)/sanitized/unit \
+	$(BUILD)/sanitized/pmdalinux_cgroups-no-libcgroup
 
 bench: all test-programs
 	qa/bench/run $(BENCH)

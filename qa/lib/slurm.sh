@@ -45,6 +45,7 @@ END
 
 slurm_cgroup_conf() {
     printf '%s=yes\n' ConstrainCores ConstrainRAMSpace ConstrainSwapSpace ConstrainDevices
+    [[ $QA_RIG == unified ]] || echo CgroupPlugin=cgroup/v1
     [[ $QA_RIG != unified || -d /run/systemd/system ]] || echo IgnoreSystemd=yes
     echo "${SLURM_EXTRA_CGROUP_CONF-}"
 }

@@ -63,11 +63,11 @@ static const struct relation_case {
     const char *right;
     bool expected;
 } relations[] = {
-    {cgroup_list_has, "cpuset,cpu", "cpu", true},
-    {cgroup_list_has, "cpu io\n", "io", true},
-    {cgroup_list_has, "cpuset,cpuacct", "cpu", false},
-    {cgroup_list_has, "cpu", "cpuset", false},
-    {cgroup_list_has, "", "cpu", false},
+    {text_list_has, "cpuset,cpu", "cpu", true},
+    {text_list_has, "cpu io\n", "io", true},
+    {text_list_has, "cpuset,cpuacct", "cpu", false},
+    {text_list_has, "cpu", "cpuset", false},
+    {text_list_has, "", "cpu", false},
     {cgroup_path_within, "/a/b", "/a", true},
     {cgroup_path_within, "/a", "/a", true},
     {cgroup_path_within, "/a", "", true},

@@ -146,3 +146,14 @@ void name_list_free(struct name_list *list)
     free(list->names);
     *list = (struct name_list){0};
 }
+
+bool text_list_has(const char *list, const char *word)
+{
+    while (*list != '\0') {
+        size_t length = strcspn(list, ", \n");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return true;
+        list += list[length] != '\0' ? length + 1 : length;
+    }
+    return false;
+}

@@ -3,6 +3,7 @@
 #define COMMON_TEXT_H
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -42,5 +43,8 @@ void name_list_free(struct name_list *list);
 
 /* FNV-1a. Stored in the id journal, so it must never change. */
 uint64_t text_hash(const char *string);
+
+/* Whether the list, separated by commas or white space, has the word. */
+bool text_list_has(const char *list, const char *word);
 
 #endif

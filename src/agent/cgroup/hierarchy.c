@@ -1,215 +1,16 @@
 #include "agent/cgroup/hierarchy.h"
 
+#include "agent/cgroup/libcgroup.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/log.h"
-#include "common/scan.h"
 #include "common/text.h"
 
-#include <libcgroup.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
-
-enum { MAX_WORDS = 24 };
-
-bool cgroup_list_has(const char *list, const char *word)
-{
-    while (*list != '\0') {
-        size_t length = strcspn(list, ", \n");
-        if (length == strlen(word) && strncmp(list, word, length) == 0)
-            return true;
-        list += list[length] != '\0' ? length + 1 : length;
-    }
-    return false;
-}
-
-bool cgroup_path_within(const char *path, const char *ancestor)
-{
-    return scan_literal(&path, ancestor) && (*path == '\0' || *path == '/');
-}
-
-/* The kernel writes a space in a path as \040. */
-static char *unescape(char *path)
-{
-    char *out = path;
-    for (const char *in = path; *in != '\0'; out++) {
-        if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-            *out = (char)((in[1] - '0') * 64 + (in[2] - '0') * 8 + (in[3] - '0'));
-            in += 4;
-        } else {
-            *out = *in++;
-        }
-    }
-    *out = '\0';
-    return path;
-}
-
-static void replace(char **string, const char *value)
-{
-    free(*string);
-    *string = alloc_string(value);
-}
-
-static void set_controllers(struct cgroup_mount *mount, char *options)
-{
-    static const char known[] = "blkio,cpu,cpuacct,cpuset,debug,devices,dmem,freezer,hugetlb,"
-                                "memory,misc,net_cls,net_prio,perf_event,pids,rdma";
-    struct text list = {0};
-    for (char *rest = options; rest != NULL && !mount->unified;) {
-        const char *option = strsep(&rest, ",");
-        if (cgroup_list_has(known, option) || strncmp(option, "name=", 5) == 0)
-            text_append_format(&list, "%s%s", list.length > 0 ? "," : "", option);
-    }
-    replace(&mount->controllers, text_string(&list));
-    text_free(&list);
-}
-
-static dev_t parse_device(const char *text)
-{
-    uint32_t major = 0;
-    uint32_t minor = 0;
-    if (scan_number32(&text, &major) && scan_literal(&text, ":") && scan_number32(&text, &minor))
-        return makedev(major, minor);
-    return 0;
-}
-
-static void parse_line(char *line, struct cgroup_mounts *mounts)
-{
-    char *words[MAX_WORDS];
-    size_t count = 0;
-    size_t dash = 0;
-    for (char *rest = line; rest != NULL && count < MAX_WORDS; count++) {
-        words[count] = strsep(&rest, " ");
-        if (dash == 0 && count >= 6 && strcmp(words[count], "-") == 0)
-            dash = count;
-    }
-    bool is_mountinfo = dash > 0;
-    if (count < dash + 4)
-        return;
-    const char *type = words[is_mountinfo ? dash + 1 : 2];
-    char *options = words[dash + 3];
-    const char *point = unescape(words[is_mountinfo ? 4 : 1]);
-    bool unified = strcmp(type, "cgroup2") == 0;
-    if ((!unified && strcmp(type, "cgroup") != 0) || point[0] != '/')
-        return;
-
-    struct cgroup_mount *mount = cgroup_mounts_at(mounts, point);
-    const char *subtree = is_mountinfo ? unescape(words[3]) : "/";
-    /* "/.." is a mount made outside our cgroup namespace: it shows more than our root. */
-    bool whole = subtree[0] != '/' || subtree[1] == '\0' || cgroup_path_within(subtree, "/..");
-    replace(&mount->subtree, whole ? "" : subtree);
-    mount->device = is_mountinfo ? parse_device(words[2]) : 0;
-    mount->unified = unified;
-    mount->local_events = cgroup_list_has(options, "memory_localevents");
-    set_controllers(mount, options);
-}
-
-void cgroup_mounts_parse(const char *table, struct cgroup_mounts *mounts)
-{
-    char *copy = alloc_string(table);
-    for (char *rest = copy; rest != NULL;)
-        parse_line(strsep(&rest, "\n"), mounts);
-    free(copy);
-}
-
-struct cgroup_mount *cgroup_mounts_at(struct cgroup_mounts *mounts, const char *point)
-{
-    for (size_t i = 0; i < mounts->count; i++) {
-        if (strcmp(mounts->items[i].point, point) == 0)
-            return &mounts->items[i];
-    }
-    mounts->items =
-        alloc_room(mounts->items, &mounts->capacity, mounts->count + 1, sizeof *mounts->items);
-    struct cgroup_mount *mount = &mounts->items[mounts->count++];
-    *mount = (struct cgroup_mount){
-        .point = alloc_string(point), .subtree = alloc_string(""), .controllers = alloc_string("")};
-    return mount;
-}
-
-void cgroup_mounts_free(struct cgroup_mounts *mounts)
-{
-    for (size_t i = 0; i < mounts->count; i++) {
-        free(mounts->items[i].point);
-        free(mounts->items[i].subtree);
-        free(mounts->items[i].controllers);
-    }
-    free(mounts->items);
-    *mounts = (struct cgroup_mounts){0};
-}
-
-static void add_controller(struct cgroup_mounts *mounts, const struct cgroup_mount_point *found)
-{
-    /* Before 3.0 the library cannot say which version a mount is. */
-    struct statfs filesystem;
-    if (statfs(found->path, &filesystem) != 0 ||
-        (filesystem.f_type != CGROUP_SUPER_MAGIC && filesystem.f_type != CGROUP2_SUPER_MAGIC))
-        return;
-
-    struct cgroup_mount *mount = cgroup_mounts_at(mounts, found->path);
-    mount->preferred = true;
-    mount->unified = filesystem.f_type == CGROUP2_SUPER_MAGIC;
-    if (mount->unified || cgroup_list_has(mount->controllers, found->name))
-        return;
-    char *known = mount->controllers;
-    mount->controllers = alloc_format("%s%s%s", known, known[0] != '\0' ? "," : "", found->name);
-    free(known);
-}
-
-static void ignore_message(void *context, int level, const char *format, va_list arguments)
-{
-    (void)context, (void)level, (void)format, (void)arguments;
-}
-
-static uint64_t fingerprint(const struct cgroup_mounts *mounts)
-{
-    struct text all = {0};
-    for (size_t i = 0; i < mounts->count; i++)
-        text_append_format(&all, "%s %s %ju\n", mounts->items[i].point,
-                           mounts->items[i].controllers, (uintmax_t)mounts->items[i].device);
-    uint64_t hash = text_hash(text_string(&all));
-    text_free(&all);
-    return hash;
-}
-
-/*
- * Has the library read the mount table, but only if a cgroup mount has changed: each time, 3.x
- * loses 4 KiB for a v2 mount without controllers, and other mounts come and go with every job.
- */
-static bool is_initialised_for(const struct cgroup_mounts *mounts)
-{
-    static bool tried;
-    static bool succeeded;
-    static uint64_t known;
-    uint64_t current = fingerprint(mounts);
-    if (!tried || current != known) {
-        /* Its own logger writes to standard output, which is the agent's pipe to pmcd. */
-        cgroup_set_logger(ignore_message, CGROUP_LOG_ERROR, NULL);
-        succeeded = cgroup_init() == 0;
-        tried = true;
-        known = current;
-    }
-    return succeeded;
-}
-
-/* The one use of libcgroup, through calls that are the same from 0.41 to 3. */
-/* Marks the mounts where it finds the live host's controllers, and adds any that are missing. */
-static void libcgroup_find_controllers(struct cgroup_mounts *mounts)
-{
-    /* 0.41 fails on every pure v2 host, which the mount table then describes alone. */
-    if (!is_initialised_for(mounts))
-        return;
-
-    void *cursor = NULL;
-    struct cgroup_mount_point found;
-    for (int status = cgroup_get_controller_begin(&cursor, &found); status == 0;
-         status = cgroup_get_controller_next(&cursor, &found))
-        add_controller(mounts, &found);
-    cgroup_get_controller_end(&cursor);
-}
 
 enum { MAX_TABLE_BYTES = 64 * 1024 * 1024 };
 
@@ -337,7 +138,7 @@ static void index_controllers(struct hierarchies *hierarchies, size_t index)
     for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
         const char *name = hierarchy->unified ? controller_names[i].v2 : controller_names[i].v1;
         hierarchies->with[i] &= ~hierarchy_bit(index);
-        if (name == NULL || cgroup_list_has(hierarchy->controllers, name))
+        if (name == NULL || text_list_has(hierarchy->controllers, name))
             hierarchies->with[i] |= hierarchy_bit(index);
     }
 }

@@ -30,7 +30,7 @@ static bool get_controllers(const struct query *query, pmAtomValue *value)
     qsort(words, count, sizeof *words, compare_words);
     for (size_t i = 0; i < count; i++) {
         if (words[i][0] == '\0' || strchr(words[i], '=') != NULL ||
-            cgroup_list_has(text_string(query->scratch), words[i]))
+            text_list_has(text_string(query->scratch), words[i]))
             continue;
         text_append(query->scratch, query->scratch->length > 0 ? "," : "");
         text_append_printable(query->scratch, words[i]);
@@ -47,7 +47,7 @@ static bool get_schedulers(const struct query *query, pmAtomValue *value)
     for (const struct watch_node *node = root; node != NULL; node = watch_next(node, root)) {
         const struct batch_place *place = &group_of(node)->place;
         if (!batch_is_structural(place) ||
-            cgroup_list_has(text_string(names), place->scheduler->name))
+            text_list_has(text_string(names), place->scheduler->name))
             continue;
         text_append(names, names->length > 0 ? "," : "");
         text_append_printable(names, place->scheduler->name);

@@ -67,7 +67,7 @@ static bool is_admin(struct tracker *tracker, const struct client *client, const
     const char *groups = process_status_value(status, "Groups");
     char *list = alloc_format("%.*s", groups != NULL ? (int)strcspn(groups, "\n") : 0,
                               groups != NULL ? groups : "");
-    bool member = user->is_admin || cgroup_list_has(list, gid) ||
+    bool member = user->is_admin || text_list_has(list, gid) ||
                   ((client->attributes & HAS_GID) != 0 && client->gid == user->admin_gid);
     free(list);
     return member;
@@ -104,7 +104,7 @@ struct viewer access_viewer(struct access *access, struct tracker *tracker, int 
     read_client_status(client, &text, &status);
     /* These store or publish whatever they fetch, whoever runs them. One unseen may be any. */
     bool publishes = client->uid == access->pcp_uid || text.length == 0 ||
-                     cgroup_list_has("pmlogger,pmproxy,pmie,pcp-jobs", status.command);
+                     text_list_has("pmlogger,pmproxy,pmie,pcp-jobs", status.command);
     struct viewer viewer = {
         .known = true,
         .uid = client->uid,

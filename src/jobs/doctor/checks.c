@@ -193,13 +193,7 @@ static int64_t checks_integer(const struct checks *checks, enum check_metric met
 static bool checks_lists(const struct checks *checks, enum check_metric metric, const char *word)
 {
     const char *list = checks_string(checks, metric);
-    while (list != NULL && *list != '\0') {
-        size_t length = strcspn(list, ",");
-        if (length == strlen(word) && strncmp(list, word, length) == 0)
-            return true;
-        list += length + strspn(list + length, ",");
-    }
-    return false;
+    return list != NULL && text_list_has(list, word);
 }
 
 static bool checks_is_unified(const struct checks *checks)
