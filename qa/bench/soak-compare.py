@@ -6,6 +6,7 @@ Prints the figures and each discrepancy. The status is 1 if there is any.
 
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -15,12 +16,13 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Optional
 
 Record = dict[str, Any]
-# What slurmstepd, srun and the shell may add to the CPU time of a task.
-OVERHEAD_NS = 100_000_000
+SLOWDOWN = int(os.environ.get("QA_SLOWDOWN", "1"))
+# What slurmstepd, srun and the shell may add to the CPU time of a task: under emulation, seconds.
+OVERHEAD_NS = 100_000_000 if SLOWDOWN == 1 else 20_000_000_000
 # The kernel dates a cgroup by its coarse clock.
 TICK_S = 0.01
 # The agent notes once a second that it runs, and Slurm's own times are cut to the second.
-SLACK_S = 1.1
+SLACK_S = 1.1 * SLOWDOWN
 
 
 class Unit(NamedTuple):

@@ -7,7 +7,10 @@
 . "$top/qa/lib/slurm.sh"
 # shellcheck source=qa/lib/slurmdbd.sh
 . "$top/qa/lib/slurmdbd.sh"
-enter_rig hybrid "$@"
+# shellcheck source=qa/lib/guest.sh
+. "$top/qa/lib/guest.sh"
+if [[ ${BENCH_GUEST-} ]]; then GUEST_TIMEOUT=10800 GUEST_MEMORY_MIB=4096 enter_guest "$@"; fi
+[[ ${QA_GUEST-} ]] || enter_rig hybrid "$@"
 # shellcheck source=qa/lib/jobs.sh
 . "$top/qa/lib/jobs.sh"
 # shellcheck source=qa/lib/record.sh
@@ -45,7 +48,7 @@ plan_jobs() {
         0 | 1) steps+=' 50:3000:0' ;;
         esac
         echo "$at submit_job ${USERS[RANDOM % 2]} $status$steps"
-        draw pause 1 4000
+        draw pause 1 $((4000 * ${QA_SLOWDOWN:-1}))
         at=$((at + pause))
     done
 }

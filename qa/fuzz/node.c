@@ -113,7 +113,7 @@ static void check_label(const json_t *labels, const char *name, const char *valu
 static void check_labels(struct node *node, const struct instance *instance)
 {
     struct text text = {0};
-    registry_labels(&node->registry, instance, &text);
+    registry_labels(&node->registry, instance, true, &text);
     json_t *labels = json_loads(text.data, JSON_REJECT_DUPLICATES, NULL);
     check_label(labels, "jobid", instance->run->job->id);
     check_label(labels, "user", node->owner.name);

@@ -9,9 +9,12 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 qa_script=$(realpath "$0")
 qa_cleanups=()
 
-# pcp jobs asks sacct and squeue, which must never reach a cluster that the host belongs to.
+# pcp jobs runs Slurm's commands, which must never reach a cluster that the host belongs to.
 NO_SLURM=$top/qa/no-slurm
 export PATH=$NO_SLURM:$PATH
+use_real_slurm_commands() {
+    PATH=${PATH//"$NO_SLURM:"/}
+}
 
 # Tells qa/check that the test cannot run here.
 notrun() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Real Slurm on one node, in the legacy or hybrid rig or in the guest.
+# Real Slurm on one node, in the legacy or hybrid rig or in the guest: the first that is on PATH.
 # Needs common.sh, and rig.sh or guest.sh.
 # shellcheck disable=SC2154  # tmp and full come from common.sh
 
@@ -52,6 +52,8 @@ slurm_cgroup_conf() {
 
 slurm_configure() {
     need_rig
+    use_real_slurm_commands
+    slurm_link_commands
     export SLURM_CONF=/etc/slurm/slurm.conf
     mkdir -p /etc/slurm /run/slurm/{state,spool}
     slurm_conf >"$SLURM_CONF"
@@ -91,13 +93,21 @@ slurm_wait_for() {
     fail "Slurm did not start"
 }
 
+# Hooks and services have a PATH of their own, and must not find another release there.
+slurm_link_commands() {
+    local name path
+    for name in sacct sacctmgr scontrol squeue; do
+        path=$(command -v "$name")
+        [[ $path -ef /usr/bin/$name ]] || ln -sf "$path" /usr/bin
+    done
+}
+
 slurm_start_munge() {
     need_rig
     need_command munged slurmctld slurmd sbatch srun
     if [[ $QA_RIG == unified ]] && ! grep -qw memory "$CGROUP_ROOT/cgroup.controllers"; then
         notrun "Slurm on cgroup v2 needs the memory controller"
     fi
-    PATH=${PATH//"$NO_SLURM:"/}
     slurm_configure
     mkdir -p /run/munge
     (umask 077 && head -c 128 /dev/urandom >/run/munge/key)

@@ -47,6 +47,9 @@ remove_cgroup_tree() {
 step_find_job() {
     if [[ $QA_RIG == unified ]]; then
         step_job_dir=$CGROUP_ROOT/system.slice/slurmstepd.scope/job_$3
+    elif [[ -d $CGROUP_ROOT/freezer/slurm ]]; then
+        # A real Slurm adds the node's name only if it is built for several slurmds on a host.
+        step_job_dir=$CGROUP_ROOT/$1/slurm/uid_$2/job_$3
     else
         step_job_dir=$CGROUP_ROOT/$1/slurm_node01/uid_$2/job_$3
     fi

@@ -177,7 +177,7 @@ static const struct {
     {"[power]\ntimeout = 1min\n", "f:2: timeout: \"1min\" is not a time from 0.1 to 30 seconds\n"},
     {"[power]\nsource = nvml\n",
      "f:2: source: \"nvml\" is not auto, cray, dcmi, acpi, sdr or rapl\n"},
-    {"[power]\ngpu_ids = uuid\n", "f:2: gpu_ids: \"uuid\" is neither index nor minor\n"},
+    {"[power]\ngpu_ids = uuid\n", "f:2: gpu_ids: \"uuid\" is not auto, index or minor\n"},
     {"[power]\nbmc_protocol = 3\n", "f:2: bmc_protocol: \"3\" is neither 2.0 nor 1.5\n"},
     {"[power]\nbmc_privilege = oem\n",
      "f:2: bmc_privilege: \"oem\" is not user, operator or admin\n"},
@@ -218,7 +218,7 @@ START_TEST(power_and_record_keep_their_defaults)
     const struct power_config *power = &config.power;
     const struct record_config *record = &config.record;
     ck_assert(power->interval_ns == SECOND && power->timeout_ns == 5 * SECOND);
-    ck_assert(power->source == POWER_AUTO && power->gpu_ids == GPU_IDS_INDEX);
+    ck_assert(power->source == POWER_AUTO && power->gpu_ids == GPU_IDS_AUTO);
     ck_assert(power->bmc_protocol == BMC_IPMI_2_0 && power->bmc_privilege == BMC_USER);
     ck_assert(power->bmc_host == NULL && power->bmc_user == NULL);
     ck_assert(power->bmc_password_file == NULL && power->nvml_library == NULL);

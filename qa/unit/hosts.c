@@ -26,7 +26,11 @@ static const struct {
     {"r[1-2]n[01-02]-ib", "r1n01-ib r1n02-ib r2n01-ib r2n02-ib"},
     {"n[01-02]:44321", "n01:44321 n02:44321"},
     {"127.0.0.1:[44321-44322]", "127.0.0.1:44321 127.0.0.1:44322"},
-    {"[::1]:[1-2],[fe80::1]", "[::1]:1 [::1]:2 [fe80::1]"},
+    {"[::1]:[1024-1025],[fe80::1]", "[::1]:1024 [::1]:1025 [fe80::1]"},
+    {"node01:4,node02:4", "holds \"node01:4\", which has a count of processes after its colon, as "
+                          "for MPICH, where pmcd's port belongs. Take the counts off with \"cut -d "
+                          ": -f 1\", or write such a port as pcp://HOST:PORT"},
+    {"pcp://node01:443", "pcp://node01:443"},
     {" a, b\tc\nn[1, 3],", "a b c n1 n3"},
     {"n[1-3],n2,N3,n[3-4]", "n1 n2 n3 n4"},
     {"unix:/a,unix:/A,unix:/a", "unix:/a unix:/A"},

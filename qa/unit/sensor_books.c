@@ -37,10 +37,37 @@ static struct helper_settings settings;
 static struct sensor_counters counters;
 static const struct node_power *const node = &counters.readings.node;
 
+static const struct {
+    int64_t interval_ms, bmc_interval_ms;
+    const char *bmc_host;
+    int64_t expected_ms;
+} bmc_intervals[] = {{1000, 0, NULL, 10000},
+                     {7000, 0, NULL, 28000},
+                     {1000, 2000, NULL, 2000},
+                     {1000, 0, "bmc", 1000}};
+
+START_TEST(the_bmc_in_the_node_is_asked_less_often)
+{
+    struct config own;
+    struct helper_settings chosen;
+    config_set_defaults(&own);
+    own.power.interval_ns = bmc_intervals[_i].interval_ms * MILLISECOND;
+    own.power.bmc_interval_ns = bmc_intervals[_i].bmc_interval_ms * MILLISECOND;
+    if (bmc_intervals[_i].bmc_host != NULL)
+        own.power.bmc_host = alloc_string(bmc_intervals[_i].bmc_host);
+    sensors_helper_settings(&own, 0, 0, &chosen);
+    ck_assert_int_eq(chosen.interval_ns[POWER_DCMI], bmc_intervals[_i].expected_ms * MILLISECOND);
+    ck_assert_int_eq(chosen.interval_ns[POWER_SDR], chosen.interval_ns[POWER_DCMI]);
+    ck_assert_int_eq(chosen.interval_ns[POWER_RAPL], own.power.interval_ns);
+    config_free(&own);
+}
+END_TEST
+
 static void set_baseline(void)
 {
     config_set_defaults(&config);
     config.power.enabled[POWER_CRAY] = config.power.enabled[POWER_ACPI] = false;
+    config.power.bmc_interval_ns = SECOND;
     sensors_helper_settings(&config, 0, 0, &settings);
     sensor_counters_init(&counters, &config.power, &settings, 0);
 }
@@ -208,6 +235,7 @@ SUITE(sensor_books)
     tcase_add_test(tests, a_gauge_is_integrated_only_over_measured_time);
     tcase_add_test(tests, a_slow_bmc_is_waited_for_but_not_for_ever);
     tcase_add_loop_test(tests, changing_sources_never_counts_twice, 0, 3);
+    ADD_TABLE(tests, the_bmc_in_the_node_is_asked_less_often, bmc_intervals);
     tcase_add_test(tests, an_interval_that_another_source_has_counted_is_left_out);
     tcase_add_test(tests, busy_time_that_comes_in_lumps_is_spread_and_not_lost);
     tcase_add_test(tests, a_card_that_has_gone_gives_up_its_numbers);

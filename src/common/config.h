@@ -2,6 +2,7 @@
 #ifndef COMMON_CONFIG_H
 #define COMMON_CONFIG_H
 
+#include "common/clock.h"
 #include "common/text.h"
 
 #include <stdbool.h>
@@ -17,6 +18,8 @@ struct layout {
     char *pattern;
 };
 
+enum privacy { PRIVACY_AUTO, PRIVACY_ON, PRIVACY_OFF };
+
 /* Each string is null unless it is set. Folders have no final slash. */
 struct record_config {
     int64_t interval_ns;
@@ -30,6 +33,7 @@ struct record_config {
     int64_t sweep_ns;
     mode_t dir_mode;
     mode_t file_mode;
+    enum privacy privacy; /* from [agent], since it holds for the metrics too */
 };
 
 /* Those up to RAPL can stand for the node, and the first is the best. */
@@ -45,9 +49,12 @@ enum power_source {
 };
 extern const char *const power_source_names[POWER_SOURCE_COUNT];
 
-enum gpu_ids { GPU_IDS_INDEX, GPU_IDS_MINOR };
+enum gpu_ids { GPU_IDS_INDEX, GPU_IDS_MINOR, GPU_IDS_AUTO };
 enum bmc_protocol { BMC_IPMI_2_0, BMC_IPMI_1_5 };
 enum bmc_privilege { BMC_USER, BMC_OPERATOR, BMC_ADMIN };
+
+/* A BMC ends a session that has been idle for a minute. */
+#define MAX_BMC_INTERVAL_NS (30 * SECOND)
 
 /* Each string is null unless it is set. */
 struct power_config {
@@ -57,7 +64,7 @@ struct power_config {
     enum power_source source;
     char *sdr_total;
     bool includes_gpus;
-    int64_t bmc_interval_ns; /* 0 to follow interval_ns */
+    int64_t bmc_interval_ns; /* 0 unless it is set */
     char *bmc_host;
     char *bmc_user;
     char *bmc_password_file;
@@ -84,6 +91,8 @@ struct config {
  * "FILE:LINE: cause" to `problems`. Returns how many it added.
  */
 size_t config_load(const char *path, bool must_exist, struct config *config, struct text *problems);
+/* For a spool that the file does not name. */
+void config_default_spool(struct config *config, const char *pcp_log_dir);
 void config_free(struct config *config);
 
 #endif

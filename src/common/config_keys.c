@@ -104,10 +104,9 @@ static const char *set_sensor_interval(void *setting, const char *value)
                : "is not a time from 0.1 to 10 seconds";
 }
 
-/* A BMC ends a session that has been idle for a minute. */
 static const char *set_sensor_wait(void *setting, const char *value)
 {
-    return set_time_within(setting, value, 100 * MILLISECOND, 30 * SECOND)
+    return set_time_within(setting, value, 100 * MILLISECOND, MAX_BMC_INTERVAL_NS)
                ? NULL
                : "is not a time from 0.1 to 30 seconds";
 }
@@ -145,8 +144,19 @@ static const char *set_source(void *setting, const char *value)
 
 static const char *set_gpu_ids(void *setting, const char *value)
 {
-    static const char *const words[] = {"index", "minor"};
-    return set_word(setting, value, words, COUNT_OF(words)) ? NULL : "is neither index nor minor";
+    static const char *const words[] = {"index", "minor", "auto"};
+    return set_word(setting, value, words, COUNT_OF(words)) ? NULL : "is not auto, index or minor";
+}
+
+static const char *set_privacy(void *setting, const char *value)
+{
+    /* Whoever sets this may mean to keep others out, so a wrong value does. */
+    bool is_on = true;
+    bool is_auto = strcasecmp(value, "auto") == 0;
+    bool is_valid = is_auto || set_switch(&is_on, value) == NULL;
+    enum privacy chosen = is_on ? PRIVACY_ON : PRIVACY_OFF;
+    *(enum privacy *)setting = is_auto ? PRIVACY_AUTO : chosen;
+    return is_valid ? NULL : "is not auto, on or off";
 }
 
 static const char *set_protocol(void *setting, const char *value)
@@ -264,6 +274,7 @@ const struct config_key config_keys[] = {
     {"agent", "linger", AT(linger_ns), set_time},
     {"agent", "percpu", AT(percpu), set_switch},
     {"agent", "admin_group", AT(admin_group), set_name},
+    {"agent", "private", AT(record.privacy), set_privacy},
     {"power", "interval", AT(power.interval_ns), set_sensor_interval},
     {"power", "timeout", AT(power.timeout_ns), set_sensor_wait},
     {"power", "cray", AT(power.enabled[POWER_CRAY]), set_switch},
@@ -307,7 +318,8 @@ void config_set_defaults(struct config *config)
         .power = {.interval_ns = SECOND,
                   .timeout_ns = 5 * SECOND,
                   .source = POWER_AUTO,
-                  .includes_gpus = true},
+                  .includes_gpus = true,
+                  .gpu_ids = GPU_IDS_AUTO},
         .record = {.interval_ns = 10 * SECOND,
                    .keep_local_ns = 7 * DAY,
                    .keep_archives_ns = KEEP_FOR_EVER,
@@ -317,6 +329,12 @@ void config_set_defaults(struct config *config)
     };
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++)
         config->power.enabled[i] = true;
+}
+
+void config_default_spool(struct config *config, const char *pcp_log_dir)
+{
+    if (config->record.spool == NULL)
+        config->record.spool = alloc_format("%s/linux_cgroups", pcp_log_dir);
 }
 
 void config_free(struct config *config)

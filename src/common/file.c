@@ -22,7 +22,13 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct text *
     int fd = openat(directory_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return -errno;
+    int status = file_read_all(fd, limit, content);
+    close(fd);
+    return status;
+}
 
+int file_read_all(int fd, size_t limit, struct text *content)
+{
     int status = 0;
     while (content->length < limit) {
         char block[8192];
@@ -34,7 +40,6 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct text *
             break;
         text_append_bytes(content, block, (size_t)length);
     }
-    close(fd);
     return status;
 }
 

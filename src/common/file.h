@@ -10,6 +10,8 @@
 /* Replaces `content` with the first `limit` bytes at most. A FIFO reads as empty. */
 int file_read(const char *path, size_t limit, struct text *content);
 int file_read_at(int directory_fd, const char *path, size_t limit, struct text *content);
+/* Appends what is left of an open file, until `content` holds `limit` bytes. */
+int file_read_all(int fd, size_t limit, struct text *content);
 int file_write_all(int fd, const struct text *content);
 
 /* A descriptor that turns readable when the process exits. Needs Linux 5.3. */

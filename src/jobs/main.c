@@ -6,9 +6,9 @@
 
 #include <locale.h>
 
-static const struct command *const commands[] = {&top_command,   &record_command, &import_command,
-                                                 &list_command,  &report_command, &usage_command,
-                                                 &doctor_command};
+static const struct command *const commands[] = {&top_command,    &record_command, &import_command,
+                                                 &list_command,   &report_command, &usage_command,
+                                                 &doctor_command, &serve_command};
 
 static void print_usage(FILE *stream)
 {

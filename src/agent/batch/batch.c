@@ -144,6 +144,17 @@ struct batch_place site_classify(const struct site_layouts *site, const struct b
     return found ? place : built_in;
 }
 
+const char *site_layout_of_job(const struct site_layouts *site, const char *path)
+{
+    for (size_t i = 0; i < site->config->layout_count; i++) {
+        struct batch_id id;
+        struct match match = {.id = &id};
+        if (match_path(site->config->layouts[i].pattern, path, &match) && match.has_id)
+            return site->schedulers[i].name;
+    }
+    return NULL;
+}
+
 const struct scheduler *site_find_scheduler(const struct site_layouts *site, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(schedulers); i++) {

@@ -91,6 +91,9 @@ void site_layouts_init(struct site_layouts *site, const struct config *config);
 /* Null if no scheduler or layout has that name. */
 const struct scheduler *site_find_scheduler(const struct site_layouts *site, const char *name);
 
+/* The name of the first layout for which the path is a job's or a step's, or null. */
+const char *site_layout_of_job(const struct site_layouts *site, const char *path);
+
 /* As batch_classify, and then the patterns for what no known scheduler claims. */
 struct batch_place site_classify(const struct site_layouts *site, const struct batch_place *parent,
                                  const char *parent_path, const char *name, bool by_root,

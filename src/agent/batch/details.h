@@ -18,6 +18,7 @@ enum detail {
     DETAIL_HET,
     DETAIL_MEMORY_PER,
     DETAIL_CPU_OPTION,
+    DETAIL_SLURM_CONF,
     DETAIL_GPU_IDS,      /* a list of GPUs, as below: the job's, on the node where this was said */
     DETAIL_STEP_GPU_IDS, /* the step's */
     DETAIL_TEXT_COUNT,

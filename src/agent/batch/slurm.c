@@ -152,8 +152,10 @@ static void slurm_details_from_task(const struct environment *environment, struc
     find_het(environment, details);
     find_memory_form(environment, details);
     find_cpu_option(environment, details);
-    if (details->known != 0)
-        find_attempt(environment, details);
+    if (details->known == 0)
+        return;
+    find_attempt(environment, details);
+    details_copy_variable(details, DETAIL_SLURM_CONF, environment, "SLURM_CONF");
 }
 
 /* "72(x2),36" has a count for each of the job's nodes, in the order of its node list. */
@@ -224,6 +226,7 @@ static void slurm_details_from_hook(const struct environment *environment, struc
     copy_common_variables(environment, details);
     count_nodes(environment, "SLURM_NODELIST", details);
     copy_number(environment, "SLURM_JOB_UID", DETAIL_UID, details);
+    details_copy_variable(details, DETAIL_SLURM_CONF, environment, "SLURM_CONF");
     find_deadline(environment, details);
     find_het_in_hook(environment, details);
     find_derived_exit(environment, details);

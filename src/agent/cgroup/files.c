@@ -265,7 +265,7 @@ const struct cgroup_file cgroup_files[] = {
        KEY("total_rss", ANON, PLAIN), KEY("total_shmem", SHMEM, PLAIN),
        KEY("total_mapped_file", MAPPED, PLAIN), KEY("total_pgfault", FAULTS, PLAIN),
        KEY("total_pgmajfault", MAJOR_FAULTS, PLAIN), KEY("total_active_file", ACTIVE_FILE, PLAIN),
-       KEY("total_pgpgout", UNCHARGES, PLAIN)),
+       KEY("total_inactive_file", INACTIVE_FILE, PLAIN), KEY("total_pgpgout", UNCHARGES, PLAIN)),
     V1("cpu.stat", CPU, keyed, KEY("nr_throttled", THROTTLED_COUNT, PLAIN),
        KEY("throttled_time", THROTTLED_TIME, PLAIN)),
     V1("cpu.cfs_quota_us", CPU, numbers, ONLY(QUOTA_US, LIMIT)),
@@ -336,7 +336,11 @@ static const struct derivation {
     enum field right;
     bool v1_only;
     bool right_optional;
+    bool if_absent; /* the file may have the result itself */
 } derivations[] = {
+    /* Old kernels have no shmem key on v1. Shared memory is in the cache, but on neither list. */
+    {sum, FIELD_FILE_LISTS, FIELD_ACTIVE_FILE, FIELD_INACTIVE_FILE, true, false},
+    {difference, FIELD_SHMEM, FIELD_FILE, FIELD_FILE_LISTS, true, false, .if_absent = true},
     {difference, FIELD_CACHE, FIELD_FILE, FIELD_SHMEM, false, false},
     {sum, FIELD_NEEDED, FIELD_ANON, FIELD_SHMEM, false, false},
     /* memory.stat has this key from Linux 6.13, and only if huge pages are charged. */
@@ -351,8 +355,9 @@ static const struct derivation {
 
 field_set fields_with_operands(field_set wanted, bool memory_is_v1)
 {
-    for (size_t i = 0; i < COUNT_OF(derivations); i++) {
-        const struct derivation *rule = &derivations[i];
+    /* Backwards, since an operand may be the result of an earlier rule. */
+    for (size_t i = COUNT_OF(derivations); i > 0; i--) {
+        const struct derivation *rule = &derivations[i - 1];
         if ((wanted & FIELD_BIT(rule->result)) != 0 && (memory_is_v1 || !rule->v1_only))
             wanted |= FIELD_BIT(rule->left) | FIELD_BIT(rule->right);
     }
@@ -366,7 +371,8 @@ void fields_derive(field_set wanted, struct sample *sample)
         field_set result = FIELD_BIT(rule->result);
         field_set left = FIELD_BIT(rule->left);
         field_set right = FIELD_BIT(rule->right);
-        if ((wanted & result) == 0 || (wanted & left) == 0)
+        if ((wanted & result) == 0 || (wanted & left) == 0 ||
+            (rule->if_absent && ((sample->found | sample->failed) & result) != 0))
             continue;
 
         bool has_right = (sample->found & right) != 0;

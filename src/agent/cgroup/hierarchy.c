@@ -179,6 +179,7 @@ hierarchy_set hierarchies_update(struct hierarchies *hierarchies, const char *ro
     hierarchy_set before = hierarchies->mounted;
     hierarchy_set moved = 0;
     hierarchies->mounted = 0;
+    hierarchies->proc_hides_pids = mounts.proc_hides_pids;
     for (size_t i = 0; i < mounts.count; i++) {
         struct hierarchy found;
         if (describe_mount(&mounts.items[i], root, &found))

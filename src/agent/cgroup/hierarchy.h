@@ -61,6 +61,7 @@ struct hierarchies {
     hierarchy_set mounted;
     hierarchy_set unified;
     hierarchy_set with[CONTROLLER_COUNT];
+    bool proc_hides_pids; /* from the same mount table */
 };
 
 static inline hierarchy_set hierarchies_v1_with(const struct hierarchies *hierarchies,

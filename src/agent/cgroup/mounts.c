@@ -76,6 +76,8 @@ static void parse_line(char *line, struct cgroup_mounts *mounts)
     const char *type = words[is_mountinfo ? dash + 1 : 2];
     char *options = words[dash + 3];
     const char *point = unescape(words[is_mountinfo ? 4 : 1]);
+    if (strcmp(type, "proc") == 0 && strcmp(point, "/proc") == 0)
+        mounts->proc_hides_pids = strstr(options, "hidepid=") != NULL;
     bool unified = strcmp(type, "cgroup2") == 0;
     if ((!unified && strcmp(type, "cgroup") != 0) || point[0] != '/')
         return;

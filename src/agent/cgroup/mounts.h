@@ -20,6 +20,7 @@ struct cgroup_mounts {
     struct cgroup_mount *items;
     size_t count;
     size_t capacity;
+    bool proc_hides_pids; /* /proc is mounted with hidepid */
 };
 
 /* Takes the format of mountinfo or of mounts. A later mount hides an earlier one at its point. */

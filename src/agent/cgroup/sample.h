@@ -63,6 +63,8 @@ enum field {
     FIELD_FAULTS,
     FIELD_FILE,
     FIELD_ACTIVE_FILE,
+    FIELD_INACTIVE_FILE,
+    FIELD_FILE_LISTS, /* those two together */
     FIELD_HUGETLB,
     FIELD_SWAP_CACHED, /* on v2, in both the usage and the swap */
     FIELD_RECLAIMABLE_SLAB,

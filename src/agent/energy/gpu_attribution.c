@@ -254,7 +254,7 @@ static struct gpu_evidence gather_evidence(const struct gpu_sample *sample,
         by_hook ? job->details.from_hook.texts[DETAIL_GPU_IDS] : job->energy.environment_gpus.data;
     if (list != NULL)
         candidate->slices = gpu_slices_listed(list, sample->tracker->readings, sample->position,
-                                              sample->tracker->config->power.gpu_ids);
+                                              site_policy_gpu_ids(sample->tracker));
     if (job->energy.gpu_count > 0)
         candidate->job_gpu = job_gpu_find(&job->energy, job_gpu_key(sample->gpu->uuid));
     return (struct gpu_evidence){

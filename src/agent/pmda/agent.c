@@ -64,17 +64,25 @@ static uint32_t find_serial(pmInDom indom)
     return is_used && registry.indoms[serial].id == indom ? serial : SERIAL_NONE;
 }
 
+/* Finding out who a client is costs a read, which most requests can do without. */
+static void identify_client(const pmdaExt *pmda, bool asks_for_processes)
+{
+    bool is_private = site_policy_is_private(&tracker);
+    struct viewer viewer = asks_for_processes || is_private
+                               ? access_viewer(&clients, &tracker, pmda->e_context)
+                               : (struct viewer){0};
+    fetcher.refresh.viewer = viewer;
+    fetcher.refresh.hides_others = is_private && !viewer.sees_all && !viewer.is_recorder;
+}
+
 static int on_fetch(int count, pmID *pmids, pmdaResult **result, pmdaExt *pmda)
 {
     if (!start_up.ready)
         return reply_not_ready();
-    fetcher.refresh.viewer = (struct viewer){0};
-    for (int i = 0; i < count; i++) {
-        if (pmID_cluster(pmids[i]) == CLUSTER_PROC) {
-            fetcher.refresh.viewer = access_viewer(&clients, &tracker, pmda->e_context);
-            break;
-        }
-    }
+    bool asks_for_processes = false;
+    for (int i = 0; i < count; i++)
+        asks_for_processes |= pmID_cluster(pmids[i]) == CLUSTER_PROC;
+    identify_client(pmda, asks_for_processes);
     *result = fetch_values(&fetcher, (size_t)count, pmids, pmda->e_prof);
     return 0;
 }
@@ -170,29 +178,30 @@ static int on_instance(pmInDom indom, int id, char *name, pmInResult **answer, p
     if (serial == SERIAL_NONE)
         return PM_ERR_INDOM;
     bool all = name == NULL && id == (int)PM_IN_NULL;
-    if (serial == SERIAL_PROCESS)
-        fetcher.refresh.viewer = access_viewer(&clients, &tracker, pmda->e_context);
+    identify_client(pmda, serial == SERIAL_PROCESS);
     if (all || serial >= SERIAL_MOUNT || find_instance(serial, id, name) == NULL)
         refresh_indom(serial, 0);
     journal_flush(&registry.journal);
 
     struct instance *one = all ? NULL : find_instance(serial, id, name);
-    if (!all && one == NULL)
+    if (!all && (one == NULL || !refresh_shows(&fetcher.refresh, one)))
         return PM_ERR_INST;
     struct instances list =
         all ? registry.indoms[serial].instances : (struct instances){&one, 1, 1};
     pmInResult *result = alloc_zeroed(1, sizeof *result);
     result->indom = indom;
-    result->numinst = (int)list.count;
     if (all || name != NULL)
         result->instlist = alloc_zeroed(list.count, sizeof(int));
     if (name == NULL)
         result->namelist = alloc_zeroed(list.count, sizeof(char *));
     for (size_t i = 0; i < list.count; i++) {
+        if (!refresh_shows(&fetcher.refresh, list.items[i]))
+            continue;
         if (result->instlist != NULL)
-            result->instlist[i] = list.items[i]->id;
+            result->instlist[result->numinst] = list.items[i]->id;
         if (result->namelist != NULL)
-            result->namelist[i] = alloc_string(list.items[i]->name);
+            result->namelist[result->numinst] = alloc_string(list.items[i]->name);
+        result->numinst++;
     }
     *answer = result;
     return 0;
@@ -201,7 +210,7 @@ static int on_instance(pmInDom indom, int id, char *name, pmInResult **answer, p
 static void label_instance(const struct instance *instance, pmLabelSet *set)
 {
     struct text json = {0};
-    registry_labels(&registry, instance, &json);
+    registry_labels(&registry, instance, refresh_shows_identity(&fetcher.refresh, instance), &json);
     pmLabelSet *parsed = NULL;
     if (json.length > 0 && pmdaAddLabels(&parsed, "%s", json.data) > 0) {
         *set = *parsed;
@@ -227,6 +236,7 @@ static int on_label(int ident, int type, pmLabelSet **sets, pmdaExt *pmda)
         return 0;
 
     /* pmlogger asks for an instance's labels only once, so they must be right now. */
+    identify_client(pmda, false);
     refresh_indom(serial, NEEDS_OWNER);
     const struct instances *instances = &registry.indoms[serial].instances;
     if (instances->count > 0)

@@ -70,6 +70,25 @@ static bool get_capabilities(const struct query *query, pmAtomValue *value)
     return value_string(value, text_string(query->scratch));
 }
 
+static void add_if_denied(struct text *list, bool is_denied, const char *name)
+{
+    if (is_denied)
+        text_append_format(list, "%s%s", list->length > 0 ? "," : "", name);
+}
+
+static bool get_denied(const struct query *query, pmAtomValue *value)
+{
+    const struct tracker *tracker = query->tracker;
+    add_if_denied(query->scratch, tracker->tree.is_denied, "watch");
+    add_if_denied(query->scratch, privileges_priority_is_denied(), "priority");
+    add_if_denied(query->scratch, tracker->perf_denied, "perf");
+    add_if_denied(query->scratch, tracker->policy.files.is_denied, "slurm.conf");
+    for (size_t i = 0; i < POWER_SOURCE_COUNT; i++)
+        add_if_denied(query->scratch, tracker->readings->sources[i].is_denied,
+                      power_source_names[i]);
+    return value_string(value, text_string(query->scratch));
+}
+
 static bool get_problems(const struct query *query, pmAtomValue *value)
 {
     text_append(query->scratch, text_string(&query->tracker->config->problems));
@@ -98,7 +117,7 @@ static bool get_linger(const struct query *query, pmAtomValue *value)
 static bool get_gpu_ids(const struct query *query, pmAtomValue *value)
 {
     return value_string(value,
-                        query->tracker->config->power.gpu_ids == GPU_IDS_MINOR ? "minor" : "index");
+                        site_policy_gpu_ids(query->tracker) == GPU_IDS_MINOR ? "minor" : "index");
 }
 
 static bool get_outages(const struct query *query, pmAtomValue *value)
@@ -164,6 +183,9 @@ const struct metric agent_metrics[] = {
     {"errors.gpu_ids", 35, STATS(GPUS_UNALLOCATED),
      .summary = "Times that a job used a GPU which its allocation does not name",
      .help = "Either [power] gpu_ids is wrong, or the scheduler does not confine devices."},
+    {"errors.layouts", 36, STATS(LAYOUT_ERRORS),
+     .summary = "Cgroups that match a pattern of [layouts], but lie in a tree that is not root's",
+     .help = "They are no jobs, since a user could forge them."},
 
     {"limits.depth", 40, STATS(LIMIT_DEPTH), .summary = "Cgroups left out for lying too deep",
      .help = "What they use is still counted in their ancestors."},
@@ -185,12 +207,20 @@ const struct metric agent_metrics[] = {
      .summary = "Instances left without values to answer a fetch in time"},
     {"limits.fetch_time_jobs", 48, STATS(LIMIT_FETCH_TIME_RUNS),
      .summary = "Those of limits.fetch_time that were jobs or steps"},
+    {"limits.percpu", 49, STATS(LIMIT_PERCPU),
+     .summary = "Times that a job or step got no per-CPU counters, because too many were in use",
+     .help = "There are 16 for each CPU, and at least 1,024. Those that may run on every CPU get\n"
+             "half of them at most."},
     {"user", 50, &kind_identity, get_user, .summary = "The user that the agent runs as"},
     {"capabilities.held", 51, &kind_identity, get_capabilities, 1,
      .summary = "The capabilities that it has kept, separated by commas"},
     {"capabilities.missing", 52, &kind_identity, get_capabilities, 0,
      .summary = "The capabilities that it needs on this node and was not given",
      .help = "It serves all that it can without them."},
+    {"denied", 53, &kind_text, get_denied,
+     .summary = "What the system has refused the agent, separated by commas",
+     .help = "watch, priority, perf, slurm.conf, or a kind of sensor. The usual cause is SELinux.\n"
+             "None of them is tried again until the agent restarts."},
     {"config.problems", 60, &kind_identity, get_problems,
      .summary = "What is wrong in the configuration file, one FILE:LINE: cause to a line"},
     {"config.root", 61, &kind_identity, get_root, .summary = "[agent] root, as it is in force"},
@@ -198,6 +228,7 @@ const struct metric agent_metrics[] = {
     {"config.linger", 63, &kind_seconds, get_linger,
      .summary = "How long an ended job or step stays listed: [agent] linger"},
     {"config.gpu_ids", 64, &kind_identity, get_gpu_ids,
-     .summary = "[power] gpu_ids: index or minor"},
+     .summary = "What the scheduler's GPU numbers are taken for: index or minor",
+     .help = "From [power] gpu_ids, or else from Slurm's gres.conf."},
     {0},
 };

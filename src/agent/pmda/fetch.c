@@ -41,6 +41,26 @@ void refresh_want(struct refresh *refresh, uint32_t serial, field_set needs)
     refresh->needs[serial] |= needs;
 }
 
+/* The names of cgroups hold uids and programs. */
+bool refresh_shows(const struct refresh *refresh, const struct instance *instance)
+{
+    if (!refresh->hides_others)
+        return true;
+    if (instance->serial == SERIAL_USER)
+        return refresh->viewer.known && (uid_t)instance->id == refresh->viewer.uid;
+    return instance->serial >= SERIAL_MOUNT || instance->serial % FAMILY_COUNT != FAMILY_GROUP ||
+           strcmp(instance_holder(instance)->name, "/") == 0;
+}
+
+bool refresh_shows_identity(const struct refresh *refresh, const struct instance *instance)
+{
+    if (!refresh->hides_others)
+        return true;
+    struct run *run = instance_run(instance);
+    const struct user *owner = run != NULL ? state_owner(refresh->registry->tracker, run) : NULL;
+    return owner != NULL && refresh->viewer.known && owner->uid == refresh->viewer.uid;
+}
+
 static void choose(const struct indom *indom, const pmInDomProfile *profile,
                    struct instances *chosen)
 {
@@ -91,9 +111,8 @@ static void plan_reads(struct refresh *refresh, uint32_t serial, const pmProfile
         choose(&indoms[serial], &own, chosen);
 
     for (size_t i = 0; i < chosen->count; i++) {
-        struct instance *parent =
-            chosen->items[i]->parent != NULL ? chosen->items[i]->parent : chosen->items[i];
-        plan_read(refresh, parent, refresh->needs[serial]);
+        if (refresh_shows(refresh, chosen->items[i]))
+            plan_read(refresh, instance_holder(chosen->items[i]), refresh->needs[serial]);
     }
 }
 
@@ -298,7 +317,7 @@ void refresh_run(struct refresh *refresh, const pmProfile *profile)
 /* False for an instance that has gone, or that there was no time for. */
 static bool refresh_has_values(const struct refresh *refresh, const struct instance *instance)
 {
-    const struct instance *parent = instance->parent != NULL ? instance->parent : instance;
+    const struct instance *parent = instance_holder(instance);
     return instance->serial >= SERIAL_MOUNT ||
            (!instance->gone && parent->request == refresh->request && parent->was_read);
 }
@@ -382,7 +401,9 @@ static pmValueSet *value_set(struct fetcher *fetcher, pmID pmid, int64_t now_ns)
     if (metric != NULL && chosen == NULL)
         add_value(fetcher, metric, NULL, set);
     for (size_t i = 0; chosen != NULL && i < chosen->count; i++) {
-        if (refresh_has_values(&fetcher->refresh, chosen->items[i])) {
+        if (refresh_has_values(&fetcher->refresh, chosen->items[i]) &&
+            refresh_shows(&fetcher->refresh, chosen->items[i]) &&
+            (!metric->is_private || refresh_shows_identity(&fetcher->refresh, chosen->items[i]))) {
             chosen->items[i]->fetched_ns = now_ns;
             add_value(fetcher, metric, chosen->items[i], set);
         }
@@ -400,7 +421,10 @@ pmdaResult *fetch_values(struct fetcher *fetcher, size_t count, const pmID *pmid
         uint32_t serial =
             metric != NULL ? metric_serial(pmID_cluster(pmids[i]), metric) : SERIAL_NONE;
         if (serial != SERIAL_NONE)
-            refresh_want(&fetcher->refresh, serial, metric->needs);
+            refresh_want(
+                &fetcher->refresh, serial,
+                metric->needs |
+                    (metric->is_private && fetcher->refresh.hides_others ? NEEDS_OWNER : 0));
         else if (metric != NULL)
             fetcher->refresh.totals_needs |= metric->needs;
     }

@@ -11,6 +11,7 @@ struct refresh {
     struct registry *registry;
     struct processes processes;
     struct viewer viewer; /* set it before asking for processes */
+    bool hides_others;    /* jobs are private, and the viewer may know only its own */
     bool is_fetch;
     uint64_t request;
     field_set needs[SERIAL_COUNT];
@@ -20,6 +21,11 @@ struct refresh {
     struct instances to_read;
     struct instances to_save;
 };
+
+/* Whether the viewer may know of the instance. */
+bool refresh_shows(const struct refresh *refresh, const struct instance *instance);
+/* Whether it may know whose the job, step or group is, and what it is called. */
+bool refresh_shows_identity(const struct refresh *refresh, const struct instance *instance);
 
 /* Name the domains and their needs with refresh_want, then call refresh_run. */
 void refresh_begin(struct refresh *refresh, bool is_fetch);

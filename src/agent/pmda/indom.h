@@ -105,10 +105,16 @@ struct instance {
     bool was_read;
 };
 
-/* The job or step that it is, or that it is a CPU, device or GPU of. Null if there is none. */
+/* The instance itself, or the one that it is a CPU, device or GPU of. */
+static inline struct instance *instance_holder(const struct instance *instance)
+{
+    return instance->parent != NULL ? instance->parent : (struct instance *)instance;
+}
+
+/* Null unless it is, or is part of, a job or a step. */
 static inline struct run *instance_run(const struct instance *instance)
 {
-    return (instance->parent != NULL ? instance->parent : instance)->run;
+    return instance_holder(instance)->run;
 }
 
 struct indom {

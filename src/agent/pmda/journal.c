@@ -20,6 +20,9 @@ enum { MAX_FILE_BYTES = 256 * 1024 * 1024, SLACK_BYTES = 256 * 1024 };
 /* Nothing is synced, as that could stall pmcd. A power cut may so undo the latest rewrites. */
 enum { REBOOT_MARGIN = 1 << 18 };
 
+/* It holds the names and accounts of jobs, which may be private. */
+enum { JOURNAL_MODE = 0600 };
+
 void journal_init(struct journal *journal, const char *folder, const char *spare_folder, int domain,
                   const char *boot_id)
 {
@@ -38,7 +41,7 @@ void journal_chown(struct journal *journal, uid_t uid, gid_t gid)
 {
     for (size_t i = 0; i < JOURNAL_COPIES; i++) {
         struct journal_copy *copy = &journal->copies[i];
-        int fd = open(copy->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        int fd = open(copy->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, JOURNAL_MODE);
         copy->is_new = fd >= 0;
         if (fd < 0)
             fd = open(copy->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -199,7 +202,7 @@ static bool replace_copy(struct journal_copy *copy, const struct text *content)
     /* O_EXCL follows no link that the folder's owner, who is not root, may have left. */
     char *draft = alloc_format("%s.new", copy->path);
     unlink(draft);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0644);
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, JOURNAL_MODE);
     /*
      * In a folder that is not ours we can only write in place, with the other copy as a safeguard.
      */
@@ -207,6 +210,8 @@ static bool replace_copy(struct journal_copy *copy, const struct text *content)
     if (in_place)
         fd = open(copy->path, O_WRONLY | O_TRUNC | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     int status = fd >= 0 ? file_write_all(fd, content) : -errno;
+    if (status == 0 && in_place)
+        fchmod(fd, JOURNAL_MODE);
     if (status == 0 && !in_place && rename(draft, copy->path) != 0)
         status = -errno;
     close_copy(copy);

@@ -1,5 +1,6 @@
 /* pmdalinux_cgroups: options, and the loop that serves pmcd and the tracker. */
 #include "agent/pmda/agent.h"
+#include "agent/pmda/privileges.h"
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -7,12 +8,8 @@
 #include "domain.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <malloc.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 static pmLongOptions long_options[] = {
     PMDA_OPTIONS_HEADER("Options"),
@@ -74,6 +71,7 @@ static size_t load_config(const struct arguments *arguments, struct config *conf
               : alloc_format("%s/linux_cgroups/linux_cgroups.conf", pmGetConfig("PCP_SYSCONF_DIR"));
     struct text problems = {0};
     size_t count = config_load(path, named, config, &problems);
+    config_default_spool(config, pmGetConfig("PCP_LOG_DIR"));
     text_append(&config->problems, text_string(&problems));
     if (arguments->check_only)
         fputs(text_string(&problems), stderr);
@@ -102,32 +100,11 @@ static void serve(pmdaInterface *dispatch, const sigset_t *while_waiting)
     }
 }
 
-/*
- * On a full node an agent of ordinary priority waits tens of milliseconds for a CPU, and a dying
- * step does not wait for it. This changes when the agent runs, not for how long. From Linux 6.12 a
- * short slice lets it in sooner still. Workers get neither.
- */
-static void raise_priority(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } attributes = {sizeof attributes, SCHED_OTHER, SCHED_FLAG_RESET_ON_FORK,
-                    PRIO_MIN,          0,           100 * MICROSECOND};
-    if (syscall(SYS_sched_setattr, 0, &attributes, 0U) == 0)
-        return;
-    attributes.nice = getpriority(PRIO_PROCESS, 0);
-    syscall(SYS_sched_setattr, 0, &attributes, 0U);
-}
-
 static int run_agent(pmdaInterface *dispatch, const struct config *config, const char *user)
 {
     /* Workers come and go, and each would otherwise leave a heap of its own behind. */
     mallopt(M_ARENA_MAX, 1);
-    raise_priority();
+    privileges_raise_priority(config);
     sigset_t while_waiting = stop_catch_signals();
     agent_install_methods(dispatch);
     pmdaConnect(dispatch);

@@ -82,6 +82,7 @@ struct metric {
     enum shape shape;
     bool runs_only; /* jobs and steps have it, groups do not */
     bool jobs_only;
+    bool is_private; /* where jobs are private, other users get no value */
     uint32_t serial; /* in node: its instance domain, or 0 for none */
 };
 

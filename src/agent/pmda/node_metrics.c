@@ -3,6 +3,7 @@
 #include "agent/pmda/metric.h"
 #include "agent/tracker/job_details.h"
 #include "agent/tracker/totals.h"
+#include "common/file.h"
 
 #include <sys/param.h>
 
@@ -59,6 +60,24 @@ static bool get_hooks(const struct query *query, pmAtomValue *value)
 {
     value->ul = job_details_hooks_have_run(query->tracker) ? 1 : 0;
     return true;
+}
+
+static bool get_privacy(const struct query *query, pmAtomValue *value)
+{
+    const char *privacy = site_policy_privacy(query->tracker);
+    return privacy != NULL && value_string(value, privacy);
+}
+
+/* With pressure accounting off, some kernels have the file and refuse to read it. */
+static bool get_pressure(const struct query *query, pmAtomValue *value)
+{
+    const struct hierarchies *hierarchies = &query->tracker->hierarchies;
+    if ((hierarchies->mounted & hierarchies->unified) == 0)
+        return false;
+    char *path = alloc_format("%s/proc/pressure/cpu", query->tracker->config->root);
+    bool is_on = file_read(path, 1, query->scratch) == 0;
+    free(path);
+    return value_flag(is_on, value);
 }
 
 static bool get_escaped(const struct query *query, pmAtomValue *value)
@@ -191,6 +210,14 @@ const struct metric node_metrics[] = {
      .summary = "The schedulers that have a cgroup tree here, separated by commas"},
     {"hooks", 3, &kind_number, get_hooks,
      .summary = "1 if the Prolog or Epilog hook has run since boot"},
+    {"privacy", 4, &kind_text, get_privacy, .summary = "off, or why jobs are private on this node",
+     .help =
+         "setting: [agent] private. PrivateData: in slurm.conf. hidepid: on /proc. spool: the\n"
+         "spool is marked as private. unreadable: slurm.conf may not be read. Only its owner,\n"
+         "root, admin_group and the recorder then learn whose a job is, and what it is called."},
+    {"pressure", 5, &kind_number, get_pressure,
+     .summary = "1 if the kernel accounts for pressure stalls, 0 if not",
+     .help = "No value without a cgroup v2 mount, where no job could have such figures."},
     {"mount.path", 10, &kind_identity, get_mount_path, .serial = SERIAL_MOUNT,
      .summary = "The mount point, as the host sees it"},
     {"mount.version", 11, &kind_number, get_mount_version, .serial = SERIAL_MOUNT,
@@ -256,7 +283,7 @@ const struct metric node_metrics[] = {
     {"sensors.state", 70, &kind_text, value_source_state, .serial = SERIAL_SOURCE,
      .summary = "How a kind of sensor fares: off, starting, absent, working or failing",
      .help = "off: not in use, by the configuration. absent: the node has none. failing: it\n"
-             "is tried again from time to time."},
+             "is tried again from time to time, unless it is in agent.denied."},
     {"sensors.problem", 71, &kind_text, value_source_problem, .serial = SERIAL_SOURCE,
      .summary = "Why a kind of sensor is failing"},
     {"sensors.failures", 72, &kind_events, value_source_failures, .serial = SERIAL_SOURCE,

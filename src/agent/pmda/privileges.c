@@ -3,15 +3,20 @@
 #include "agent/cgroup/cgroup.h"
 #include "agent/cgroup/hierarchy.h"
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/sched.h>
 #include <pwd.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifndef CAP_PERFMON
@@ -44,6 +49,43 @@ static bool has(cap_t set, cap_value_t capability, cap_flag_t flag)
 {
     cap_flag_value_t value = CAP_CLEAR;
     return cap_get_flag(set, capability, flag, &value) == 0 && value == CAP_SET;
+}
+
+static bool is_priority_denied;
+
+/*
+ * On a full node an agent of ordinary priority waits tens of milliseconds for a CPU, and a dying
+ * step does not wait for it. This changes when the agent runs, not for how long. From Linux 6.12 a
+ * short slice lets it in sooner still. Workers get neither.
+ */
+void privileges_raise_priority(const struct config *config)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, SCHED_OTHER, SCHED_FLAG_RESET_ON_FORK,
+                    PRIO_MIN,          0,           100 * MICROSECOND};
+    if (syscall(SYS_sched_setattr, 0, &attributes, 0U) == 0)
+        return;
+    int error = errno;
+    cap_t current = alloc_checked(cap_get_proc());
+    is_priority_denied = (error == EPERM || error == EACCES) && config->root[0] == '\0' &&
+                         has(current, CAP_SYS_NICE, CAP_EFFECTIVE);
+    cap_free(current);
+    if (is_priority_denied)
+        log_message("may not raise its priority (%s): on a busy node it can miss the final figures "
+                    "of steps; see pcp jobs doctor",
+                    strerror(error));
+    attributes.nice = getpriority(PRIO_PROCESS, 0);
+    syscall(SYS_sched_setattr, 0, &attributes, 0U);
+}
+
+bool privileges_priority_is_denied(void)
+{
+    return is_priority_denied;
 }
 
 /* Makes just the needed ones effective, and if `permanently` gives up the others. */

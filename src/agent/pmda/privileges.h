@@ -14,6 +14,10 @@ struct user_ids {
 /* Can block on the name service. False if there is no such user. */
 bool user_ids_find(const char *name, struct user_ids *ids);
 
+void privileges_raise_priority(const struct config *config);
+/* Whether that was refused although the agent had the capability, as by a security policy. */
+bool privileges_priority_is_denied(void);
+
 /* Becomes the account, if root. Capabilities belong to threads, so call it before there are any. */
 void privileges_drop(const struct user_ids *ids, const struct config *config);
 

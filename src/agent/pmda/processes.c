@@ -109,6 +109,8 @@ struct viewer access_viewer(struct access *access, struct tracker *tracker, int 
         .known = true,
         .uid = client->uid,
         .sees_all = client->uid == 0 || is_admin(tracker, client, text_string(&text)),
+        .is_recorder = (client->uid == access->pcp_uid || client->uid == geteuid()) &&
+                       text.length > 0 && strcmp(status.command, "pcp-jobs") == 0,
         .sees_environments = !publishes,
     };
     text_free(&text);

@@ -364,8 +364,7 @@ static void list_child(struct registry *registry, struct instance *parent, enum 
 
 const struct figures *instance_figures(const struct instance *instance)
 {
-    if (instance->parent != NULL)
-        instance = instance->parent;
+    instance = instance_holder(instance);
     if (instance->run != NULL)
         return &instance->run->figures;
     return instance->group != NULL ? instance->group->figures : NULL;
@@ -387,7 +386,8 @@ void registry_list_children(struct registry *registry, struct instance *parent, 
     }
 }
 
-void registry_labels(struct registry *registry, const struct instance *instance, struct text *json)
+void registry_labels(struct registry *registry, const struct instance *instance, bool with_user,
+                     struct text *json)
 {
     struct run *run = instance_run(instance);
     if (instance->last_labels != NULL)
@@ -401,7 +401,7 @@ void registry_labels(struct registry *registry, const struct instance *instance,
         text_append_json(json, run->id);
     }
     const struct user *owner = state_owner(registry->tracker, run);
-    if (owner != NULL && owner->name != NULL) {
+    if (with_user && owner != NULL && owner->name != NULL) {
         text_append(json, ",\"user\":");
         text_append_json(json, owner->name);
     }
@@ -413,7 +413,7 @@ static void mark_gone(struct registry *registry, struct instance *instance)
     if (instance->fetched_ns > clock_monotonic() - NAMED_AFTER_FETCH_NS &&
         !registry->tracker->stopping) {
         struct text labels = {0};
-        registry_labels(registry, instance, &labels);
+        registry_labels(registry, instance, !site_policy_is_private(registry->tracker), &labels);
         instance->last_labels = labels.data;
     }
     instance->gone = true;

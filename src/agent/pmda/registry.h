@@ -39,7 +39,8 @@ void registry_list_children(struct registry *registry, struct instance *parent, 
 const struct figures *instance_figures(const struct instance *instance);
 
 /* The instance's labels as a JSON object, or nothing if it has none. */
-void registry_labels(struct registry *registry, const struct instance *instance, struct text *json);
+void registry_labels(struct registry *registry, const struct instance *instance, bool with_user,
+                     struct text *json);
 
 /* Between requests: frees what is gone, and writes the journal out. */
 void registry_maintain(struct registry *registry);

@@ -3,7 +3,6 @@
 #include "agent/sensors/protocol.h"
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "common/scan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -169,14 +168,6 @@ struct meter_total {
 static const struct meter_reading no_reading = {
     .power_uw = NO_READING, .energy_uj = NO_READING, .range_uj = NO_READING};
 
-/* `sensor` is as the BMC spells it, or an instance's name. */
-static void set_sdr_total(struct meter_total_list *list, const char *sensor)
-{
-    scan_literal(&sensor, "ipmi:");
-    snprintf(list->sdr_total, sizeof list->sdr_total, "ipmi:%s", sensor);
-    protocol_make_name(list->sdr_total);
-}
-
 static void add_sensor(struct meter_total_list *list, struct readings *readings,
                        enum power_source source, const char *name)
 {
@@ -236,7 +227,7 @@ static struct source_total add_meter_sample(struct meter_total_list *list,
             continue;
         const struct meter_reading *reading = find_reading(sample, sensor->name);
         struct source_total part = add_meter_reading(&list->items[i], sensor, reading, elapsed_ns);
-        if (!reading->in_total && strcmp(sensor->name, list->sdr_total) != 0)
+        if (!reading->in_total)
             continue;
         parts++;
         total.known &= part.known;
@@ -289,8 +280,6 @@ void sensor_counters_init(struct sensor_counters *counters, const struct power_c
         .config = config, .settings = settings, .started_ns = now_ns, .node_source = NO_SOURCE};
     for (size_t i = 0; i < POWER_SOURCE_COUNT; i++)
         counters->readings.sources[i].state = config->enabled[i] ? SOURCE_STARTING : SOURCE_OFF;
-    if (config->sdr_total != NULL)
-        set_sdr_total(&counters->power, config->sdr_total);
     update_node(counters);
 }
 
@@ -371,9 +360,10 @@ void sensor_counters_fail(struct sensor_counters *counters, enum power_source so
 void sensor_counters_add_message(struct sensor_counters *counters, const struct message *message)
 {
     struct source_status *status = &counters->readings.sources[message->source];
+    status->is_denied |= message->kind == MESSAGE_DENIED;
     if (message->kind == MESSAGE_SAMPLE)
         add_sample(counters, message);
-    else if (message->kind == MESSAGE_FAILED)
+    else if (message->kind != MESSAGE_ABSENT)
         sensor_counters_fail(counters, message->source, message->problem);
     else if (status->state != SOURCE_WORKING)
         *status = (struct source_status){.state = SOURCE_ABSENT, .failures = status->failures};

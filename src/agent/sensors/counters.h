@@ -25,7 +25,6 @@ struct meter_total;
 /* One set of counters for each of the readings' sensors. All zeros is empty. */
 struct meter_total_list {
     struct meter_total *items;
-    char sdr_total[SENSOR_NAME_SIZE];
 };
 
 /* Turns the helper's messages into readings, and chooses the node's source. Does no I/O. */

@@ -186,8 +186,9 @@ static bool scan_heading(const char **cursor, struct message *message)
         message->kind = MESSAGE_ABSENT;
         return true;
     }
-    if (scan_literal(cursor, " failed")) {
-        message->kind = MESSAGE_FAILED;
+    bool is_denied = scan_literal(cursor, " denied");
+    if (is_denied || scan_literal(cursor, " failed")) {
+        message->kind = is_denied ? MESSAGE_DENIED : MESSAGE_FAILED;
         return scan_words(cursor, message->problem, sizeof message->problem);
     }
     return scan_literal(cursor, " sample") && scan_count(cursor, MAX_FIGURE, &message->run) &&

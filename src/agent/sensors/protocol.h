@@ -14,7 +14,7 @@
 enum { HELPER_SOCKET_FD = 3 };
 
 /* Raise it with any change in this file: an upgrade can put a new helper by an old agent. */
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 2 };
 
 /* A string that is not set is empty. */
 struct helper_settings {
@@ -30,6 +30,7 @@ struct helper_settings {
     char bmc_user[PATH_MAX];
     char bmc_password_file[PATH_MAX];
     char nvml_library[PATH_MAX];
+    char sdr_total[SENSOR_NAME_SIZE]; /* as its instance is named */
 };
 
 /* How long a source may go without sending a message. */
@@ -45,6 +46,7 @@ static inline int64_t helper_settings_timeout_ns(const struct helper_settings *s
  *
  *     SOURCE absent
  *     SOURCE failed TEXT
+ *     SOURCE denied TEXT
  *     SOURCE sample RUN MONOTONIC_NS
  *     meter NAME IN_TOTAL POWER_UW ENERGY_UJ RANGE_UJ
  *     gpu UUID INDEX MINOR MIG_SLICES FIGURE... MODEL
@@ -61,7 +63,7 @@ struct meter_reading {
     int64_t range_uj; /* where energy_uj wraps */
 };
 
-enum message_kind { MESSAGE_SAMPLE, MESSAGE_ABSENT, MESSAGE_FAILED };
+enum message_kind { MESSAGE_SAMPLE, MESSAGE_ABSENT, MESSAGE_FAILED, MESSAGE_DENIED };
 
 struct message {
     enum power_source source;

@@ -4,6 +4,7 @@
 #include "agent/sensors/protocol.h"
 #include "common/alloc.h"
 #include "common/log.h"
+#include "common/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -22,6 +24,37 @@
 static void copy_setting(char copy[PATH_MAX], const char *setting)
 {
     snprintf(copy, PATH_MAX, "%s", setting != NULL ? setting : "");
+}
+
+/* `sensor` is as the BMC spells it, or an instance's name. */
+static void name_sdr_total(char name[SENSOR_NAME_SIZE], const char *sensor)
+{
+    scan_literal(&sensor, "ipmi:");
+    snprintf(name, SENSOR_NAME_SIZE, "ipmi:%s", sensor);
+    protocol_make_name(name);
+}
+
+/* With this module loaded, the firmware's meter may ask the BMC for each reading. */
+static bool acpi_uses_bmc(const struct config *config)
+{
+    char *module = alloc_format("%s/sys/module/acpi_ipmi", config->root);
+    bool is_loaded = access(module, F_OK) == 0;
+    free(module);
+    return is_loaded;
+}
+
+/* The kernel's kipmi0 spins while the node's own BMC answers, so that is asked less often. */
+static int64_t interval_of(const struct config *config, enum power_source source)
+{
+    const struct power_config *power = &config->power;
+    bool is_ipmi = source == POWER_DCMI || source == POWER_SDR;
+    if (!is_ipmi && (source != POWER_ACPI || !acpi_uses_bmc(config)))
+        return power->interval_ns;
+    if (power->bmc_interval_ns > 0)
+        return power->bmc_interval_ns;
+    if (is_ipmi && power->bmc_host != NULL)
+        return power->interval_ns;
+    return MIN(10, MAX_BMC_INTERVAL_NS / power->interval_ns) * power->interval_ns;
 }
 
 void sensors_helper_settings(const struct config *config, uid_t uid, gid_t gid,
@@ -35,11 +68,10 @@ void sensors_helper_settings(const struct config *config, uid_t uid, gid_t gid,
     settings->timeout_ns = power->timeout_ns;
     settings->bmc_protocol = power->bmc_protocol;
     settings->bmc_privilege = power->bmc_privilege;
-    for (size_t i = 0; i < POWER_SOURCE_COUNT; i++) {
-        bool has_own = (i == POWER_DCMI || i == POWER_SDR) && power->bmc_interval_ns > 0;
-        if (power->enabled[i])
-            settings->interval_ns[i] = has_own ? power->bmc_interval_ns : power->interval_ns;
-    }
+    for (enum power_source source = 0; source < POWER_SOURCE_COUNT; source++)
+        settings->interval_ns[source] = power->enabled[source] ? interval_of(config, source) : 0;
+    if (power->sdr_total != NULL)
+        name_sdr_total(settings->sdr_total, power->sdr_total);
     copy_setting(settings->root, config->root);
     copy_setting(settings->bmc_host, power->bmc_host);
     copy_setting(settings->bmc_user, power->bmc_user);
@@ -137,8 +169,8 @@ static void log_once(struct sensors *sensors, const char *problem)
 
 static bool is_wanted(const struct sensors *sensors, enum power_source source)
 {
-    enum source_state state = sensors->counters.readings.sources[source].state;
-    return state != SOURCE_OFF && state != SOURCE_ABSENT;
+    const struct source_status *status = &sensors->counters.readings.sources[source];
+    return status->state != SOURCE_OFF && status->state != SOURCE_ABSENT && !status->is_denied;
 }
 
 static void log_problems(struct sensors *sensors)
@@ -198,6 +230,8 @@ static void handle_packet(struct sensors *sensors, size_t length)
     sensor_counters_add_message(&sensors->counters, &message);
     if (message.kind == MESSAGE_FAILED)
         log_once(sensors, message.problem);
+    if (message.kind == MESSAGE_DENIED)
+        sensors->settings.interval_ns[message.source] = 0;
     protocol_free(&message);
 }
 

@@ -67,6 +67,7 @@ struct source_status {
     enum source_state state;
     uint64_t failures;                 /* how often it has gone from any other state to failing */
     char problem[SENSOR_PROBLEM_SIZE]; /* empty unless it is failing */
+    bool is_denied;                    /* it fails for want of permission, and is not tried again */
 };
 
 /* Sensors and GPUs are only ever added, so a position can serve as an instance id. */

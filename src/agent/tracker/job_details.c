@@ -26,12 +26,23 @@ static bool is_trusted(const struct tracker *tracker, const struct stat *file)
             (stat(tracker->config->root, &root) == 0 && root.st_uid == file->st_uid));
 }
 
-bool job_details_hooks_have_run(const struct tracker *tracker)
+static bool has_hook_folder(const struct tracker *tracker)
 {
     char path[PATH_MAX];
     struct stat folder;
     return snprintf(path, sizeof path, "%s" HOOK_FOLDER, tracker->config->root) < PATH_MAX &&
            lstat(path, &folder) == 0 && S_ISDIR(folder.st_mode) && is_trusted(tracker, &folder);
+}
+
+/* Each hook leaves a file. The folder alone may be from a package or a node's image. */
+bool job_details_hooks_have_run(const struct tracker *tracker)
+{
+    if (!has_hook_folder(tracker))
+        return false;
+    glob_t files = file_find(tracker->config->root, HOOK_FOLDER "/slurm-*");
+    bool has_any = files.gl_pathc > 0;
+    globfree(&files);
+    return has_any;
 }
 
 static bool contradicts(const struct details *details, enum detail detail, uint32_t known)
@@ -72,7 +83,7 @@ bool job_details_find_number(struct tracker *tracker, const struct run *job, uin
     bool is_found =
         (find_hook_file(tracker, job, "", path, &file) ||
          find_hook_file(tracker, job, ".ended", path, &file)) &&
-        job_details_hooks_have_run(tracker) && file_read(path, HOOK_FILE_BYTES, &content) == 0 &&
+        has_hook_folder(tracker) && file_read(path, HOOK_FILE_BYTES, &content) == 0 &&
         environment_get_number(&(struct environment){text_string(&content), content.length},
                                "SLURM_JOB_ID", number);
     text_free(&content);
@@ -90,8 +101,7 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     int64_t written_ns = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
     if (written_ns < since_ns)
         return false;
-    if (written_ns + file.st_size == job->details.hook_stamp ||
-        !job_details_hooks_have_run(tracker))
+    if (written_ns + file.st_size == job->details.hook_stamp || !has_hook_folder(tracker))
         return true;
 
     struct text content = {0};
@@ -113,6 +123,7 @@ static bool read_hook_file(struct tracker *tracker, struct run *job, const char 
     TRACE(TRACE_JOBS, RUN_FORMAT ": details read from %s", RUN_ARGUMENTS(job), path);
     details_free(&job->details.from_hook);
     job->details.from_hook = details;
+    site_policy_note_job(tracker, &details);
     lifecycle_report_change(tracker, job);
     if (job->owner == NULL && details_has(&details, DETAIL_UID))
         job->owner = users_find(&tracker->users, details_number(&details, DETAIL_UID));
@@ -131,7 +142,7 @@ void job_details_read_hooks(struct tracker *tracker, struct run *job)
 
 void job_details_read_epilogs(struct tracker *tracker)
 {
-    if (TAILQ_EMPTY(&tracker->ended_jobs.runs) || !job_details_hooks_have_run(tracker))
+    if (TAILQ_EMPTY(&tracker->ended_jobs.runs) || !has_hook_folder(tracker))
         return;
     struct run *job = NULL;
     TAILQ_FOREACH_REVERSE (job, &tracker->ended_jobs.runs, runs, life.waiting_link) {

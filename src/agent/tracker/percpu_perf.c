@@ -9,10 +9,17 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Slurm narrows a new cgroup's CPU set a moment later, so many counters are not opened at once. */
 enum { FEW_CPUS = 16 };
+
+/*
+ * The budget for all counters. A job that is confined to its CPUs needs one on each for itself, and
+ * one for each step that runs there. One that is not needs that many on every CPU of the node.
+ */
+enum { COUNTERS_PER_CPU = 16, MIN_COUNTERS = 1024 };
 
 /* Time used before the counters opened is divided as the first interval is, up to this much. */
 #define MAX_LEAD_NS (50 * MILLISECOND)
@@ -103,6 +110,7 @@ static void close_counters(struct tracker *tracker, struct percpu_perf *perf, co
             descriptors_release(&tracker->reader.descriptors, DESCRIPTOR_PROBE,
                                 perf->counters[i].fd);
     }
+    tracker->perf_counters -= perf->counter_count - kept;
     perf->counter_count = kept;
 }
 
@@ -117,6 +125,7 @@ static int open_counter(struct tracker *tracker, struct percpu_perf *perf, int c
         return fd;
     }
     perf->counters[perf->counter_count++] = (struct counter){cpu, fd, 0};
+    tracker->perf_counters++;
     return 0;
 }
 
@@ -128,13 +137,27 @@ static void report_error(struct tracker *tracker, const struct run *run, int err
                     tracker->perf_denied ? " (it needs CAP_PERFMON or CAP_SYS_ADMIN)" : "");
 }
 
+/* Runs that may use the whole node leave half of the budget to those that are confined. */
+static bool fits_budget(struct tracker *tracker, const struct run *run, size_t cpus)
+{
+    size_t node_cpus = totals_node_cpus(tracker);
+    size_t budget = MAX(COUNTERS_PER_CPU * node_cpus, MIN_COUNTERS);
+    if (tracker->perf_counters + cpus - run->perf->counter_count <=
+        (cpus < node_cpus ? budget : budget / 2))
+        return true;
+    if (stats_add(STATS_LIMIT_PERCPU, 1) == 1)
+        log_message("no per-CPU time for %s: too many jobs and steps share the CPUs", run->path);
+    return false;
+}
+
 static bool open_counters(struct tracker *tracker, struct run *run, const char *cpu_list)
 {
     struct percpu_perf *perf = run->perf;
     const struct descriptors *budget = &tracker->reader.descriptors;
     size_t hierarchy = hierarchy_first(unified_hierarchy(tracker, run));
     size_t count = cpu_list_count(cpu_list);
-    if (tracker->perf_denied || !tracker->hierarchies.items[hierarchy].live)
+    if (tracker->perf_denied || !tracker->hierarchies.items[hierarchy].live ||
+        !fits_budget(tracker, run, count))
         return false;
     if ((int64_t)(count - perf->counter_count) > descriptors_room(budget, DESCRIPTOR_PROBE)) {
         report_error(tracker, run, -EMFILE);

@@ -132,6 +132,7 @@ static void finish_environment(struct worker_task *task, void *context)
         job->requests.environment = NULL;
     if (job != NULL && request->details.known != 0) {
         merge_gpus(job, request);
+        site_policy_note_job(context, &request->details);
         if (request->requester != NULL)
             request->requester->requests.environment_was_read = true;
     }

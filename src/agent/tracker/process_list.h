@@ -18,7 +18,8 @@ struct viewer {
     bool known; /* false sees nothing */
     uid_t uid;
     bool sees_all;
-    uid_t lowest_uid;       /* of the processes that it cares for */
+    bool is_recorder; /* it may know whose every job is, but sees no more processes for that */
+    uid_t lowest_uid; /* of the processes that it cares for */
     bool sees_environments; /* its own, or with uid 0 everyone's */
 };
 

@@ -20,6 +20,7 @@
 #include "agent/tracker/outages.h"
 #include "agent/tracker/proc_requests.h"
 #include "agent/tracker/sampler.h"
+#include "agent/tracker/site_policy.h"
 #include "agent/tracker/sleeping.h"
 #include "agent/tracker/sluid.h"
 #include "agent/tracker/state.h"
@@ -154,6 +155,7 @@ struct tracker {
     const struct config *config;
     struct tracker_listener listener;
     struct site_layouts layouts;
+    struct site_policy policy;
     struct hierarchies hierarchies;
     struct watch_tree tree;
     struct reader reader;
@@ -178,6 +180,7 @@ struct tracker {
     struct event_rate stat_flush_rate;
     struct event_rate owner_poll_rate;
     size_t jobs_awaiting_id; /* of those that were found by a scan */
+    size_t perf_counters;
     bool perf_denied;
     bool oom_eventfd_denied;
     bool stopping;

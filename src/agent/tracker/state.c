@@ -180,6 +180,8 @@ struct scan_result state_scan(struct tracker *tracker, struct run *run)
         proc_request_environment(tracker, run, scan.found.pid);
     if (scan.found.level == STATE_RUNNING && run->is_extern)
         run->processes.has_had_work = run->job->processes.has_had_work = true;
+    if (scan.found.level == STATE_RUNNING && !run->is_extern)
+        run->job->processes.was_seen_working = true;
     if (scan.found.before_exec)
         watch_for_owner(tracker, run, scan.found.pid);
     if (scan.found.level != STATE_EMPTY)

@@ -20,7 +20,8 @@ struct process_state {
     struct timer owner_timer;
     int64_t active_ns; /* when it last had a process; 0 if never */
     bool has_had_work; /* a job: a step besides extern. An extern step: a process of the user's */
-    int64_t root_seen_ns; /* of a job; 0 if root was never seen to run a task */
+    bool was_seen_working; /* of a job: a step besides extern was found with a process */
+    int64_t root_seen_ns;  /* of a job; 0 if root was never seen to run a task */
 };
 
 enum run_state {

@@ -22,12 +22,14 @@ enum {
     TIMERS_AT_ONCE = 256,
     READS_AT_ONCE = 48,
     SLOW_TICKS = 10,
+    POLICY_TICKS = 60,
     DEVICE_TICKS = 600
 };
 
 /* A remount must not end every job and then count it again as a new one. */
 #define REMOUNT_GRACE_NS (30 * SECOND)
 #define WORKER_TIMEOUT_NS (200 * MILLISECOND)
+#define POLICY_TIMEOUT_NS (2 * SECOND)
 
 static void apply_events(struct tracker *tracker, struct poll_source *source)
 {
@@ -118,6 +120,8 @@ static void tick(struct timer *timer, void *context)
         remove_unmounted(tracker);
     watch_poll(&tracker->tree, tracker->ticks % SLOW_TICKS == 0);
     job_details_read_epilogs(tracker);
+    if (tracker->ticks % POLICY_TICKS == 0)
+        site_policy_refresh(tracker);
     if (tracker->ticks % DEVICE_TICKS == 0) {
         devices_clear(&tracker->devices);
         topology_clear(&tracker->topology);
@@ -253,8 +257,13 @@ int tracker_init(struct tracker *tracker, const struct config *config,
 
 void tracker_start(struct tracker *tracker)
 {
+    int64_t policy_due_ns = clock_monotonic() + POLICY_TIMEOUT_NS;
+    site_policy_refresh(tracker);
     update_mounts(tracker);
     tracker_handle_events(tracker);
+    /* Until the policy is known, no client is told whose a job is. */
+    while (!tracker->policy.is_known && clock_monotonic() < policy_due_ns)
+        tracker_wait(tracker, policy_due_ns);
     while (tracker->jobs_awaiting_id > 0) {
         wait_for_event(tracker, timers_next_due(&tracker->timers));
         run_timers(tracker);
@@ -297,6 +306,7 @@ void tracker_free(struct tracker *tracker)
 
     workers_free(tracker->workers);
     users_free(&tracker->users);
+    site_policy_free(&tracker->policy);
     timers_free(&tracker->timers);
     devices_clear(&tracker->devices);
     topology_clear(&tracker->topology);

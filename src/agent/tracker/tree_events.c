@@ -144,6 +144,16 @@ static void trace_classification(const struct group *group, const struct batch_i
                       parent->role == ROLE_JOB ? ", but not named like a step" : "");
 }
 
+/* The site expects a job here, and must learn why there is none. */
+static void report_untrusted_layout(const struct tracker *tracker, const struct group *group)
+{
+    const char *layout = site_layout_of_job(&tracker->layouts, group->node.cgroup.path);
+    if (layout != NULL && stats_add(STATS_LAYOUT_ERRORS, 1) == 1)
+        log_message("%s matches the layout \"%s\", but is no job: root must own the directories "
+                    "above it, or a user could forge jobs there",
+                    group->node.cgroup.path, layout);
+}
+
 static void node_added(void *context, struct watch_node *node, bool by_root)
 {
     struct tracker *tracker = context;
@@ -161,6 +171,8 @@ static void node_added(void *context, struct watch_node *node, bool by_root)
         split_step(tracker, group);
     if (group->run != NULL && group->place.role != ROLE_INSIDE)
         reader_keep_open(&node->cgroup);
+    if (group->place.role == ROLE_USER_OWNED)
+        report_untrusted_layout(tracker, group);
     if (trace_level >= TRACE_JOBS)
         trace_classification(group, &id, by_root);
 }
@@ -285,7 +297,9 @@ static bool was_found_half_removed(const struct tracker *tracker, const struct r
 {
     hierarchy_set accounting = hierarchies_v1_with(&tracker->hierarchies, CONTROLLER_CPUACCT);
     const struct watch_node *node = &run->group->node;
+    /* From Slurm 26.05 an extern step has no such directory, even while its job is at work. */
     if (run->saw_start || run->final_read.was_idle_allocation ||
+        (run->is_extern && run->job->processes.was_seen_working) ||
         run->final_read.uses_saved_figures ||
         ((node->cgroup.present | node->cgroup.former) & accounting) != 0)
         return false;

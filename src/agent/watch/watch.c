@@ -68,11 +68,30 @@ static void watches_remove(struct watch_tree *tree, struct watch_node *node,
     }
 }
 
-/* Returns the descriptor, or a negative errno. */
-static int try_inotify_watch(const struct watch_tree *tree, const char *location, uint32_t mask)
+static bool can_read(const char *location)
 {
+    int fd = open(location, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+/* Returns the descriptor, or a negative errno. */
+static int try_inotify_watch(struct watch_tree *tree, const char *location, uint32_t mask)
+{
+    if (tree->is_denied)
+        return -EACCES;
     int descriptor = inotify_add_watch(tree->events_fd, location, mask);
-    return descriptor >= 0 ? descriptor : -errno;
+    if (descriptor >= 0)
+        return descriptor;
+    int error = errno;
+    /* Only a security policy refuses a watch on what can be read, and SELinux audits each try. */
+    tree->is_denied = (error == EACCES || error == EPERM) && can_read(location);
+    if (tree->is_denied)
+        log_message("may not watch cgroups (%s): polling instead, which can miss short jobs and "
+                    "steps; see pcp jobs doctor",
+                    strerror(error));
+    return -error;
 }
 
 static int add_inotify_watch(struct watch_tree *tree, const char *location, uint32_t mask,
@@ -158,7 +177,7 @@ bool watches_add_spare(struct watch_tree *tree, struct watch_node *node, size_t 
         text_free(&text);
     }
     return tree->watch_count < tree->watch_limit / 4 && stats_get(STATS_LIMIT_WATCHES) == 0 &&
-           node->policy.structural && add_watch(tree, node, hierarchy, static_name, IN_MODIFY);
+           node->policy.structural && add_watch(tree, node, hierarchy, static_name, IN_MODIFY) == 0;
 }
 
 /* Limits are per owner, so that one user's excess never costs another anything. */

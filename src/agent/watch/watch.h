@@ -72,6 +72,7 @@ struct watch_tree {
     void *context;
     struct watch_node *root;
     int events_fd;        /* negative if inotify is refused; everything is then polled */
+    bool is_denied;       /* a security policy forbids watches, and no more are asked for */
     bool in_create_event; /* what is being added was announced by an event, not found by a scan */
     uint64_t gaps;        /* grows whenever a structural directory may have come and gone unseen */
     uint64_t vanished;    /* structural directories that went before we could see what they held */

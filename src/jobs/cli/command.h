@@ -34,6 +34,7 @@ extern const struct command list_command;
 extern const struct command usage_command;
 extern const struct command import_command;
 extern const struct command doctor_command;
+extern const struct command serve_command;
 
 /*
  * Applies the arguments, and pcp(1)'s options where they give none. False means: exit with

@@ -51,6 +51,10 @@ static const char *host_error(const char *host)
     uint32_t port = 0;
     if (scan_literal(&at, ":") && (!scan_number32(&at, &port) || port == 0 || port > UINT16_MAX))
         return "has no port from 1 to 65535 after its colon";
+    if (port > 0 && port < IPPORT_RESERVED)
+        return "has a count of processes after its colon, as for MPICH, where pmcd's port belongs. "
+               "Take the counts off with \"cut -d : -f 1\", or write such a port as "
+               "pcp://HOST:PORT";
     return *at == '\0' || *at == '@' || *at == '?' ? NULL : "is no host name";
 }
 

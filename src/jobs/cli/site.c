@@ -12,8 +12,7 @@ void site_read(const char *path, struct config *config)
     struct text problems = {0};
     config_load(path != NULL ? path : usual_path, path != NULL, config, &problems);
     config->problems = problems;
-    if (config->record.spool == NULL)
-        config->record.spool = alloc_format("%s/linux_cgroups", pmGetConfig("PCP_LOG_DIR"));
+    config_default_spool(config, pmGetConfig("PCP_LOG_DIR"));
     free(usual_path);
 }
 

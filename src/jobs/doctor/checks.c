@@ -2,20 +2,15 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "common/file.h"
+#include "common/privacy.h"
 #include "common/scan.h"
 #include "common/text.h"
 #include "jobs/cli/site.h"
-#include "jobs/ledger/delivery.h"
-#include "jobs/ledger/delivery_state.h"
-#include "jobs/ledger/sweeper.h"
+#include "jobs/doctor/node_role.h"
 #include "jobs/model/run.h"
-#include "jobs/output/display.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 
 /* The settings with which each scheduler gives its jobs what the agent reads. */
 
@@ -33,15 +28,16 @@ struct scheduler {
     const char *name; /* as in the metrics */
     const char *title;
     const char *settings[NEED_COUNT];
+    const char *v2_settings[NEED_COUNT]; /* where they differ */
 };
 
 #define SLURM_GATHER "JobAcctGatherType=jobacct_gather/cgroup in slurm.conf"
-#define SLURM_CONSTRAIN(what)                                                                      \
-    "TaskPlugin=task/cgroup in slurm.conf and Constrain" what "=yes in cgroup.conf"
+#define SLURM_CORES "TaskPlugin=task/cgroup in slurm.conf and ConstrainCores=yes in cgroup.conf"
+#define SLURM_ENABLE "EnableControllers=yes in cgroup.conf"
 #define LSF_ACCOUNTING "LSF_PROCESS_TRACKING=Y and LSF_LINUX_CGROUP_ACCT=Y in lsf.conf"
 #define LSF_ENFORCE "LSB_RESOURCE_ENFORCE=\"cpu memory\" in lsf.conf"
 #define PBS_ENABLE(subsystem) "enable " subsystem " in the configuration of the pbs_cgroups hook"
-#define TORQUE_BUILD "a build configured with --enable-cgroups"
+#define TORQUE_BUILD "a build configured with --enable-cgroups, on cgroup v1"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): each string has its designator. */
 static const struct scheduler schedulers[] = {
@@ -50,10 +46,16 @@ static const struct scheduler schedulers[] = {
      {
          [NEED_CGROUPS] = "ProctrackType=proctrack/cgroup and " SLURM_GATHER,
          [NEED_CPU_TIME] = SLURM_GATHER,
-         [NEED_MEMORY] = SLURM_GATHER ", or " SLURM_CONSTRAIN("RAMSpace"),
-         [NEED_MEMORY_LIMIT] = SLURM_CONSTRAIN("RAMSpace"),
-         [NEED_CPUSET] = SLURM_CONSTRAIN("Cores"),
-         [NEED_IO] = "EnableExtraControllers=yes in cgroup.conf, in versions that have it",
+         [NEED_MEMORY] = SLURM_GATHER,
+         [NEED_MEMORY_LIMIT] =
+             "TaskPlugin=task/cgroup and a SelectTypeParameters with memory, such as "
+             "CR_Core_Memory, in slurm.conf, and ConstrainRAMSpace=yes in cgroup.conf",
+         [NEED_CPUSET] = SLURM_CORES,
+         [NEED_IO] = "EnableExtraControllers=io in cgroup.conf, from Slurm 25.05",
+     },
+     {
+         [NEED_MEMORY] = SLURM_ENABLE,
+         [NEED_CPUSET] = SLURM_CORES "; with systemd before 244, as in RHEL 8, also " SLURM_ENABLE,
      }},
     {"lsf",
      "LSF",
@@ -67,10 +69,11 @@ static const struct scheduler schedulers[] = {
     {"pbs",
      "PBS",
      {
-         [NEED_CGROUPS] = "qmgr -c \"set hook pbs_cgroups enabled = true\"",
+         [NEED_CGROUPS] = "qmgr -c \"set hook pbs_cgroups enabled = true\" (OpenPBS: only on "
+                          "cgroup v1; on v2 it can take the node offline)",
          [NEED_CPU_TIME] = PBS_ENABLE("cpuacct"),
          [NEED_MEMORY] = PBS_ENABLE("memory"),
-         [NEED_MEMORY_LIMIT] = PBS_ENABLE("memory") ", and request mem",
+         [NEED_MEMORY_LIMIT] = PBS_ENABLE("memory"),
          [NEED_CPUSET] = PBS_ENABLE("cpuset"),
      }},
     {"torque",
@@ -103,9 +106,11 @@ static const struct scheduler *scheduler_named(const char *name)
 }
 
 /* In general words, if no setting of this scheduler's is known. */
-static const char *scheduler_setting(const struct scheduler *scheduler, enum need need)
+static const char *scheduler_setting(const struct scheduler *scheduler, enum need need, bool on_v2)
 {
-    const char *setting = scheduler->settings[need];
+    const char *setting = on_v2 && scheduler->v2_settings[need] != NULL
+                              ? scheduler->v2_settings[need]
+                              : scheduler->settings[need];
     return setting != NULL ? setting : scheduler_named(NULL)->settings[need];
 }
 
@@ -117,12 +122,15 @@ static const struct wanted metrics[CHECK_METRIC_COUNT] = {
     [NODE_SCHEDULERS] = {AGENT_METRIC("node.schedulers")},
     [NODE_HOOKS] = {AGENT_METRIC("node.hooks")},
     [NODE_ESCAPED] = {AGENT_METRIC("node.escaped.count"), .with_instance_names = true},
+    [NODE_PRIVACY] = {AGENT_METRIC("node.privacy")},
+    [NODE_PRESSURE] = {AGENT_METRIC("node.pressure")},
     [PMCD_HOSTNAME] = {"pmcd.hostname"},
     [PMCD_VERSION] = {"pmcd.version"},
     [AGENT_VERSION] = {AGENT_METRIC("agent.version")},
     [AGENT_USER] = {AGENT_METRIC("agent.user")},
     [CAPABILITIES_HELD] = {AGENT_METRIC("agent.capabilities.held")},
     [CAPABILITIES_MISSING] = {AGENT_METRIC("agent.capabilities.missing")},
+    [DENIED] = {AGENT_METRIC("agent.denied")},
     [CONFIG_PROBLEMS] = {AGENT_METRIC("agent.config.problems")},
     [CONFIG_ERRORS] = {AGENT_METRIC("agent.errors.config")},
     [CONFIG_ROOT] = {AGENT_METRIC("agent.config.root")},
@@ -143,6 +151,8 @@ static const struct wanted metrics[CHECK_METRIC_COUNT] = {
     [ERRORS_PARSE] = {AGENT_METRIC("agent.errors.parse")},
     [ERRORS_IDS] = {AGENT_METRIC("agent.errors.ids")},
     [ERRORS_PERCPU] = {AGENT_METRIC("agent.errors.percpu")},
+    [ERRORS_LAYOUTS] = {AGENT_METRIC("agent.errors.layouts")},
+    [LIMITS_PERCPU] = {AGENT_METRIC("agent.limits.percpu")},
     [LIMITS_DEPTH] = {AGENT_METRIC("agent.limits.depth")},
     [LIMITS_CGROUPS] = {AGENT_METRIC("agent.limits.cgroups")},
     [LIMITS_WATCHES] = {AGENT_METRIC("agent.limits.watches")},
@@ -235,9 +245,8 @@ static void advise_on_pmcd(struct checks *checks)
     else if (pmcd_client_is_local(&checks->client))
         findings_remedy(findings, "as root: systemctl enable --now pmcd");
     else
-        findings_remedy(findings,
-                        "check the name; on that host run pmcd with PMCD_LOCAL=0 in " PMCD_SETTINGS
-                        ", and open its port (44321) to this one");
+        findings_remedy(findings, "check the name; on that host set PMCD_LOCAL=0 in " PMCD_SETTINGS
+                                  ", restart pmcd, and open its port (44321) to this one");
 }
 
 static void advise_on_agent(struct checks *checks)
@@ -327,7 +336,8 @@ static void report_privilege(struct checks *checks, const char *missing, const c
     findings_add(&checks->findings, "privileges", SEVERITY_PROBLEM, "without %s, %s", missing,
                  loss);
     findings_remedy(&checks->findings,
-                    "set PMCD_ROOT_AGENT=1 in " PMCD_SETTINGS " and restart pmcd: the agent then "
+                    "set PMCD_ROOT_AGENT=1 in " PMCD_SETTINGS
+                    ", keep the agent named root in pmcd.conf, and restart pmcd: ours then "
                     "starts as root, keeps what it needs and becomes pcp%s",
                     alternative);
 }
@@ -355,6 +365,50 @@ void check_privileges(struct checks *checks)
     if (no_perf && checks_is_unified(checks) && checks_integer(checks, CONFIG_PERCPU) != 0)
         report_privilege(checks, "cap_perfmon or cap_sys_admin", "jobs have no per-CPU time",
                          ". Or do without: percpu = off under [agent]");
+}
+
+static const struct {
+    const char *name; /* as in agent.denied */
+    const char *loss;
+} denials[] = {
+    {"watch", "watch cgroups. It polls them, and misses short jobs and steps"},
+    {"priority", "raise its priority. On a busy node it misses the final figures of steps"},
+    {"perf", "open perf counters, so jobs on several CPUs have no per-CPU time"},
+    {"slurm.conf",
+     "read slurm.conf, which says whether jobs are private and how GPUs are numbered"},
+    {"dcmi", "reach the BMC, for the node's power"},
+    {"sdr", "reach the BMC, for its sensors"},
+    {"rapl", "read RAPL's counters"},
+    {"nvml", "open the GPUs' devices, so jobs have no GPU figures"},
+};
+
+void check_denials(struct checks *checks)
+{
+    const char *missing = checks_string(checks, CAPABILITIES_MISSING);
+    bool lacks_capability = missing != NULL && missing[0] != '\0';
+    for (size_t i = 0; i < COUNT_OF(denials); i++) {
+        if (!checks_lists(checks, DENIED, denials[i].name))
+            continue;
+        findings_add(&checks->findings, "denials", SEVERITY_PROBLEM, "the agent may not %s",
+                     denials[i].loss);
+        if (lacks_capability)
+            findings_remedy(&checks->findings, "first give it the privileges that it lacks");
+        else
+            findings_remedy(
+                &checks->findings,
+                "with SELinux, as root: semodule -X 200 -i %s/linux_cgroups/linux_cgroups.cil; "
+                "then restart pmcd. \"ausearch -m avc\" shows what else it refuses. "
+                "Without SELinux, look at what confines pmcd's unit or container",
+                checks_folder(checks, "$PCP_PMDAS_DIR"));
+    }
+}
+
+void check_privacy(struct checks *checks)
+{
+    const char *cause = checks_string(checks, NODE_PRIVACY);
+    if (cause != NULL && strcmp(cause, PRIVACY_NONE) != 0)
+        findings_add(&checks->findings, "privacy", SEVERITY_OK, "jobs are private (%s is %s)",
+                     checks_metric_name(NODE_PRIVACY), cause);
 }
 
 /* Checks of the node: its cgroup mounts, controllers, scheduler and hooks. */
@@ -388,9 +442,9 @@ static void report_controller(struct checks *checks, const char *name, const cha
                         name);
     else
         findings_remedy(findings,
-                        "boot without cgroup_disable=%s or cgroup_no_v1, and mount it: "
-                        "mount -t cgroup -o %s cgroup /sys/fs/cgroup/%s",
-                        name, name, name);
+                        "boot without cgroup_disable=%s or cgroup_no_v1; systemd then mounts it. "
+                        "In a container, mount it there too",
+                        name);
 }
 
 void check_cgroups(struct checks *checks)
@@ -415,6 +469,29 @@ void check_cgroups(struct checks *checks)
     }
 }
 
+void check_pressure(struct checks *checks)
+{
+    if (checks_integer(checks, NODE_PRESSURE) != 0 || !checks_is_unified(checks))
+        return;
+    findings_add(
+        &checks->findings, "pressure", SEVERITY_ADVICE,
+        "pressure accounting is off, so nothing shows how long jobs wait for CPUs, memory or I/O");
+    findings_remedy(&checks->findings,
+                    "boot with psi=1. On the RHEL family: grubby --update-kernel=ALL --args=psi=1");
+}
+
+bool check_login_node(struct checks *checks)
+{
+    const char *trees = checks_string(checks, NODE_SCHEDULERS);
+    bool may_be = pmcd_client_is_local(&checks->client) && (trees == NULL || trees[0] == '\0');
+    const char *scheduler = may_be ? node_role_submits_only_to() : NULL;
+    if (scheduler != NULL)
+        findings_add(&checks->findings, "node", SEVERITY_OK,
+                     "%s runs no jobs on this host, so it needs neither the agent nor the recorder",
+                     scheduler);
+    return scheduler != NULL;
+}
+
 void check_scheduler(struct checks *checks)
 {
     struct findings *findings = &checks->findings;
@@ -432,7 +509,7 @@ void check_scheduler(struct checks *checks)
                  "no scheduler has a cgroup tree here; some make theirs only for the first job");
     findings_remedy(findings,
                     "%sAny other: a pattern under [layouts] in linux_cgroups.conf, such as "
-                    "sge = /sge/{job}",
+                    "sge = /sge/job.{job}",
                     text_string(&ways));
     text_free(&ways);
 }
@@ -449,8 +526,10 @@ void check_hooks(struct checks *checks)
                      "none has run since boot, so accounts come from jobs' environments, which "
                      "users can forge");
         findings_remedy(findings,
-                        "optional, in slurm.conf: Prolog=%s/linux_cgroups/slurm-prolog, "
-                        "Epilog=%s/linux_cgroups/slurm-epilog and PrologFlags=Alloc (or Contain)",
+                        "optional, in slurm.conf: PrologFlags=Contain, "
+                        "Prolog=%s/linux_cgroups/slurm-prolog and "
+                        "Epilog=%s/linux_cgroups/slurm-epilog. If you have a Prolog or an Epilog, "
+                        "call these from it: before Slurm 24.05 a second line replaces the first",
                         agents, agents);
     }
 }
@@ -474,8 +553,10 @@ void check_escapes(struct checks *checks)
         findings_add(&checks->findings, "processes", SEVERITY_ADVICE,
                      "users with processes outside any job: %s", text_string(&users));
     if (count > 0 && checks_lists(checks, NODE_SCHEDULERS, "slurm"))
-        findings_remedy(&checks->findings, "pam_slurm_adopt, with PrologFlags=Contain in "
-                                           "slurm.conf, puts ssh logins into their jobs");
+        findings_remedy(
+            &checks->findings,
+            "pam_slurm_adopt puts ssh logins into their jobs. It needs PrologFlags=Contain and "
+            "TaskPlugin=task/cgroup in slurm.conf, and no pam_systemd for sshd");
     text_free(&users);
 }
 
@@ -552,7 +633,7 @@ static void check_figure(struct checks *checks, const struct figure *figure)
                      figure->lack);
     const struct scheduler *scheduler = scheduler_named(lacking.scheduler);
     findings_remedy(&checks->findings, "for %s: %s", scheduler->title,
-                    scheduler_setting(scheduler, figure->need));
+                    scheduler_setting(scheduler, figure->need, checks_is_unified(checks)));
 }
 
 void check_jobs(struct checks *checks)
@@ -583,6 +664,10 @@ void check_jobs(struct checks *checks)
 
 /* Checks of the sources of power and GPU figures. */
 
+#define WHOLE_NODE_METERS                                                                          \
+    "load ipmi_si and ipmi_devintf, or acpi_power_meter if its power1_average_interval can be 10 " \
+    "s or less, or name a BMC under [power]; then restart pmcd"
+
 static void check_failures(struct checks *checks)
 {
     const struct fetch_result *now = &checks->now;
@@ -590,7 +675,8 @@ static void check_failures(struct checks *checks)
         int source = fetch_result_instance(now, SENSORS_STATE, i);
         const char *name = fetch_result_instance_name(now, SENSORS_STATE, source);
         const char *problem = fetch_result_string(now, SENSORS_PROBLEM, source);
-        if (name == NULL || !fetch_result_string_is(now, SENSORS_STATE, source, "failing"))
+        if (name == NULL || !fetch_result_string_is(now, SENSORS_STATE, source, "failing") ||
+            checks_lists(checks, DENIED, name))
             continue;
         findings_add(&checks->findings, "sensors", SEVERITY_PROBLEM, "%s: %s", name,
                      problem != NULL ? problem : "it has stopped answering");
@@ -605,15 +691,15 @@ static void check_energy(struct checks *checks)
     const char *source = checks_string(checks, ENERGY_SOURCE);
     if (source == NULL) {
         findings_add(findings, "energy", SEVERITY_ADVICE, "nothing measures the node's power");
-        findings_remedy(findings, "load the kernel's ipmi_devintf, acpi_power_meter or "
-                                  "intel_rapl_msr, or name a BMC under [power]; then restart pmcd");
+        findings_remedy(
+            findings,
+            "load intel_rapl_msr for the processors alone. For the whole node, " WHOLE_NODE_METERS);
     } else if (checks_integer(checks, ENERGY_WHOLE_NODE) == 1) {
         findings_add(findings, "energy", SEVERITY_OK, "%s measures the whole node", source);
     } else {
         findings_add(findings, "energy", SEVERITY_ADVICE, "%s measures only part of the node",
                      source);
-        findings_remedy(findings, "for all of it, load the kernel's ipmi_devintf or "
-                                  "acpi_power_meter, or name a BMC under [power]");
+        findings_remedy(findings, "for all of it, " WHOLE_NODE_METERS);
     }
 }
 
@@ -653,9 +739,16 @@ static const struct loss {
     {LIMITS_WATCHES, SEVERITY_PROBLEM, "inotify ran out of watches, and short steps may be missing",
      "raise the sysctl fs.inotify.max_user_watches, and restart pmcd"},
     {LIMITS_DESCRIPTORS, SEVERITY_PROBLEM, "the agent ran out of descriptors, and reads are slower",
-     "raise pmcd's hard limit on open files (LimitNOFILE in pmcd.service), and restart pmcd"},
+     "raise pmcd's hard limit on open files (systemctl edit pmcd: LimitNOFILE=524288), and restart "
+     "pmcd"},
     {ERRORS_IDS, SEVERITY_PROBLEM, "the id journal failed, and a restart may renumber instances",
      "let the agent's user write in $PCP_VAR_DIR/config/pmda, free space there, and restart pmcd"},
+    {ERRORS_LAYOUTS, SEVERITY_PROBLEM,
+     "cgroups match a pattern of [layouts], but are no jobs, since root does not own their tree",
+     "have root make the scheduler's cgroups, or take the pattern out. The agent's log names one"},
+    {LIMITS_PERCPU, SEVERITY_ADVICE,
+     "too many jobs and steps shared the CPUs for all to have per-CPU time",
+     "confine jobs to their CPUs (Slurm: " SLURM_CORES ")"},
     {ERRORS_READ, SEVERITY_ADVICE, "cgroup files could not be read"},
     {ERRORS_PARSE, SEVERITY_ADVICE, "cgroup files were empty or malformed"},
     {ERRORS_PERCPU, SEVERITY_ADVICE, "per-CPU counters could not be opened"},
@@ -690,9 +783,10 @@ static void check_endings(struct checks *checks)
                  " recovered, %" PRId64 " missed",
                  read, recovered, missed);
     if (missed > 0)
-        findings_remedy(&checks->findings,
-                        "those missed have info.complete 0. If they are many, keep "
-                        "a CPU free for system daemons (Slurm: CoreSpecCount)");
+        findings_remedy(
+            &checks->findings,
+            "those missed have info.complete 0. If they are many, keep "
+            "a CPU free for system daemons (Slurm: CoreSpecCount=1 on its NodeName line)");
 }
 
 void check_losses(struct checks *checks)
@@ -715,172 +809,4 @@ void check_losses(struct checks *checks)
     }
     if (findings->count == count_before)
         findings_add(findings, "limits", SEVERITY_OK, "none reached, and no error counted");
-}
-
-/* Checks of the recorder and its spool. The central folder is never touched: it may hang. */
-
-#define START_RECORDER "systemctl enable --now pcp-jobs-record"
-
-enum { MAX_LOCKS_BYTES = 16 << 20, MAX_PROBLEMS_BYTES = 64 << 10 };
-
-/* From the kernel's list, since only the recorder's user may open the lock. */
-static bool recorder_runs(const struct directory *spool)
-{
-    struct stat lock;
-    if (fstatat(spool->fd, RECORDER_LOCK, &lock, 0) != 0)
-        return false;
-    char *inode = alloc_format(":%ju 0 EOF", (uintmax_t)lock.st_ino);
-    struct text locks = {0};
-    file_read("/proc/locks", MAX_LOCKS_BYTES, &locks);
-    bool held = strstr(text_string(&locks), inode) != NULL;
-    text_free(&locks);
-    free(inode);
-    return held;
-}
-
-static void check_recorder(struct checks *checks, const struct directory *spool)
-{
-    struct findings *findings = &checks->findings;
-    if (!recorder_runs(spool)) {
-        bool has_run = directory_size(spool, RECORDER_LOCK) >= 0;
-        findings_add(findings, "recorder", has_run ? SEVERITY_PROBLEM : SEVERITY_ADVICE, "%s",
-                     has_run ? "it is not running, so jobs that end now get no record"
-                             : "it has never run here, so jobs are recorded only by record -a");
-        findings_remedy(findings, START_RECORDER);
-        return;
-    }
-    struct text problems = {0};
-    file_read_at(spool->fd, RECORDER_PROBLEMS, MAX_PROBLEMS_BYTES, &problems);
-    for (const char *line = text_string(&problems); *line != '\0'; line = scan_next_line(line)) {
-        if (*line != '\n')
-            findings_add(findings, "recorder", SEVERITY_PROBLEM, "%.*s", (int)strcspn(line, "\n"),
-                         line);
-    }
-    if (text_string(&problems)[strspn(text_string(&problems), "\n")] == '\0')
-        findings_add(findings, "recorder", SEVERITY_OK, "it is running");
-    text_free(&problems);
-}
-
-static void check_room(struct checks *checks, const struct directory *spool)
-{
-    struct removals removals = delivery_status_read(spool).removals;
-    if (removals.count > 0 && clock_wall() - removals.last_ns <= REMOVALS_REMEMBERED_NS) {
-        struct text words = {0};
-        removals_describe(&words, &removals, spool->root);
-        findings_add(&checks->findings, "spool", SEVERITY_ADVICE, "%s", words.data);
-        findings_remedy(&checks->findings, "free some space, move [record] spool to a larger disk, "
-                                           "or see that archives reach [record] central");
-        text_free(&words);
-    }
-    if (!directory_is_nearly_full(spool))
-        return;
-    findings_add(&checks->findings, "spool", SEVERITY_PROBLEM, "the disk of %s is full, or nearly",
-                 spool->root);
-    findings_remedy(&checks->findings,
-                    "free some space: records that do not fit wait in a reserve, and "
-                    "archives that do not fit have gaps");
-}
-
-static void check_memory(struct checks *checks, const struct directory *spool)
-{
-    if (!directory_is_in_memory(spool))
-        return;
-    bool has_central = checks->config.record.central != NULL;
-    findings_add(&checks->findings, "spool", has_central ? SEVERITY_ADVICE : SEVERITY_PROBLEM,
-                 "%s " SPOOL_IN_MEMORY "%s", spool->root,
-                 has_central ? SPOOL_IS_DELIVERED : SPOOL_IS_ONLY_COPY);
-    findings_remedy(&checks->findings,
-                    has_central ? "if the node has a disk, put [record] spool on it"
-                                : "set [record] central, or put [record] spool on a disk");
-}
-
-static void describe_backlog(struct text *text, const struct backlog *backlog, int64_t now_ns)
-{
-    if (backlog->records == 0 && backlog->archives == 0) {
-        text_append(text, "nothing is waiting");
-        return;
-    }
-    text_append_format(text, "backlog of %" PRId64 " record%s and %" PRId64 " archive%s",
-                       backlog->records, backlog->records == 1 ? "" : "s", backlog->archives,
-                       backlog->archives == 1 ? "" : "s");
-    if (backlog->oldest_end_ns <= now_ns) {
-        text_append(text, ", the oldest for ");
-        units_append(text, UNIT_SECONDS,
-                     period_seconds((struct period){backlog->oldest_end_ns, now_ns}),
-                     SPACING_PROSE);
-    }
-}
-
-/* Null if sweeps are as they should be. The caller frees it. */
-static char *sweep_error(const struct record_config *config, const struct delivery_status *delivery,
-                         const struct backlog *backlog, int64_t now_ns)
-{
-    int64_t timeout_ns = sweep_timeout_ns(config);
-    if (delivery->began_ns > delivery->ended_ns && now_ns - delivery->began_ns > timeout_ns)
-        return alloc_format("a sweep to %s began long ago and has not ended", config->central);
-    if (delivery->error[0] != '\0')
-        return alloc_string(delivery->error);
-    int64_t waiting_since_ns = MAX(delivery->began_ns, backlog->oldest_end_ns);
-    if (now_ns - waiting_since_ns > config->sweep_ns + timeout_ns)
-        return alloc_string("no sweep has run lately");
-    return NULL;
-}
-
-static void check_delivery(struct checks *checks, const struct directory *spool)
-{
-    const struct record_config *config = &checks->config.record;
-    struct findings *findings = &checks->findings;
-    struct delivery_status delivery = delivery_status_read(spool);
-    if (config->central == NULL) {
-        if (delivery.error[0] != '\0')
-            findings_add(findings, "ledger", SEVERITY_PROBLEM, "%s", delivery.error);
-        else
-            findings_add(findings, "ledger", SEVERITY_OK, "it is the spool, %s", spool->root);
-        return;
-    }
-    struct backlog backlog;
-    int status = backlog_count(spool, config->central, &backlog);
-    if (status < 0) {
-        findings_add(findings, "ledger", SEVERITY_ADVICE, "cannot count the backlog in %s: %s",
-                     spool->root, strerror(-status));
-        return;
-    }
-    int64_t now_ns = clock_wall();
-    struct text waiting = {0};
-    describe_backlog(&waiting, &backlog, now_ns);
-    char *error = sweep_error(config, &delivery, &backlog, now_ns);
-    if (error == NULL) {
-        findings_add(findings, "ledger", SEVERITY_OK, "%s; sweeps go to %s", text_string(&waiting),
-                     config->central);
-    } else {
-        findings_add(findings, "ledger", SEVERITY_PROBLEM, "%s; %s", text_string(&waiting), error);
-        findings_remedy(findings, "the backlog is safe in the spool, and goes with the first sweep "
-                                  "that succeeds. To try one now: pcp jobs record --sweep");
-    }
-    free(error);
-    text_free(&waiting);
-}
-
-void check_recording(struct checks *checks)
-{
-    const struct record_config *config = &checks->config.record;
-    if (!pmcd_client_is_local(&checks->client))
-        return;
-    struct directory spool;
-    int status = directory_open(&spool, config->spool, config);
-    if (status == -ENOENT) {
-        findings_add(&checks->findings, "recorder",
-                     config->central != NULL ? SEVERITY_PROBLEM : SEVERITY_ADVICE,
-                     "it has never run here, so jobs get no archive or ledger record");
-        findings_remedy(&checks->findings, START_RECORDER);
-    } else if (status < 0) {
-        findings_add(&checks->findings, "spool", SEVERITY_ADVICE, "cannot look in %s: %s",
-                     config->spool, strerror(-status));
-    } else {
-        check_recorder(checks, &spool);
-        check_memory(checks, &spool);
-        check_room(checks, &spool);
-        check_delivery(checks, &spool);
-        directory_close(&spool);
-    }
 }

@@ -12,12 +12,15 @@ enum check_metric {
     NODE_SCHEDULERS,
     NODE_HOOKS,
     NODE_ESCAPED,
+    NODE_PRIVACY,
+    NODE_PRESSURE,
     PMCD_HOSTNAME,
     PMCD_VERSION,
     AGENT_VERSION,
     AGENT_USER,
     CAPABILITIES_HELD,
     CAPABILITIES_MISSING,
+    DENIED,
     CONFIG_PROBLEMS,
     CONFIG_ERRORS,
     CONFIG_ROOT,
@@ -38,6 +41,8 @@ enum check_metric {
     ERRORS_PARSE,
     ERRORS_IDS,
     ERRORS_PERCPU,
+    ERRORS_LAYOUTS,
+    LIMITS_PERCPU,
     LIMITS_DEPTH,
     LIMITS_CGROUPS,
     LIMITS_WATCHES,
@@ -71,13 +76,20 @@ void checks_free(struct checks *checks);
 /* Of a metric with one value. */
 const char *checks_string(const struct checks *checks, enum check_metric metric);
 
-/* These three also run when the agent does not answer. */
-void check_connection(struct checks *checks);
+/* Adds a finding if this host runs no jobs. It then needs only the next two checks. */
+bool check_login_node(struct checks *checks);
 void check_configuration(struct checks *checks);
+void check_central(struct checks *checks);
+
+/* These two also run when the agent does not answer. */
+void check_connection(struct checks *checks);
 void check_recording(struct checks *checks);
 
 void check_privileges(struct checks *checks);
+void check_denials(struct checks *checks);
+void check_privacy(struct checks *checks);
 void check_cgroups(struct checks *checks);
+void check_pressure(struct checks *checks);
 void check_scheduler(struct checks *checks);
 void check_jobs(struct checks *checks);
 void check_hooks(struct checks *checks);

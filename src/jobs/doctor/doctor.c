@@ -11,20 +11,33 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void examine(struct checks *checks)
+static void examine_agent(struct checks *checks)
 {
-    check_connection(checks);
-    check_configuration(checks);
-    if (checks->client.state != PMCD_ANSWERS)
-        return;
     check_privileges(checks);
+    check_denials(checks);
+    check_privacy(checks);
     check_cgroups(checks);
+    check_pressure(checks);
     check_scheduler(checks);
     check_jobs(checks);
     check_hooks(checks);
     check_escapes(checks);
     check_sensors(checks);
     check_losses(checks);
+}
+
+static void examine(struct checks *checks)
+{
+    if (check_login_node(checks)) {
+        check_configuration(checks);
+        check_central(checks);
+        return;
+    }
+    check_connection(checks);
+    check_configuration(checks);
+    if (checks->client.state == PMCD_ANSWERS)
+        examine_agent(checks);
+    check_recording(checks);
 }
 
 static int diagnose(const struct options *given)
@@ -35,7 +48,6 @@ static int diagnose(const struct options *given)
     struct checks checks;
     checks_begin(&checks, host, given->config);
     examine(&checks);
-    check_recording(&checks);
     bool is_written = output_file_begin(given->output);
     if (is_written && given->format == FORMAT_JSON)
         findings_print_json(&checks.findings, checks_string(&checks, PMCD_HOSTNAME));

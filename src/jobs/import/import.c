@@ -74,6 +74,25 @@ static void make_spool(const struct record_config *config)
     free(path);
 }
 
+/* Before anything is written: what sacct hides from other users, the ledger must not show them. */
+static bool follow_privacy(const struct importer *importer)
+{
+    bool is_private = directory_is_private(&importer->tree);
+    struct text error = {0};
+    /* A scheduler that is absent is named by the first query. */
+    bool is_known = is_private || importer->tree.privacy == PRIVACY_OFF ||
+                    importer->scheduler->ask_privacy(importer->timeout_ns, &is_private, &error) !=
+                        SCHEDULER_FAILED;
+    if (!is_known)
+        message_print("%s", text_string(&error));
+    text_free(&error);
+    int status = is_private ? directory_make_private(&importer->tree) : 0;
+    if (status < 0)
+        message_print("cannot keep other users out of %s: %s", importer->tree.root,
+                      strerror(-status));
+    return is_known && status == 0;
+}
+
 static bool import_days(struct importer *importer, struct period period)
 {
     int64_t until_ns = MIN(period.until_ns, clock_wall() + 1);
@@ -101,7 +120,7 @@ static bool import_to(const char *root, const struct record_config *config, stru
         message_print("cannot open the ledger in %s: %s", root, strerror(-status));
         return false;
     }
-    bool succeeded = import_days(&importer, period);
+    bool succeeded = follow_privacy(&importer) && import_days(&importer, period);
     directory_close(&importer.tree);
     if (succeeded || importer.jobs > 0)
         printf("Imported %zu new or changed record%s of jobs, and %zu of steps.\n", importer.jobs,

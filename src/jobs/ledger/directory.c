@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/privacy.h"
 #include "common/scan.h"
 #include "jobs/ledger/decompress.h"
 
@@ -23,7 +24,7 @@ int directory_open(struct directory *directory, const char *root,
                    const struct record_config *config)
 {
     *directory = (struct directory){root, open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                                    config->dir_mode, config->file_mode};
+                                    config->dir_mode, config->file_mode, config->privacy};
     return directory->fd < 0 ? -errno : 0;
 }
 
@@ -68,16 +69,58 @@ bool directory_is_written_back(const struct directory *directory, const char *pa
            clock_wall() - file.st_mtime * SECOND > HOUR;
 }
 
+bool directory_is_private(const struct directory *directory)
+{
+    if (directory->privacy != PRIVACY_AUTO)
+        return directory->privacy == PRIVACY_ON;
+    return directory_size(directory, PRIVATE_MARKER) >= 0;
+}
+
+static int close_to_others(const struct directory *directory, const char *path)
+{
+    struct stat folder;
+    if (fstatat(directory->fd, path, &folder, 0) != 0)
+        return errno == ENOENT ? 0 : -errno;
+    bool is_closed =
+        (folder.st_mode & S_IRWXO) == 0 ||
+        fchmodat(directory->fd, path, folder.st_mode & ALLPERMS & ~(mode_t)S_IRWXO, 0) == 0;
+    return is_closed ? 0 : -errno;
+}
+
+int directory_make_private(const struct directory *directory)
+{
+    /* The marker comes first, so that a year which is made meanwhile is closed too. */
+    int status = 0;
+    if (directory_size(directory, PRIVATE_MARKER) < 0) {
+        int fd = directory_create(directory, PRIVATE_MARKER, O_RDONLY);
+        status = fd < 0 ? fd : directory_sync_name(directory, PRIVATE_MARKER);
+        if (fd >= 0)
+            close(fd);
+    }
+    struct name_list folders = {0};
+    int listed = directory_list(directory, ".", "", "", &folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *name = strrchr(folders.names[i], '/') + 1;
+        bool is_year = strlen(name) == 4 && strspn(name, "0123456789") == 4;
+        int closed = is_year || strcmp(name, "state") == 0 ? close_to_others(directory, name) : 0;
+        status = MIN(status, closed);
+    }
+    name_list_free(&folders);
+    return MIN(status, listed);
+}
+
 /* Without the umask, not with chmod: another node may need the folder the moment it is there. */
 static int make_one_folder(const struct directory *directory, const char *path)
 {
+    mode_t mode = directory->dir_mode;
+    if (strchr(path, '/') == NULL && directory_is_private(directory))
+        mode &= ~(mode_t)S_IRWXO;
     mode_t mask = umask(0);
-    int status = mkdirat(directory->fd, path, directory->dir_mode) != 0 ? -errno : 0;
+    int status = mkdirat(directory->fd, path, mode) != 0 ? -errno : 0;
     umask(mask);
     if (status < 0)
         return status == -EEXIST ? 0 : status;
-    if ((directory->dir_mode & S_ISGID) != 0 &&
-        fchmodat(directory->fd, path, directory->dir_mode, 0) != 0)
+    if ((mode & S_ISGID) != 0 && fchmodat(directory->fd, path, mode, 0) != 0)
         return -errno;
     return directory_sync_name(directory, path);
 }

@@ -12,6 +12,7 @@ struct directory {
     int fd;
     mode_t dir_mode;
     mode_t file_mode;
+    enum privacy privacy;
     bool syncs_later; /* no change is durable until directory_sync_all */
 };
 
@@ -24,6 +25,11 @@ struct disk_space {
 int directory_open(struct directory *directory, const char *root,
                    const struct record_config *config);
 void directory_close(struct directory *directory);
+
+/* Whether other users are to be kept out: by the site's setting, or else by the tree's marker. */
+bool directory_is_private(const struct directory *directory);
+/* Marks the tree as private, and closes the folders at its top to other users. */
+int directory_make_private(const struct directory *directory);
 
 /* With its parents. */
 int directory_make_folder(const struct directory *directory, const char *path);

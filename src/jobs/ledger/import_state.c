@@ -3,17 +3,18 @@
 #include "common/file.h"
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
+#include "jobs/ledger/served.h"
 
+#include <errno.h>
 #include <stdlib.h>
-
-#define NAME "scheduler.state"
 
 /* "ASKED CHANGED open", or "final"; the times are seconds since 1970. */
 struct import_state import_state_read(const char *root, int32_t day)
 {
-    char *path = ledger_day_path(root, day, NAME);
+    char *path = ledger_day_path(root, day, IMPORT_STATE_FILE);
     struct text content = {0};
-    file_read(path, 64, &content);
+    if (file_read(path, 64, &content) == -EACCES)
+        served_read(VERB_FILE, path, &content);
     const char *at = text_string(&content);
     uint32_t asked_s = 0;
     uint32_t changed_s = 0;
@@ -28,7 +29,7 @@ struct import_state import_state_read(const char *root, int32_t day)
 
 int import_state_write(const struct directory *tree, int32_t day, struct import_state state)
 {
-    char *path = ledger_day_path(NULL, day, NAME);
+    char *path = ledger_day_path(NULL, day, IMPORT_STATE_FILE);
     struct text content = {0};
     text_append_format(&content, "%lld %lld %s\n", (long long)(state.asked_ns / SECOND),
                        (long long)(state.changed_ns / SECOND), state.is_final ? "final" : "open");

@@ -2,9 +2,11 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/privacy.h"
 #include "common/scan.h"
 #include "common/text.h"
 #include "jobs/ledger/decompress.h"
+#include "jobs/ledger/served.h"
 #include "jobs/message.h"
 
 #include <ctype.h>
@@ -139,14 +141,18 @@ struct day_list {
     size_t capacity;
 };
 
+static void add_day(struct day_list *list, int32_t day)
+{
+    list->days = alloc_room(list->days, &list->capacity, list->count + 1, sizeof day);
+    if (day >= 0 && (list->count == 0 || list->days[list->count - 1] != day))
+        list->days[list->count++] = day;
+}
+
 /* `date` has the year, the month and the day, of which `depth` are known. */
 static int add_days(struct day_list *list, const char *path, int32_t date[3], size_t depth)
 {
     if (depth == 3) {
-        int32_t day = day_of_date(date[0], date[1], date[2]);
-        list->days = alloc_room(list->days, &list->capacity, list->count + 1, sizeof day);
-        if (day >= 0 && (list->count == 0 || list->days[list->count - 1] != day))
-            list->days[list->count++] = day;
+        add_day(list, day_of_date(date[0], date[1], date[2]));
         return 0;
     }
     struct dirent **entries = NULL;
@@ -170,11 +176,40 @@ static int add_days(struct day_list *list, const char *path, int32_t date[3], si
     return status;
 }
 
+static void say_if_private(const char *root)
+{
+    static bool has_said;
+    char *marker = alloc_format("%s/" PRIVATE_MARKER, root);
+    if (!has_said && access(marker, F_OK) == 0) {
+        message_print("%s is private. For users to read their own jobs there, it must be this "
+                      "host's spool or central folder, and pcp-jobs-serve.socket must be started",
+                      root);
+        has_said = true;
+    }
+    free(marker);
+}
+
+static int add_served_days(struct day_list *list, const char *root)
+{
+    struct text reply = {0};
+    int status = served_read(VERB_DAYS, root, &reply);
+    uint32_t day = 0;
+    list->count = 0;
+    for (const char *at = text_string(&reply); scan_number32(&at, &day); at = scan_next_line(at))
+        add_day(list, (int32_t)day);
+    text_free(&reply);
+    if (status == -EACCES)
+        say_if_private(root);
+    return status;
+}
+
 int ledger_days(const char *root, int32_t **days)
 {
     struct day_list list = {0};
     int32_t date[3] = {0};
     int status = add_days(&list, root, date, 0);
+    if (status == -EACCES)
+        status = add_served_days(&list, root);
     if (status < 0) {
         free(list.days);
         return status;

@@ -15,6 +15,7 @@ enum { LEDGER_VERSION = 1 };
 /* In a day's folder. The steps stand apart, since only a report reads them. */
 #define SCHEDULER_JOBS_FILE "scheduler.jsonl"
 #define SCHEDULER_STEPS_FILE "scheduler-steps.jsonl"
+#define IMPORT_STATE_FILE "scheduler.state"
 /* What a sweep adds to the name of an archive's file. */
 #define ARCHIVE_COMPRESSED ".xz"
 /* The reason of a start mark from a recorder that found no checkpoint. */

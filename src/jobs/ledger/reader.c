@@ -5,6 +5,7 @@
 #include "jobs/ledger/decompress.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scanner.h"
+#include "jobs/ledger/served.h"
 #include "jobs/model/member_id.h"
 
 #include <ctype.h>
@@ -338,8 +339,12 @@ static void read_lines(struct ledger_reader *reader, struct file_position *at, c
             continue;
         }
         struct run *run = NULL;
+        const char *start = line;
         line = ledger_read_line(reader, line, limit, &run, &error);
-        if (run != NULL) {
+        if (run != NULL && reader->filter.visit_line != NULL) {
+            reader->filter.visit_line(run, start, (size_t)(line - start), reader->filter.context);
+            run_free(run);
+        } else if (run != NULL) {
             run->ledger = at->ledger;
             run_list_add(at->runs, run);
         } else if (error.length > 0) {
@@ -383,6 +388,19 @@ static int read_contents(struct ledger_reader *reader, struct file_position *at,
     }
 }
 
+/* In a private ledger: the caller's own records of a day file, or of a day. */
+static void read_served(struct ledger_reader *reader, struct file_position at)
+{
+    int status = served_open(VERB_RECORDS, at.path, reader->filter.types, reader->filter.id);
+    if (status >= 0) {
+        FILE *stream = alloc_checked(fdopen(status, "r"));
+        status = read_contents(reader, &at, stream);
+        fclose(stream);
+    }
+    if (status < 0)
+        warn_of_file(reader->warnings, at.path, strerror(-status));
+}
+
 /* False, and no warning, if it need not exist and does not. */
 static bool read_file(struct ledger_reader *reader, struct file_position at, bool must_exist)
 {
@@ -393,6 +411,10 @@ static bool read_file(struct ledger_reader *reader, struct file_position at, boo
     int status = fd < 0 || fstat(fd, &file) != 0 ? -errno : 0;
     if (status == -ENOENT && !must_exist)
         return false;
+    if (status == -EACCES) {
+        read_served(reader, at);
+        return true;
+    }
     FILE *stream = NULL;
     if (status == 0 && S_ISREG(file.st_mode))
         status = decompress_open(fd, path, &stream);
@@ -447,7 +469,10 @@ void ledger_list_day(struct warnings *warnings, const char *root, int32_t day,
     char *folder = ledger_day_folder(root, day);
     struct dirent **files = NULL;
     int count = scandir(folder, &files, holds_records, alphasort);
-    if (count < 0 && errno != ENOENT)
+    /* A day of a private ledger is served as a whole, and is listed as if it were one file. */
+    if (count < 0 && errno == EACCES)
+        name_list_add(paths, folder, SIZE_MAX);
+    else if (count < 0 && errno != ENOENT)
         warn_of_file(warnings, folder, strerror(errno));
     char *packed = count < 0 ? ledger_packed_day(root, day) : NULL;
     if (packed != NULL)

@@ -15,6 +15,9 @@ struct record_filter {
     bool is_lenient;    /* gives what it can of a record that is wrong */
     /* If not null, lines that plainly name another owner than these names and uids are skipped. */
     const struct name_list *users;
+    /* If not null, it gets each run with its line, newline and all, and no list gets the run. */
+    void (*visit_line)(const struct run *run, const char *line, size_t length, void *context);
+    void *context;
 };
 
 /* Damaged lines and unreadable files go to `warnings`, which must outlive the reader. */

@@ -198,11 +198,26 @@ static void note_removals(struct sweep *sweep)
     delivery_status_write(&sweep->spool, &delivery);
 }
 
+/* If either tree is private, both are. Nothing is delivered to one that stays open. */
+static void share_privacy(struct sweep *sweep)
+{
+    bool has_central = sweep->central.fd >= 0;
+    if (!directory_is_private(&sweep->spool) &&
+        !(has_central && directory_is_private(&sweep->central)))
+        return;
+    sweep_check(sweep, directory_make_private(&sweep->spool), "keep other users out of",
+                &sweep->spool, "");
+    if (has_central && !sweep_check(sweep, directory_make_private(&sweep->central),
+                                    "keep other users out of", &sweep->central, ""))
+        directory_close(&sweep->central);
+}
+
 static void sweep_spool(struct sweep *sweep)
 {
     bool has_central = sweep->config->central != NULL;
     if (has_central)
         central_open(sweep);
+    share_privacy(sweep);
     if (sweep->central.fd >= 0) {
         /* First, since it may make the room that delivery needs. */
         retention_expire_central(sweep);

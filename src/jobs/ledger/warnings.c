@@ -21,6 +21,7 @@ const char *warning_kind_name(enum warning_kind kind)
         [WARNING_RUNNING] = "running",
         [WARNING_UNCONFIRMED] = "unconfirmed",
         [WARNING_UNIMPORTED] = "unimported",
+        [WARNING_PRIVATE] = "private",
         [WARNING_INCOMPLETE] = "incomplete",
         [WARNING_UNMEASURED] = "unmeasured",
         [WARNING_MISSING_NODES] = "missing_nodes",

@@ -15,6 +15,7 @@ enum warning_kind {
     WARNING_RUNNING,
     WARNING_UNCONFIRMED,
     WARNING_UNIMPORTED,
+    WARNING_PRIVATE,
     /* Records that were counted are in doubt. */
     WARNING_INCOMPLETE,
     WARNING_UNMEASURED,

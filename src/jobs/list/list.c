@@ -3,6 +3,7 @@
 #include "common/scan.h"
 #include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
+#include "jobs/ledger/served.h"
 #include "jobs/list/choose.h"
 #include "jobs/message.h"
 #include "jobs/model/outcome.h"
@@ -186,9 +187,12 @@ static bool write_list(const struct settings *settings, const struct record_conf
     struct list_query query = settings->query;
     query.config = config;
     bool succeeded = list_choose(&query, &rows);
+    if (served_was_used() && !is_own && query.ids.count == 0)
+        message_print("the ledger is private, and shows only your own jobs");
     if (succeeded && rows.added == 0)
-        message_print(is_own ? "no jobs of yours were found; --all lists everyone's"
-                             : "no jobs were found");
+        message_print(is_own && !served_was_used()
+                          ? "no jobs of yours were found; --all lists everyone's"
+                          : "no jobs were found");
     list_rows_finish(&rows);
     /* main() reports a standard output that cannot be written. */
     fflush(stdout);

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/index.h"
+#include "jobs/ledger/served.h"
 
 #include <dirent.h>
 #include <pthread.h>
@@ -34,7 +35,7 @@ static int64_t time_of(struct timeval time)
 
 int archive_open(const char *path, struct archive_reader **reader)
 {
-    int context = compat_open_archive(path);
+    int context = compat_open_archive(served_archive(path));
     if (context < 0)
         return context;
     pmLogLabel label = {0};

@@ -23,6 +23,7 @@ struct daemon {
     int64_t started_ns; /* 0 once that is in the ledger */
     int64_t asked_ns;   /* for the last sample, on a clock that is never set */
     int64_t answered_ns;
+    bool has_closed_spool;
 };
 
 static char *read_boot_id(const struct config *config)
@@ -80,6 +81,19 @@ static void check_interval(struct recorder *recorder, int64_t linger_ns)
     problems_set(recorder->problems, PROBLEM_INTERVAL, problem);
 }
 
+static void follow_privacy(struct daemon *daemon)
+{
+    struct recorder *recorder = daemon->recorder;
+    if (!daemon->feed.is_private || daemon->has_closed_spool)
+        return;
+    int status = directory_make_private(recorder->directory);
+    daemon->has_closed_spool = status == 0;
+    problems_set(recorder->problems, PROBLEM_PRIVACY,
+                 status < 0 ? alloc_format("cannot keep other users out of %s: %s",
+                                           recorder->directory->root, strerror(-status))
+                            : NULL);
+}
+
 /* False if the agent does not answer. */
 static bool take_sample(struct daemon *daemon)
 {
@@ -90,6 +104,7 @@ static bool take_sample(struct daemon *daemon)
         recorder_flush(recorder);
         return false;
     }
+    follow_privacy(daemon);
     if (recorder_set_host(recorder, feed->catalog.host)) {
         if (daemon->started_ns != 0)
             marks_add_start(recorder, daemon->started_ns);

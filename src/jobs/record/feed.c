@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/privacy.h"
 #include "common/scan.h"
 
 static const struct wanted agent_metrics[AGENT_METRIC_COUNT] = {
@@ -10,6 +11,7 @@ static const struct wanted agent_metrics[AGENT_METRIC_COUNT] = {
     [AGENT_PID] = {AGENT_METRIC("agent.pid")},
     [AGENT_OUTAGES] = {AGENT_METRIC("agent.outages")},
     [AGENT_DROPPED] = {AGENT_METRIC("agent.dropped_until")},
+    [AGENT_PRIVACY] = {AGENT_METRIC("node.privacy")},
 };
 
 /*
@@ -181,6 +183,14 @@ static void note_losses(struct feed *feed)
     feed->losses.dropped_ns = value != NULL ? metric_values_ns(&values, value) : 0;
 }
 
+static void note_privacy(struct feed *feed)
+{
+    struct metric_values values;
+    const pmValue *value = find_value(feed, AGENT_PRIVACY, &values);
+    const char *privacy = value != NULL ? metric_values_string(&values, value) : NULL;
+    feed->is_private = privacy != NULL && strcmp(privacy, PRIVACY_NONE) != 0;
+}
+
 /* Returns pmcd's flags, or an error after telling the recorder whose it is. */
 static int request(struct feed *feed, pmID *ids, size_t count)
 {
@@ -251,6 +261,7 @@ bool feed_fetch(struct feed *feed)
     for (size_t i = 0; i < feed->result_count; i++)
         catalog_learn(&feed->catalog, feed->results[i]);
     note_losses(feed);
+    note_privacy(feed);
     feed->run_count = 0;
     for (enum scope scope = SCOPE_JOB; scope <= SCOPE_STEP; scope++) {
         const struct domain *domain = catalog_run_domain(&feed->catalog, scope);

@@ -12,6 +12,7 @@ enum agent_metric {
     AGENT_PID,
     AGENT_OUTAGES,
     AGENT_DROPPED,
+    AGENT_PRIVACY,
     AGENT_METRIC_COUNT
 };
 
@@ -29,6 +30,7 @@ struct feed {
     size_t run_count; /* of jobs and steps */
     int64_t linger_ns;
     struct agent_losses losses;
+    bool is_private;
 };
 
 void feed_init(struct feed *feed, struct recorder *recorder, const char *host);

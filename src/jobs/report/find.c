@@ -10,6 +10,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/reader.h"
 #include "jobs/ledger/search.h"
+#include "jobs/ledger/served.h"
 #include "jobs/message.h"
 #include "jobs/model/hash.h"
 #include "jobs/model/json.h"
@@ -476,6 +477,8 @@ static void explain_absence(const struct job_query *query, const struct search *
     struct text places = {0};
     for (size_t i = 0; i < search->root_count; i++)
         text_append_format(&places, "%s%s", i > 0 ? " or " : "", search->roots[i].path);
+    if (served_was_used())
+        text_append(&places, ", where you see only your own");
     if (query->hosts->count > 0)
         text_append(&places, ", or on the hosts that answered");
     if (has_scheduler_answered)
@@ -584,15 +587,18 @@ static char *locate_archive(const struct search *search, const struct run *run)
     static const char *const suffixes[] = {".meta.xz", ".meta",     ".index",   ".0",
                                            ".0.xz",    ".index.gz", ".index.xz"};
     for (size_t root = 0; root < search->root_count && run_has(run, FIELD_ARCHIVE); root++) {
-        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        bool may_be_its = !run->is_recorded || run->ledger == search->roots[root].ledger;
+        for (size_t i = 0; may_be_its && i < COUNT_OF(suffixes); i++) {
             char *path = alloc_format("%s/%s%s", search->roots[root].path,
                                       run_text(run, FIELD_ARCHIVE), suffixes[i]);
-            bool may_be_its = !run->is_recorded || run->ledger == search->roots[root].ledger;
-            if (may_be_its && (access(path, F_OK) == 0 || errno == EACCES)) {
-                path[strlen(path) - strlen(suffixes[i])] = '\0';
+            int error = access(path, F_OK) == 0 ? 0 : errno;
+            path[strlen(path) - strlen(suffixes[i])] = '\0';
+            /* Any other error is left for whoever opens it to report. */
+            if (error == 0 || (error == EACCES && served_copy_archive(path) != -ENOENT))
                 return path;
-            }
             free(path);
+            if (error == EACCES)
+                break;
         }
     }
     return NULL;

@@ -37,6 +37,8 @@ struct scheduler_client {
     /* For one id. It knows only the last attempt, and forgets it minutes after its end. */
     enum scheduler_status (*ask_controller)(const struct scheduler_query *query,
                                             struct text *error);
+    /* Whether the scheduler or its database hides users' jobs from each other. */
+    enum scheduler_status (*ask_privacy)(int64_t timeout_ns, bool *is_private, struct text *error);
 };
 
 extern const struct scheduler_client slurm_client;

@@ -3,6 +3,7 @@
  * libslurm. scontrol is not used, since a job's name can pass for any of the fields that it prints.
  */
 #include "common/alloc.h"
+#include "common/privacy.h"
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/model/json.h"
@@ -384,6 +385,7 @@ static enum scheduler_status judge(const char *command, int status, const char *
         text_append_format(error, "%s's output is cut short, or is not what was asked for",
                            command);
     if (status == -ENOENT || strstr(messages, "accounting storage is disabled") != NULL ||
+        strstr(messages, "not running a supported accounting_storage") != NULL ||
         strstr(messages, "Could not establish a configuration source") != NULL)
         return SCHEDULER_ABSENT;
     bool is_too_much = strstr(messages, "Too wide of a date range") != NULL ||
@@ -391,21 +393,22 @@ static enum scheduler_status judge(const char *command, int status, const char *
     return is_too_much ? SCHEDULER_TOO_MUCH : SCHEDULER_FAILED;
 }
 
+/* These would change the output, or ask another cluster. */
+static const char *const dropped_variables[] = {"SACCT_",
+                                                "SQUEUE_",
+                                                "SLURM_CLUSTERS=",
+                                                "SLURM_TIME_FORMAT=",
+                                                "SLURM_BITSTR_LEN=",
+                                                "SLURM_JSON=",
+                                                "SLURM_YAML=",
+                                                "TZ=",
+                                                "LC_ALL=",
+                                                NULL};
+static const char *const added_variables[] = {"TZ=UTC0", "LC_ALL=C", "SLURM_BITSTR_LEN=0", NULL};
+
 static enum scheduler_status ask(enum tool tool, const struct scheduler_query *query,
                                  struct text *error)
 {
-    /* These would change the output, or ask another cluster. */
-    static const char *const dropped[] = {"SACCT_",
-                                          "SQUEUE_",
-                                          "SLURM_CLUSTERS=",
-                                          "SLURM_TIME_FORMAT=",
-                                          "SLURM_BITSTR_LEN=",
-                                          "SLURM_JSON=",
-                                          "SLURM_YAML=",
-                                          "TZ=",
-                                          "LC_ALL=",
-                                          NULL};
-    static const char *const added[] = {"TZ=UTC0", "LC_ALL=C", "SLURM_BITSTR_LEN=0", NULL};
     struct parser parser = {query, tool == SACCT ? COLUMN_COUNT : REQUESTED, .submit_ns = UNKNOWN};
     /* Users choose their jobs' names, so the delimiter is one that they cannot know. */
     uint64_t secret = 0;
@@ -430,9 +433,9 @@ static enum scheduler_status ask(enum tool tool, const struct scheduler_query *q
         add_argument(&arguments, "--states=all");
 
     struct text messages = {0};
-    int status = subprocess_run(
-        &(struct subprocess){&arguments, dropped, added, query->timeout_ns, take_rows, &parser},
-        &messages);
+    int status = subprocess_run(&(struct subprocess){&arguments, dropped_variables, added_variables,
+                                                     query->timeout_ns, take_rows, &parser},
+                                &messages);
     enum scheduler_status result =
         judge(arguments.names[0], status, text_string(&messages), &parser, error);
     text_free(&messages);
@@ -451,6 +454,35 @@ static enum scheduler_status ask_controller(const struct scheduler_query *query,
     return ask(SQUEUE, query, error);
 }
 
+/* It prints slurm.conf's settings and then slurmdbd.conf's, and each has a PrivateData. */
+static size_t take_settings(char *output, size_t length, void *is_private)
+{
+    char *line = output;
+    for (char *end = NULL; (end = memchr(line, '\n', (size_t)(output + length - line))) != NULL;
+         line = end + 1) {
+        *end = '\0';
+        const char *value = line;
+        if (scan_literal(&value, "PrivateData"))
+            *(bool *)is_private |= private_data_hides_jobs(value);
+    }
+    return (size_t)(line - output);
+}
+
+static enum scheduler_status ask_privacy(int64_t timeout_ns, bool *is_private, struct text *error)
+{
+    char *words[] = {"sacctmgr", "show", "config"};
+    struct text messages = {0};
+    *is_private = false;
+    int status = subprocess_run(&(struct subprocess){&(struct name_list){words, COUNT_OF(words)},
+                                                     dropped_variables, added_variables, timeout_ns,
+                                                     take_settings, is_private},
+                                &messages);
+    struct parser parser = {&(struct scheduler_query){.timeout_ns = timeout_ns}};
+    enum scheduler_status result = judge(words[0], status, text_string(&messages), &parser, error);
+    text_free(&messages);
+    return result;
+}
+
 /* 100, 100_3 or 100+1 */
 static bool is_id(const char *typed)
 {
@@ -462,4 +494,5 @@ static bool is_id(const char *typed)
     return *typed == '\0';
 }
 
-const struct scheduler_client slurm_client = {"slurm", is_id, ask_database, ask_controller};
+const struct scheduler_client slurm_client = {"slurm", is_id, ask_database, ask_controller,
+                                              ask_privacy};

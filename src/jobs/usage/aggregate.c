@@ -2,6 +2,7 @@
 
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scan.h"
+#include "jobs/ledger/served.h"
 #include "jobs/model/billing.h"
 #include "jobs/model/outcome.h"
 #include "jobs/usage/coverage.h"
@@ -164,7 +165,14 @@ bool aggregate_run(struct aggregate *aggregate, const struct usage_query *query)
     prepare_overviews(aggregate, chart_step(&scan));
     ledger_scan_run(&scan);
     aggregate->coverage = NULL;
-    coverage_finish(&coverage, &aggregate->warnings);
+    /* One user's records cannot show whether a node was silent. */
+    struct warnings of_nodes = {0};
+    coverage_finish(&coverage, served_was_used() ? &of_nodes : &aggregate->warnings);
+    warnings_free(&of_nodes);
+    if (served_was_used())
+        warnings_add(&aggregate->warnings, WARNING_PRIVATE,
+                     "the ledger is private: only your own jobs are counted, and it is not checked "
+                     "for gaps");
     warnings_finish(&aggregate->warnings);
     return true;
 }

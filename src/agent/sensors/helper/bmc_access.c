@@ -22,8 +22,12 @@ enum outcome bmc_find_device(const struct helper_settings *settings, char path[P
     static const char *const names[] = {"/dev/ipmi0", "/dev/ipmi/0", "/dev/ipmidev/0"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct stat status;
-        if (snprintf(path, PATH_MAX, "%s%s", settings->root, names[i]) < PATH_MAX &&
-            stat(path, &status) == 0 && S_ISCHR(status.st_mode))
+        if (snprintf(path, PATH_MAX, "%s%s", settings->root, names[i]) >= PATH_MAX)
+            continue;
+        int error = stat(path, &status) != 0 ? errno : 0;
+        if (error == EACCES)
+            return source_cannot_open(path, error);
+        if (error == 0 && S_ISCHR(status.st_mode))
             return OUTCOME_DONE;
     }
     if (firmware_lists_bmc(settings->root))
@@ -85,7 +89,7 @@ enum outcome bmc_read_password(const struct helper_settings *settings,
         return OUTCOME_DONE;
     int fd = open(settings->bmc_password_file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
-        return source_failed("cannot open bmc_password_file: %s", strerror(errno));
+        return source_cannot_open("bmc_password_file", errno);
     enum outcome outcome = check_password_file(fd);
     if (outcome == OUTCOME_DONE)
         outcome = read_password(fd, settings->bmc_protocol == BMC_IPMI_1_5 ? 16 : 20, password);

@@ -47,7 +47,7 @@ static enum outcome open_device(const struct helper_settings *settings)
     if (outcome != OUTCOME_DONE)
         return outcome;
     if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) != 0)
-        return source_failed("cannot open %s: %s", path, strerror(errno));
+        return source_cannot_open(path, errno);
     is_open = ipmi_ctx_open_inband(context, IPMI_DEVICE_OPENIPMI, 0, 0, 0, path, 0, 0) == 0;
     return is_open ? OUTCOME_DONE : bmc_failed("cannot open the BMC's device");
 }
@@ -160,6 +160,7 @@ static struct sensor {
 static size_t sensor_count;
 static ipmi_sensor_read_ctx_t reading_context;
 static int64_t interval_ns;
+static int64_t budget_ns; /* of each interval, for the sensors that take turns */
 
 /* Only a full record has the factors that turn a reading into watts. */
 static bool is_in_watts(ipmi_sdr_ctx_t sdr, const struct sensor *sensor)
@@ -256,11 +257,15 @@ static enum outcome find_sensors(const struct helper_settings *settings)
     if (outcome != OUTCOME_DONE)
         return outcome;
     interval_ns = settings->interval_ns[POWER_SDR];
+    /* In the node, the time that the BMC takes to answer is CPU time of kipmi0's. */
+    budget_ns = interval_ns / (settings->bmc_host[0] != '\0' ? 2 : 200);
     reading_context = alloc_checked(ipmi_sensor_read_ctx_create(bmc_context()));
     ipmi_sensor_read_ctx_set_flags(reading_context, IPMI_SENSOR_READ_FLAGS_BRIDGE_SENSORS);
     ipmi_sdr_ctx_t sdr = alloc_checked(ipmi_sdr_ctx_create());
     outcome = list_sensors(sdr);
     ipmi_sdr_ctx_destroy(sdr);
+    for (size_t i = 0; i < sensor_count; i++)
+        sensors[i].reading.in_total = strcmp(sensors[i].reading.name, settings->sdr_total) == 0;
     return outcome;
 }
 
@@ -293,18 +298,24 @@ static bool read_sensor(struct sensor *sensor)
 }
 
 /*
- * A slow BMC gets half of each interval, and its sensors take turns. One is always asked, which
- * keeps the session open.
+ * The node's total is read each time. The other sensors take turns if the BMC is too slow for all.
+ * One of them is always asked, which keeps the session open.
  */
 static enum outcome sample_sensors(struct text *rows, int64_t now_ns)
 {
     static size_t turn;
+    for (size_t i = 0; i < sensor_count; i++) {
+        if (sensors[i].reading.in_total && now_ns >= sensors[i].retry_at_ns &&
+            !read_sensor(&sensors[i]))
+            return bmc_failed("cannot read the BMC's sensors");
+    }
     bool asked = false;
     for (size_t left = sensor_count; left > 0; left--) {
-        if (asked && clock_monotonic() - now_ns > interval_ns / 2)
+        if (asked && clock_monotonic() - now_ns > budget_ns)
             break;
         struct sensor *sensor = &sensors[turn++ % sensor_count];
-        if (now_ns < sensor->retry_at_ns && (asked || left > 1))
+        bool is_due = now_ns >= sensor->retry_at_ns;
+        if (is_due ? sensor->reading.in_total : asked || left > 1)
             continue;
         asked = true;
         if (!read_sensor(sensor))

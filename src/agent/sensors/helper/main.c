@@ -24,10 +24,10 @@ enum { TIMEOUTS_TO_START = 12 };
 
 struct child {
     enum power_source source;
-    pid_t pid;     /* 0 once it has been reaped */
-    int fd;        /* -1 once its pipe has closed */
-    bool reported; /* the agent has been told why it ends */
-    bool absent;
+    pid_t pid;        /* 0 once it has been reaped */
+    int fd;           /* -1 once its pipe has closed */
+    bool reported;    /* the agent has been told why it ends */
+    bool is_given_up; /* it is absent, or denied */
     bool ever_worked;
     int64_t working_since_ns;
     int64_t due_ns; /* to be killed if it runs, and otherwise to be started */
@@ -84,7 +84,7 @@ static void plan_restart(struct child *child)
     int64_t worked_ns = child->working_since_ns > 0 ? now_ns - child->working_since_ns : 0;
     child->backoff_ns =
         backoff_next(child->backoff_ns, settings.interval_ns[child->source], worked_ns);
-    child->due_ns = child->absent ? NEVER : now_ns + child->backoff_ns;
+    child->due_ns = child->is_given_up ? NEVER : now_ns + child->backoff_ns;
 }
 
 static void start(struct child *child)
@@ -136,7 +136,7 @@ static void forward_message(struct child *child, const char *message)
         report_failure(child, "has gone", "");
         return;
     } else {
-        child->absent = strcmp(message, "absent\n") == 0;
+        child->is_given_up = strcmp(message, "absent\n") == 0 || scan_literal(&word, "denied");
         child->reported = true;
     }
     send_to_agent(child, message);

@@ -8,11 +8,14 @@
 #include "common/index.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct busy_clock {
     int64_t total_ns;
@@ -234,8 +237,18 @@ static void find_calls(void *library)
     FIND_CALL(nvmlErrorString, int)
 }
 
-static enum outcome nvml_failed(const char *what, int status)
+#define CONTROL_DEVICE "/dev/nvidiactl"
+
+/* NVML may also take a device that it cannot open for a driver that is not loaded. */
+static enum outcome nvml_failed(const struct helper_settings *settings, const char *what,
+                                int status)
 {
+    char *device = alloc_format("%s" CONTROL_DEVICE, settings->root);
+    bool is_denied = status == NV_NO_PERMISSION ||
+                     (faccessat(AT_FDCWD, device, R_OK | W_OK, AT_EACCESS) != 0 && errno == EACCES);
+    free(device);
+    if (is_denied)
+        return source_cannot_open("the GPUs' devices", EACCES);
     return source_failed("NVML %s: %s", what,
                          nv.nvmlErrorString != NULL ? nv.nvmlErrorString(status) : "no reason");
 }
@@ -278,13 +291,13 @@ static enum outcome open_cards(const struct helper_settings *settings)
     if (status == NV_SUCCESS)
         status = NV_CALL(nvmlDeviceGetCount_v2, &count);
     if (status != NV_SUCCESS)
-        return nvml_failed("does not start", status);
+        return nvml_failed(settings, "does not start", status);
     for (uint32_t i = 0; i < count && card_count < MAX_GPUS; i++)
         status = add_card(i);
     if (card_count == 0)
-        return count > 0 ? nvml_failed("reaches no GPU", status) : OUTCOME_ABSENT;
+        return count > 0 ? nvml_failed(settings, "reaches no GPU", status) : OUTCOME_ABSENT;
     struct stat control;
-    if (settings->root[0] == '\0' && stat("/dev/nvidiactl", &control) == 0)
+    if (settings->root[0] == '\0' && stat(CONTROL_DEVICE, &control) == 0)
         source_keep_group(control.st_gid);
     return OUTCOME_DONE;
 }

@@ -7,6 +7,7 @@
 enum {
     NV_SUCCESS = 0,
     NV_NOT_SUPPORTED = 3,
+    NV_NO_PERMISSION = 4,
     NV_NOT_FOUND = 6,
     NV_INSUFFICIENT_SIZE = 7,
     NV_DRIVER_NOT_LOADED = 9,

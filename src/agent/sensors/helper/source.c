@@ -41,6 +41,12 @@ enum outcome source_missed(const char *cause)
     return OUTCOME_MISSED;
 }
 
+enum outcome source_cannot_open(const char *what, int error)
+{
+    source_failed("cannot open %s: %s", what, strerror(error));
+    return error == EACCES || error == EPERM ? OUTCOME_DENIED : OUTCOME_FAILED;
+}
+
 static void send_message(const char *message)
 {
     send(HELPER_SOCKET_FD, message, strlen(message), MSG_NOSIGNAL);
@@ -139,7 +145,7 @@ void reader_run(const struct helper_settings *settings, enum power_source which,
         send_message("absent\n");
     } else if (outcome != OUTCOME_DONE) {
         struct text message = {0};
-        text_append(&message, "failed ");
+        text_append(&message, outcome == OUTCOME_DENIED ? "denied " : "failed ");
         text_append_printable(&message, problem);
         text_append(&message, "\n");
         send_message(message.data);

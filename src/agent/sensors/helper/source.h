@@ -9,7 +9,8 @@ enum outcome {
     OUTCOME_DONE,
     OUTCOME_ABSENT, /* this node has no such thing */
     OUTCOME_MISSED, /* this sample only, unless the next ones fail too */
-    OUTCOME_FAILED
+    OUTCOME_FAILED,
+    OUTCOME_DENIED /* for want of permission, so it is not tried again */
 };
 
 struct source {
@@ -28,6 +29,8 @@ extern const struct source cray_source, dcmi_source, acpi_source, sdr_source, ra
 /* Both note the cause, for the agent's log, and return the outcome that they are named for. */
 enum outcome source_failed(const char *format, ...) __attribute__((format(printf, 1, 2)));
 enum outcome source_missed(const char *cause);
+/* Denied or failed, as the errno value says. */
+enum outcome source_cannot_open(const char *what, int error);
 
 /* Says, in the course of slow work, that the process has not hung. */
 void source_is_alive(void);

@@ -73,13 +73,26 @@ static int64_t attribute_read(struct attribute *attribute, int64_t scale)
     return (int64_t)number * scale;
 }
 
+static int64_t read_number(const char *folder, const char *file, int64_t scale)
+{
+    struct attribute attribute;
+    attribute_open(&attribute, folder, file);
+    int64_t number = attribute_read(&attribute, scale);
+    attribute_close(&attribute);
+    return number;
+}
+
 /* The firmware's power meter, through hwmon. */
 
 /* ACPI's "unknown" is 32 ones, in milliwatts. */
 #define UNKNOWN_UW (INT64_C(0xffffffff) * 1000)
 
+/* A mean over longer than this would put one job's energy into the time of the next. */
+#define MAX_AVERAGE_NS (10 * SECOND)
+
 static struct attribute meters[MAX_METERS];
 static size_t meter_count;
+static bool is_long_average;
 
 static bool add_meter(const char *folder)
 {
@@ -89,6 +102,7 @@ static bool add_meter(const char *folder)
         attribute_open(&meters[meter_count], folder, "power1_average") < 0)
         return false;
     meter_count++;
+    is_long_average |= read_number(folder, "power1_average_interval", MILLISECOND) > MAX_AVERAGE_NS;
     return true;
 }
 
@@ -115,7 +129,7 @@ static enum outcome sample_meters(struct text *rows, int64_t now_ns)
         int64_t power_uw = attribute_read(&meters[i], 1);
         read += power_uw >= 0 ? 1 : 0;
         struct meter_reading reading = {
-            .in_total = meter_count == 1,
+            .in_total = meter_count == 1 && !is_long_average,
             .power_uw = power_uw > 0 && power_uw < UNKNOWN_UW ? power_uw : NO_READING,
             .energy_uj = NO_READING,
             .range_uj = NO_READING};
@@ -221,16 +235,38 @@ static bool is_known(const char *name)
     return false;
 }
 
-static int add_zone(const char *folder)
+static bool is_amd(const char *root)
+{
+    char *path = alloc_format("%s/proc/cpuinfo", root);
+    struct text start = {0};
+    file_read(path, 256, &start);
+    bool is = strstr(text_string(&start), "AuthenticAMD") != NULL ||
+              strstr(text_string(&start), "HygonGenuine") != NULL;
+    text_free(&start);
+    free(path);
+    return is;
+}
+
+/* For "package-0-die-1": whether another die of that package is in the total. */
+static bool has_other_die(const char *name)
+{
+    const char *die = strstr(name, "-die-");
+    for (size_t i = 0; die != NULL && i < zone_count; i++) {
+        if (strncmp(zones[i].reading.name, name, (size_t)(die - name) + strlen("-die-")) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Each of Intel's dies has a counter of its own. Each of AMD's shows that of the whole socket. */
+static int add_zone(const char *folder, bool dies_share_counter)
 {
     struct zone zone = {.reading.power_uw = NO_READING};
-    zone.reading.in_total = name_zone(folder, zone.reading.name);
+    zone.reading.in_total = name_zone(folder, zone.reading.name) &&
+                            !(dies_share_counter && has_other_die(zone.reading.name));
     if (strcmp(zone.reading.name, "rapl:") == 0 || is_known(zone.reading.name))
         return 0;
-    struct attribute range;
-    attribute_open(&range, folder, "max_energy_range_uj");
-    zone.reading.range_uj = attribute_read(&range, 1);
-    attribute_close(&range);
+    zone.reading.range_uj = read_number(folder, "max_energy_range_uj", 1);
     int status = attribute_open(&zone.energy, folder, "energy_uj");
     if (status == 0)
         zones[zone_count++] = zone;
@@ -241,12 +277,13 @@ static int add_zone(const char *folder)
 static enum outcome open_zones(const struct helper_settings *settings)
 {
     glob_t found = file_find(settings->root, "/sys/class/powercap/intel-rapl:*");
+    bool dies_share_counter = is_amd(settings->root);
     int status = 0;
     for (size_t i = 0; i < found.gl_pathc && zone_count < MAX_METERS && status == 0; i++)
-        status = add_zone(found.gl_pathv[i]);
+        status = add_zone(found.gl_pathv[i], dies_share_counter);
     globfree(&found);
     if (status < 0)
-        return source_failed("cannot open RAPL's energy_uj: %s", strerror(-status));
+        return source_cannot_open("RAPL's energy_uj", -status);
     return zone_count > 0 ? OUTCOME_DONE : OUTCOME_ABSENT;
 }
 
