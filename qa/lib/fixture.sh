@@ -60,10 +60,10 @@ fixture_reset() {
     mkdir "$root"
 }
 
-# use_capture legacy|hybrid|unified
+# use_capture legacy|hybrid|unified [SLURM_RELEASE]
 use_capture() {
     fixture_reset
-    tar -xzf "$top/qa/fixtures/slurm22-$1.tar.gz" --no-same-owner -C "$root" || fail "no capture: $1"
+    tar -xzf "$top/qa/fixtures/slurm${2:-22}-$1.tar.gz" --no-same-owner -C "$root" || fail "no capture: $1"
 }
 
 # A host with two users and no cgroup mount.

@@ -81,7 +81,7 @@ gpu_uuid() {
     printf 'GPU-00000000-0000-0000-0000-%012d\n' "$1"
 }
 
-# gpu_driver working|hung|crashing|unloaded
+# gpu_driver working|hung|crashing|unloaded|denied
 gpu_driver() {
     echo "state=$1" >"$nvml_folder/driver.new"
     mv "$nvml_folder/driver.new" "$nvml_folder/driver"

@@ -63,6 +63,8 @@ static int driver_status(void)
         usleep(20000);
     if (strcmp(state, "crashing") == 0)
         raise(SIGKILL);
+    if (strcmp(state, "denied") == 0)
+        return NV_NO_PERMISSION;
     return strcmp(state, "unloaded") == 0 ? NV_DRIVER_NOT_LOADED : NV_SUCCESS;
 }
 

@@ -412,7 +412,9 @@ static DIR *open_listing(const struct watch_tree *tree, struct watch_node *node,
 {
     char location[PATH_MAX];
     struct cgroup_status status = {0};
+    /* What a new directory of the same name holds would go with the old one, and be found twice. */
     if (stat_directory(tree, node, hierarchy, NULL, &status) < 0 || status.is_leaf ||
+        status.identity != cgroup_identity(&node->cgroup, hierarchy) ||
         !cgroup_file_path(&tree->hierarchies->items[hierarchy], node->cgroup.path, NULL, location))
         return NULL;
     DIR *listing = opendir(location);
@@ -549,6 +551,33 @@ void watch_remove_hierarchy(struct watch_tree *tree, size_t hierarchy)
         watch_remove_directory(tree, top, hierarchy);
 }
 
+static bool has_lost_directory(const struct watch_tree *tree, const struct watch_node *node)
+{
+    for (hierarchy_set rest = node->cgroup.present & tree->hierarchies->mounted; rest != 0;
+         rest &= rest - 1) {
+        if (!is_current(tree, node, hierarchy_first(rest)))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Slurm makes and removes a job one v1 hierarchy at a time. If one poll saw only its first
+ * directories and the next only its last, it would be taken for two jobs.
+ */
+static void discover_before_pruning(struct watch_tree *tree, const struct watch_polled *nodes)
+{
+    hierarchy_set legacy = tree->hierarchies->mounted & ~tree->hierarchies->unified;
+    const struct watch_node *node = legacy != 0 ? LIST_FIRST(nodes) : NULL;
+    while (node != NULL && !(node->policy.structural && has_lost_directory(tree, node)))
+        node = LIST_NEXT(node, polled_link);
+    for (hierarchy_set rest = node != NULL ? legacy : 0; rest != 0; rest &= rest - 1) {
+        struct watch_node *top = mount_root(tree, hierarchy_first(rest));
+        if (has_directory(top, hierarchy_first(rest)))
+            add_children(tree, top, hierarchy_first(rest), true);
+    }
+}
+
 static void poll_node(struct watch_tree *tree, struct watch_node *node)
 {
     if (node->policy.structural)
@@ -580,6 +609,7 @@ void watch_poll(struct watch_tree *tree, bool users_too)
             LIST_INSERT_HEAD(&todo, node, polled_link);
         }
     }
+    discover_before_pruning(tree, &todo);
     while (!LIST_EMPTY(&todo)) {
         struct watch_node *node = LIST_FIRST(&todo);
         watches_set_polled(tree, node, false);
