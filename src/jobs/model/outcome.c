@@ -57,5 +57,7 @@ const char *outcome_from_hooks(struct run_list attempt)
         return "out_of_memory";
     if (ended_at_deadline(attempt))
         return "timeout";
+    if (signal == SLURM_NODE_FAIL_SIGNAL)
+        return NULL;
     return signal > 0 || run_list_maximum(attempt, FIELD_EXIT_CODE) > 0 ? "failed" : NULL;
 }

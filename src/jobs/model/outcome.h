@@ -6,6 +6,8 @@
 
 /* Slurm puts this where the signal goes when a step has run out of memory. */
 enum { SLURM_OOM_MARKER = 125 };
+/* Slurm 26.05 tells the Epilog this signal of a job that lost a node, as of one that had SIGHUP. */
+enum { SLURM_NODE_FAIL_SIGNAL = 1 };
 
 /* Slurm looks at time limits every 30 s, and then gives the job KillWait to end. */
 #define MAX_TIMEOUT_DELAY_NS (3 * MINUTE)

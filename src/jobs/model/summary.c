@@ -98,6 +98,8 @@ static void set_ending(struct run *facts, struct run_list runs, const struct run
                                          : run_list_maximum(runs, exit_fields[i]));
     if (run_number(facts, FIELD_EXIT_SIGNAL) == SLURM_OOM_MARKER)
         run_set_number(facts, FIELD_EXIT_SIGNAL, 0);
+    if (scheduled == NULL && run_number(facts, FIELD_EXIT_SIGNAL) == SLURM_NODE_FAIL_SIGNAL)
+        run_set_number(facts, FIELD_EXIT_SIGNAL, UNKNOWN);
 }
 
 static void set_facts(json_t *object, const struct run *facts)

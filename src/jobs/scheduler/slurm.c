@@ -3,6 +3,7 @@
  * libslurm. scontrol is not used, since a job's name can pass for any of the fields that it prints.
  */
 #include "common/alloc.h"
+#include "common/hostlist.h"
 #include "common/privacy.h"
 #include "common/scan.h"
 #include "jobs/ledger/layout.h"
@@ -170,6 +171,10 @@ static void set_resources(struct run *run, const char *const *row)
             run_set_number(run, resources[i].field,
                            find_tres(row[resources[i].column], resources[i].name));
     }
+    /* Slurm 26.05 gives the time before a job shrank the resources that it had afterwards. */
+    size_t listed = 0;
+    if (run_number(run, FIELD_RESIZED) > 0 && hostlist_count(row[NODE_LIST], &listed))
+        run_set_number(run, FIELD_NODES, MAX(run_number(run, FIELD_NODES), (int64_t)listed));
 }
 
 /* Rows */
