@@ -42,7 +42,7 @@ PRELOADS = $(patsubst qa/preload/%.c,$(BUILD)/qa/%.so,$(wildcard qa/preload/*.c)
 BENCHMARKS = $(patsubst qa/bench/%.c,$(BUILD)/bench/%,$(wildcard qa/bench/*.c))
 C_FILES = $(call under,src,%.c %.h) $(wildcard qa/*/*.[ch])
 SCRIPTS = Install Remove demo check .ci/run $(wildcard conf/slurm-* scripts/* qa/check qa/[0-9][0-9][0-9] \
-	qa/lib/*.sh qa/no-slurm/* qa/rig/* qa/guest/* qa/bench/*.sh qa/bench/run qa/bench/soak-job qa/fixtures/released/make)
+	qa/walkthrough qa/lib/*.sh qa/no-slurm/* qa/rig/* qa/guest/* qa/bench/*.sh qa/bench/run qa/bench/soak-job qa/fixtures/released/make)
 
 plain = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$1)
