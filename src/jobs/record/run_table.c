@@ -280,6 +280,8 @@ static void take_reading(const struct run_table *table, struct tracked_run *trac
     if (metric_is_figure(metric) && run_number(&tracked->run, metric->field) == UNKNOWN)
         tracked->fields_new |= FIELD_BIT(metric->field);
     int64_t cpu_before_ns = run_number(&tracked->run, FIELD_CPU);
+    if (metric->field == FIELD_CPU && cpu_before_ns == UNKNOWN && tracked->in_archive)
+        tracked->late_cpu_ns = reading.time_ns;
     set_field(&tracked->run, &reading, set, tracked->last_set == set);
     tracked->last_set = set;
     stale_note(tracked, metric->field, reading.time_ns, cpu_before_ns);

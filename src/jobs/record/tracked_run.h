@@ -45,6 +45,7 @@ struct tracked_run {
     int64_t occupied_ns;   /* when it was last seen with a process, or began a step, or 0 */
     int64_t stale_ns;      /* when it was first seen stale after that, or 0 */
     int64_t last_stale_ns; /* when it was last seen stale, or 0 */
+    int64_t late_cpu_ns;   /* when its CPU time first came, if its archive began without; or 0 */
     const char *end_reason;
     struct run *recorded; /* null unless it got a record while its cgroup was left behind */
     bool ended_unseen;    /* while no agent ran, so the agent lists it with no figures */
