@@ -23,6 +23,7 @@ static bool slurmd_runs(void)
     return runs;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the type is that of every such reader.
 static size_t note_name(char *output, size_t length, void *has_name)
 {
     *(bool *)has_name |= length > 0 && output[0] != '\n';
