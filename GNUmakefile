@@ -98,7 +98,7 @@ $(BUILD)/qa/%: $(call plain,qa/src/%.c)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed -lpcp
 
-$(BUILD)/qa/%.so: qa/preload/%.c
+$(BUILD)/qa/%.so: qa/preload/%.c $(wildcard qa/preload/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g -shared -fPIC -o $@ $< -ldl
 

@@ -59,3 +59,10 @@ leftovers() {
     grep -l linux_cgroups /etc/pcp/pmcd/pmcd.conf /var/lib/pcp/pmns/root
     return 0
 }
+
+# The emulated guest is too slow for pmcd's own timeouts, and for indexing the manual.
+allow_for_emulation() {
+    rm -f /var/lib/man-db/auto-update
+    printf 'PMCD_REQUEST_TIMEOUT=60\nPMCD_CONNECT_TIMEOUT=60\n' >>/etc/default/pmcd
+    printf '%s\n' '-t 60' '-q 60' >>/etc/pcp/pmcd/pmcd.options
+}

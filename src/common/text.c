@@ -157,3 +157,8 @@ bool text_list_has(const char *list, const char *word)
     }
     return false;
 }
+
+void text_list_add(struct text *list, const char *word)
+{
+    text_append_format(list, "%s%s", list->length > 0 ? "," : "", word);
+}

@@ -46,5 +46,7 @@ uint64_t text_hash(const char *string);
 
 /* Whether the list, separated by commas or white space, has the word. */
 bool text_list_has(const char *list, const char *word);
+/* Appends the word, after a comma unless the list is empty. */
+void text_list_add(struct text *list, const char *word);
 
 #endif

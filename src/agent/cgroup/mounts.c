@@ -45,7 +45,7 @@ static void set_controllers(struct cgroup_mount *mount, char *options)
     for (char *rest = options; rest != NULL && !mount->unified;) {
         const char *option = strsep(&rest, ",");
         if (text_list_has(known, option) || strncmp(option, "name=", 5) == 0)
-            text_append_format(&list, "%s%s", list.length > 0 ? "," : "", option);
+            text_list_add(&list, option);
     }
     replace(&mount->controllers, text_string(&list));
     text_free(&list);

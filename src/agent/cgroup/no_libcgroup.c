@@ -1,5 +1,4 @@
-/* In place of libcgroup.c where there is no libcgroup, as from RHEL 9: the mount table is enough.
- */
+/* In place of libcgroup.c where there is no libcgroup: the mount table is enough. */
 #include "agent/cgroup/libcgroup.h"
 
 void libcgroup_find_controllers(struct cgroup_mounts *mounts)

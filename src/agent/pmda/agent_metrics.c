@@ -73,7 +73,7 @@ static bool get_capabilities(const struct query *query, pmAtomValue *value)
 static void add_if_denied(struct text *list, bool is_denied, const char *name)
 {
     if (is_denied)
-        text_append_format(list, "%s%s", list->length > 0 ? "," : "", name);
+        text_list_add(list, name);
 }
 
 static bool get_denied(const struct query *query, pmAtomValue *value)

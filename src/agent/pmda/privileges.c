@@ -159,7 +159,7 @@ void privileges_describe(bool held, struct text *names)
     cap_t current = alloc_checked(cap_get_proc());
     for (size_t i = 0; i < COUNT_OF(capabilities); i++) {
         if (capabilities[i].needed && has(current, capabilities[i].value, CAP_EFFECTIVE) == held)
-            text_append_format(names, "%s%s", names->length > 0 ? "," : "", capabilities[i].name);
+            text_list_add(names, capabilities[i].name);
     }
     cap_free(current);
 }

@@ -24,15 +24,15 @@ struct policy_task {
     struct worker_task task;
     char *root;
     char *marker_path;
-    char *offered_path;  /* or null */
-    char *accepted_path; /* likewise; the worker may replace it */
+    char *job_conf_path; /* or null */
+    char *trusted_path;  /* likewise; the worker may replace it */
     struct site_files files;
     bool has_found;
     bool has_failed; /* in a way that may pass, so that what was known before still holds */
 };
 
 /* A user can set SLURM_CONF, and must not choose the node's policy with a file of their own. */
-static bool is_systems_own(const char *root, const char *path)
+static bool is_trusted(const char *root, const char *path)
 {
     char *location = alloc_format("%s%s", root, path);
     char *real = path[0] == '/' ? realpath(location, NULL) : NULL;
@@ -65,19 +65,21 @@ static void read_files(struct worker_task *task)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     host[strcspn(host, ".")] = '\0';
-    bool has_offer =
-        request->offered_path != NULL && is_systems_own(request->root, request->offered_path);
-    if (has_offer)
-        add_file(request, request->offered_path, host);
+    bool trusts_job_conf =
+        request->job_conf_path != NULL && is_trusted(request->root, request->job_conf_path);
+    if (trusts_job_conf)
+        add_file(request, request->job_conf_path, host);
     /* An old copy of slurm.conf must not take the place of one that makes jobs private. */
-    bool keeps_accepted =
-        request->accepted_path != NULL && add_file(request, request->accepted_path, host);
-    if (has_offer && !keeps_accepted) {
-        free(request->accepted_path);
-        request->accepted_path = alloc_string(request->offered_path);
+    bool keeps_trusted =
+        request->trusted_path != NULL && add_file(request, request->trusted_path, host);
+    if (trusts_job_conf && !keeps_trusted) {
+        free(request->trusted_path);
+        request->trusted_path = alloc_string(request->job_conf_path);
     }
-    for (size_t i = 0; i < COUNT_OF(usual_paths); i++)
-        add_file(request, usual_paths[i], host);
+    for (size_t i = 0; i < COUNT_OF(usual_paths); i++) {
+        if (request->trusted_path == NULL || strcmp(usual_paths[i], request->trusted_path) != 0)
+            add_file(request, usual_paths[i], host);
+    }
     request->files.spool_is_private =
         request->marker_path != NULL && access(request->marker_path, F_OK) == 0;
 }
@@ -92,10 +94,10 @@ static void take_result(struct tracker *tracker, struct policy_task *request)
         policy->files = request->files;
     policy->is_known = true;
     policy->is_reading = false;
-    free(policy->accepted_path);
-    policy->accepted_path = request->accepted_path;
-    request->accepted_path = NULL;
-    if (policy->is_offer_new)
+    free(policy->trusted_path);
+    policy->trusted_path = request->trusted_path;
+    request->trusted_path = NULL;
+    if (policy->is_job_conf_new)
         site_policy_refresh(tracker);
 }
 
@@ -106,8 +108,8 @@ static void finish(struct worker_task *task, void *context)
         take_result(context, request);
     free(request->root);
     free(request->marker_path);
-    free(request->offered_path);
-    free(request->accepted_path);
+    free(request->job_conf_path);
+    free(request->trusted_path);
     free(request);
 }
 
@@ -124,11 +126,11 @@ void site_policy_refresh(struct tracker *tracker)
                              .root = alloc_string(config->root)};
     if (config->record.spool != NULL)
         request->marker_path = alloc_format("%s/" PRIVATE_MARKER, config->record.spool);
-    if (policy->is_offer_new)
-        request->offered_path = alloc_string(policy->offered_path);
-    if (policy->accepted_path != NULL)
-        request->accepted_path = alloc_string(policy->accepted_path);
-    policy->is_offer_new = false;
+    if (policy->is_job_conf_new)
+        request->job_conf_path = alloc_string(policy->job_conf_path);
+    if (policy->trusted_path != NULL)
+        request->trusted_path = alloc_string(policy->trusted_path);
+    policy->is_job_conf_new = false;
     policy->is_reading = true;
     workers_submit(tracker->workers, &request->task);
 }
@@ -137,18 +139,18 @@ void site_policy_note_job(struct tracker *tracker, const struct details *details
 {
     struct site_policy *policy = &tracker->policy;
     const char *path = details->texts[DETAIL_SLURM_CONF];
-    if (path == NULL || (policy->offered_path != NULL && strcmp(path, policy->offered_path) == 0))
+    if (path == NULL || (policy->job_conf_path != NULL && strcmp(path, policy->job_conf_path) == 0))
         return;
-    free(policy->offered_path);
-    policy->offered_path = alloc_string(path);
-    policy->is_offer_new = true;
+    free(policy->job_conf_path);
+    policy->job_conf_path = alloc_string(path);
+    policy->is_job_conf_new = true;
     site_policy_refresh(tracker);
 }
 
 void site_policy_free(struct site_policy *policy)
 {
-    free(policy->offered_path);
-    free(policy->accepted_path);
+    free(policy->job_conf_path);
+    free(policy->trusted_path);
 }
 
 const char *site_policy_privacy(const struct tracker *tracker)

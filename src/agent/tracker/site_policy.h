@@ -20,9 +20,9 @@ struct site_policy {
     struct site_files files;
     bool is_known; /* they have been read */
     bool is_reading;
-    char *offered_path; /* the latest SLURM_CONF of a job's, or null */
-    bool is_offer_new;
-    char *accepted_path; /* one of those that proved to be the system's own, or null */
+    char *job_conf_path; /* the latest SLURM_CONF of a job's, or null */
+    bool is_job_conf_new;
+    char *trusted_path; /* one of those whose file a system account owns, or null */
 };
 
 /* Has the files read again, unless that is under way. */

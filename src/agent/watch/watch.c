@@ -551,12 +551,15 @@ void watch_remove_hierarchy(struct watch_tree *tree, size_t hierarchy)
         watch_remove_directory(tree, top, hierarchy);
 }
 
-static bool has_lost_directory(const struct watch_tree *tree, const struct watch_node *node)
+static bool any_has_lost_directory(const struct watch_tree *tree, const struct watch_polled *nodes)
 {
-    for (hierarchy_set rest = node->cgroup.present & tree->hierarchies->mounted; rest != 0;
-         rest &= rest - 1) {
-        if (!is_current(tree, node, hierarchy_first(rest)))
-            return true;
+    const struct watch_node *node = NULL;
+    LIST_FOREACH (node, nodes, polled_link) {
+        hierarchy_set present = node->cgroup.present & tree->hierarchies->mounted;
+        for (hierarchy_set rest = present; node->policy.structural && rest != 0; rest &= rest - 1) {
+            if (!is_current(tree, node, hierarchy_first(rest)))
+                return true;
+        }
     }
     return false;
 }
@@ -568,10 +571,9 @@ static bool has_lost_directory(const struct watch_tree *tree, const struct watch
 static void discover_before_pruning(struct watch_tree *tree, const struct watch_polled *nodes)
 {
     hierarchy_set legacy = tree->hierarchies->mounted & ~tree->hierarchies->unified;
-    const struct watch_node *node = legacy != 0 ? LIST_FIRST(nodes) : NULL;
-    while (node != NULL && !(node->policy.structural && has_lost_directory(tree, node)))
-        node = LIST_NEXT(node, polled_link);
-    for (hierarchy_set rest = node != NULL ? legacy : 0; rest != 0; rest &= rest - 1) {
+    if (legacy == 0 || !any_has_lost_directory(tree, nodes))
+        return;
+    for (hierarchy_set rest = legacy; rest != 0; rest &= rest - 1) {
         struct watch_node *top = mount_root(tree, hierarchy_first(rest));
         if (has_directory(top, hierarchy_first(rest)))
             add_children(tree, top, hierarchy_first(rest), true);

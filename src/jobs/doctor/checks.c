@@ -484,7 +484,7 @@ bool check_login_node(struct checks *checks)
 {
     const char *trees = checks_string(checks, NODE_SCHEDULERS);
     bool may_be = pmcd_client_is_local(&checks->client) && (trees == NULL || trees[0] == '\0');
-    const char *scheduler = may_be ? node_role_submits_only_to() : NULL;
+    const char *scheduler = may_be ? node_role_login_scheduler() : NULL;
     if (scheduler != NULL)
         findings_add(&checks->findings, "node", SEVERITY_OK,
                      "%s runs no jobs on this host, so it needs neither the agent nor the recorder",

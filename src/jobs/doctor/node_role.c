@@ -55,7 +55,7 @@ static bool is_pbs_login_node(void)
     return is;
 }
 
-const char *node_role_submits_only_to(void)
+const char *node_role_login_scheduler(void)
 {
     if (is_slurm_login_node())
         return "Slurm";

@@ -53,7 +53,7 @@ static void connect_once(void)
 }
 
 /* The rest of a reply would be taken for the next, so the connection cannot go on. */
-static int break_off(int status)
+static int disconnect(int status)
 {
     fclose(server.replies);
     server.replies = NULL;
@@ -68,13 +68,13 @@ static int receive(int out_fd)
     uint64_t length = 0;
     if (at == NULL || !scan_number32(&at, &error) || !scan_literal(&at, " ") ||
         !scan_number(&at, &length))
-        return break_off(-ECONNRESET);
+        return disconnect(-ECONNRESET);
     while (length > 0) {
         struct text part = {.data = block,
                             .length = fread(block, 1, MIN(length, sizeof block), server.replies)};
         int status = part.length > 0 ? file_write_all(out_fd, &part) : -ECONNRESET;
         if (status < 0)
-            return break_off(status);
+            return disconnect(status);
         length -= part.length;
     }
     server.was_used |= error == 0;
@@ -92,7 +92,7 @@ static int request(enum served_verb verb, const char *path, unsigned types, cons
     int status = -EACCES;
     if (server.replies != NULL && strchr(path, '\n') == NULL)
         status = send(fileno(server.replies), line, strlen(line), MSG_NOSIGNAL) < 0
-                     ? break_off(-errno)
+                     ? disconnect(-errno)
                      : receive(out_fd);
     pthread_mutex_unlock(&server.lock);
     free(line);

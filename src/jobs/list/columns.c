@@ -116,8 +116,7 @@ static void fill_disagreements(struct cell *cell, const void *job)
 {
     for (size_t i = 0; i < DISAGREEMENT_COUNT; i++) {
         if ((((const struct listed_job *)job)->disagreements & 1U << i) != 0)
-            text_append_format(&cell->buffer, "%s%s", cell->buffer.length > 0 ? "," : "",
-                               disagreement_names[i]);
+            text_list_add(&cell->buffer, disagreement_names[i]);
     }
     if (cell->buffer.length > 0)
         cell_set_composed(cell);

@@ -158,7 +158,7 @@ static void set_energy(json_t *object, struct run_list runs, const struct sum *s
         const char *source = run_text(run, FIELD_ENERGY_SOURCE);
         if (source != NULL && json_object_get(sources, source) == NULL) {
             json_object_set_new_nocheck(sources, source, json_true());
-            text_append_format(&names, "%s%s", names.length > 0 ? "," : "", source);
+            text_list_add(&names, source);
         }
     }
     object_set_text(object, fields[FIELD_ENERGY_SOURCE].name, names.data);

@@ -142,7 +142,7 @@ static bool awaits_more(const struct tracked_run *job, int64_t now_ns)
     return (awaits_epilog && waited_ns < EPILOG_TIMEOUT_NS) ||
            (run_number(&job->run, FIELD_ENERGY_FINAL) == 0 && waited_ns < ENERGY_TIMEOUT_NS) ||
            llabs(now_ns - run_start(&job->run)) <= MIN_ARCHIVE_NS ||
-           /* Their steps count from the archive's start, and two must fall where it has values. */
+           /* pmval samples each second from the archive's start, and needs two with CPU time. */
            llabs(now_ns - job->late_cpu_ns) <= 2 * MIN_ARCHIVE_NS;
 }
 

@@ -1,5 +1,4 @@
-/* pcp jobs serve: gives one caller their own part of a private ledger. ledger/served.h has the
- * protocol. */
+/* pcp jobs serve: gives a caller their own jobs from a private ledger. See ledger/served.h. */
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/scan.h"

@@ -315,7 +315,9 @@ static enum outcome sample_sensors(struct text *rows, int64_t now_ns)
             break;
         struct sensor *sensor = &sensors[turn++ % sensor_count];
         bool is_due = now_ns >= sensor->retry_at_ns;
-        if (is_due ? sensor->reading.in_total : asked || left > 1)
+        bool was_read_above = is_due && sensor->reading.in_total;
+        bool is_last_chance = !asked && left == 1;
+        if (was_read_above || (!is_due && !is_last_chance))
             continue;
         asked = true;
         if (!read_sensor(sensor))
