@@ -3,8 +3,6 @@
 
 enum { MAX_VALUES = 8 };
 
-static const field_set ALL = ~(field_set)0;
-
 /* A result from a pmcd, made up value by value. */
 static struct field_metrics metrics;
 static struct fetch_result result;
@@ -28,7 +26,7 @@ static void begin_result(int64_t time_s)
 
 static void set_up(void)
 {
-    field_metrics_init(&metrics, ALL, ALL);
+    field_metrics_init(&metrics, all_fields(), all_fields());
     begin_result(1000);
 }
 
@@ -84,7 +82,7 @@ static void put_instance(enum owner owner, int instance, const char *name, const
 
 static void assert_run(const struct run *run, field_set wanted, const char *expected)
 {
-    json_t *object = run_to_json(run, wanted & ~FIELD_BIT(FIELD_TYPE));
+    json_t *object = run_to_json(run, field_set_without(wanted, FIELD_SET(FIELD_TYPE)));
     char *text = json_dumps(object, JSON_COMPACT | JSON_PRESERVE_ORDER);
     for (char *quote = text; (quote = strchr(quote, '"')) != NULL;)
         *quote = '\'';
@@ -96,7 +94,7 @@ static void assert_run(const struct run *run, field_set wanted, const char *expe
 START_TEST(only_what_is_needed_is_fetched_and_steps_come_last)
 {
     struct field_metrics few;
-    field_metrics_init(&few, FIELD_BIT(FIELD_GPU_BUSY), FIELD_BIT(FIELD_ATTEMPT));
+    field_metrics_init(&few, FIELD_SET(FIELD_GPU_BUSY), FIELD_SET(FIELD_ATTEMPT));
     struct text names = {0};
     for (size_t i = 0; i < few.count; i++)
         text_append_format(&names, "%s%s%s ", i == few.count_without_steps ? "| " : "",
@@ -122,7 +120,7 @@ START_TEST(times_become_ns_and_what_is_out_of_range_is_unknown)
     put_instance(OWNER_JOB, 2, "8", "8");
     put_number(OWNER_JOB, FIELD_CPU_PRESSURE, 2, INT64_MAX / 999);
     decode_result(&metrics, &result, "n1", &runs);
-    assert_run(runs.items[0], ~fields_with_use(USE_INPUT),
+    assert_run(runs.items[0], field_set_without(all_fields(), fields_with_use(USE_INPUT)),
                "{'host':'n1','job':'7','start':'1970-01-01T00:00:02.500Z',"
                "'cpu_ns':9223372036854775807,'time':'1970-01-01T00:16:40.000Z','instance':'7',"
                "'cpu_pressure_ns':3000}");
@@ -203,7 +201,7 @@ START_TEST(gpus_and_the_energy_source_go_to_their_job)
         put_number(OWNER_GPU, FIELD_GPU_MEMORY_USED, i, 5);
     }
     decode_result(&metrics, &result, NULL, &runs);
-    field_set wanted = fields_with_use(USE_LEDGER) | fields_with_use(USE_LIVE);
+    field_set wanted = field_set_union(fields_with_use(USE_LEDGER), fields_with_use(USE_LIVE));
     assert_run(runs.items[0], wanted,
                "{'job':'7','gpus_allocated':3,'energy_uj':900,'gpu_energy_uj':500,'gpu_busy_ns':40,"
                "'gpu_memory_peak_bytes':9,'energy_source':'rapl'}");
@@ -239,8 +237,8 @@ START_TEST(jobs_of_one_name_keep_their_own_last_values)
     decoder_finish(decoder, &runs);
     decoder_finish_for_report(runs, 9000 * SECOND);
     ck_assert_uint_eq(runs.count, 4);
-    field_set wanted = FIELD_BIT(FIELD_CPU) | FIELD_BIT(FIELD_GPU_BUSY) | FIELD_BIT(FIELD_END) |
-                       FIELD_BIT(FIELD_COMPLETE) | FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_TIME);
+    field_set wanted =
+        FIELD_SET(FIELD_CPU, FIELD_GPU_BUSY, FIELD_END, FIELD_COMPLETE, FIELD_STATE, FIELD_TIME);
     assert_run(runs.items[0], wanted,
                "{'cpu_ns':9000,'gpu_busy_ns':9000,'state':'running',"
                "'time':'1970-01-01T02:30:00.000Z'}");

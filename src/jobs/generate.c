@@ -27,8 +27,7 @@ static void print_ledger_table(void)
 static void print_logged_metrics(void)
 {
     struct field_metrics metrics;
-    field_metrics_init(&metrics, fields_with_use(USE_LEDGER) | fields_with_use(USE_DETAIL),
-                       fields_with_use(USE_LEDGER));
+    field_metrics_init(&metrics, reported_fields(), fields_with_use(USE_LEDGER));
     for (const struct wanted *metric = metrics.wanted + 1; metric < metrics.wanted + metrics.count;
          metric++) {
         const char *name = metric->name;

@@ -1,7 +1,5 @@
 #include "jobs/model/field.h"
 
-_Static_assert(FIELD_COUNT <= 8 * sizeof(field_set), "a field_set has a bit for each field");
-
 const struct field_info fields[FIELD_COUNT] = {
 #define FIELD(id, ...) [FIELD_##id] = {__VA_ARGS__},
 #include "jobs/model/field_table.h"
@@ -10,8 +8,21 @@ const struct field_info fields[FIELD_COUNT] = {
 
 field_set fields_with_use(enum field_use use)
 {
-    field_set set = 0;
+    field_set set = {0};
     for (enum field field = 0; field < FIELD_COUNT; field++)
-        set |= fields[field].use == use ? FIELD_BIT(field) : 0;
+        field_set_put(&set, field, fields[field].use == use);
     return set;
+}
+
+field_set all_fields(void)
+{
+    field_set set = {0};
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        field_set_put(&set, field, true);
+    return set;
+}
+
+field_set reported_fields(void)
+{
+    return field_set_union(fields_with_use(USE_LEDGER), fields_with_use(USE_DETAIL));
 }

@@ -92,16 +92,60 @@ struct field_info {
 
 extern const struct field_info fields[FIELD_COUNT];
 
-/* A bit for each field. */
-typedef __uint128_t field_set;
-_Static_assert(FIELD_COUNT <= 128, "a field_set has no room for more");
-#define FIELD_BIT(field) ((field_set)1 << (field))
+/* A bit for each field. All zeros is the empty set. */
+enum { FIELD_SET_WORDS = (FIELD_COUNT + 63) / 64 };
+typedef struct {
+    uint64_t words[FIELD_SET_WORDS];
+} field_set;
+
+static inline bool field_set_has(field_set set, enum field field)
+{
+    return (set.words[field / 64] >> field % 64 & 1) != 0;
+}
+
+static inline void field_set_put(field_set *set, enum field field, bool is_member)
+{
+    set->words[field / 64] &= ~(UINT64_C(1) << field % 64);
+    set->words[field / 64] |= (uint64_t)is_member << field % 64;
+}
+
+static inline field_set field_set_union(field_set set, field_set other)
+{
+    for (size_t i = 0; i < FIELD_SET_WORDS; i++)
+        set.words[i] |= other.words[i];
+    return set;
+}
+
+static inline field_set field_set_without(field_set set, field_set other)
+{
+    for (size_t i = 0; i < FIELD_SET_WORDS; i++)
+        set.words[i] &= ~other.words[i];
+    return set;
+}
+
+static inline bool field_set_is_empty(field_set set)
+{
+    uint64_t any = 0;
+    for (size_t i = 0; i < FIELD_SET_WORDS; i++)
+        any |= set.words[i];
+    return any == 0;
+}
+
+/* The list ends with FIELD_COUNT. */
+static inline field_set field_set_of(const enum field *list)
+{
+    field_set set = {0};
+    for (; *list != FIELD_COUNT; list++)
+        field_set_put(&set, *list, true);
+    return set;
+}
+#define FIELD_SET(...) field_set_of((const enum field[]){__VA_ARGS__, FIELD_COUNT})
 
 /*
  * Put before a loop over fields that runs for each line of a ledger. Unrolled, each field gets its
  * own code with the table's facts as constants, and branches that the processor can predict.
  */
-#define UNROLL_FIELDS _Pragma("GCC unroll 128")
+#define UNROLL_FIELDS _Pragma("GCC unroll 256")
 
 static inline bool field_is_text(enum field field)
 {
@@ -114,5 +158,8 @@ static inline bool field_is_figure(enum field field)
 }
 
 field_set fields_with_use(enum field_use use);
+field_set all_fields(void);
+/* Those of the ledger, and the details that an archive or a pmcd adds. */
+field_set reported_fields(void);
 
 #endif

@@ -13,10 +13,9 @@
 
 /* The fields that say which job it is, and whose. */
 #define JOB_IDENTITY                                                                               \
-    (FIELD_BIT(FIELD_CLUSTER) | FIELD_BIT(FIELD_SCHEDULER) | FIELD_BIT(FIELD_JOB) |                \
-     FIELD_BIT(FIELD_ARRAY) | FIELD_BIT(FIELD_NAME) | FIELD_BIT(FIELD_UID) |                       \
-     FIELD_BIT(FIELD_USER) | FIELD_BIT(FIELD_ACCOUNT) | FIELD_BIT(FIELD_ACCOUNT_SOURCE) |          \
-     FIELD_BIT(FIELD_PARTITION) | FIELD_BIT(FIELD_HET) | FIELD_BIT(FIELD_QOS))
+    FIELD_SET(FIELD_CLUSTER, FIELD_SCHEDULER, FIELD_JOB, FIELD_ARRAY, FIELD_NAME, FIELD_UID,       \
+              FIELD_USER, FIELD_ACCOUNT, FIELD_ACCOUNT_SOURCE, FIELD_PARTITION, FIELD_HET,         \
+              FIELD_QOS)
 
 /* Views of runs that someone else owns. One of `runs` and `scheduler_runs` may be empty. */
 struct job {

@@ -19,8 +19,8 @@ void run_init(struct run *run, enum run_type type)
 
 static void free_contents(struct run *run)
 {
-    for (enum field field = 0; run->owned != 0; field++)
-        if ((run->owned & FIELD_BIT(field)) != 0)
+    for (enum field field = 0; !field_set_is_empty(run->owned); field++)
+        if (field_set_has(run->owned, field))
             run_borrow_text(run, field, NULL);
     json_decref(run->unknown);
     run_list_free(&run->gpus);
@@ -49,7 +49,7 @@ void run_free(struct run *run)
 struct run run_view(const struct run *run)
 {
     struct run view = *run;
-    view.owned = 0;
+    view.owned = (field_set){0};
     view.unknown = NULL;
     view.gpus = (struct run_list){0};
     return view;
@@ -59,18 +59,18 @@ void run_borrow_text(struct run *run, enum field field, const char *text)
 {
     if (run_text(run, field) == text)
         return;
-    if ((run->owned & FIELD_BIT(field)) != 0)
+    if (field_set_has(run->owned, field))
         free((char *)run_text(run, field));
-    run->owned &= ~FIELD_BIT(field);
+    field_set_put(&run->owned, field, false);
     run->values[field].text = text;
 }
 
 void run_set_text(struct run *run, enum field field, const char *text)
 {
-    if (text != NULL && (run->owned & FIELD_BIT(field)) != 0 && run_text_is(run, field, text))
+    if (text != NULL && field_set_has(run->owned, field) && run_text_is(run, field, text))
         return;
     run_borrow_text(run, field, text != NULL ? alloc_string(text) : NULL);
-    run->owned |= text != NULL ? FIELD_BIT(field) : 0;
+    field_set_put(&run->owned, field, text != NULL);
 }
 
 void run_copy_field(struct run *run, const struct run *from, enum field field)
@@ -86,7 +86,7 @@ void run_copy_field(struct run *run, const struct run *from, enum field field)
 void run_fill_in(struct run *run, const struct run *from, field_set wanted)
 {
     for (enum field field = 0; field < FIELD_COUNT; field++) {
-        if ((wanted & FIELD_BIT(field)) != 0 && !run_has(run, field))
+        if (field_set_has(wanted, field) && !run_has(run, field))
             run_copy_field(run, from, field);
     }
 }
@@ -94,8 +94,8 @@ void run_fill_in(struct run *run, const struct run *from, field_set wanted)
 void run_take_details(struct run *run, struct run *from)
 {
     /* These two say how far the other copy had got. */
-    field_set progress = FIELD_BIT(FIELD_STATE) | FIELD_BIT(FIELD_TIME);
-    run_fill_in(run, from, fields_with_use(USE_DETAIL) & ~progress);
+    field_set progress = FIELD_SET(FIELD_STATE, FIELD_TIME);
+    run_fill_in(run, from, field_set_without(fields_with_use(USE_DETAIL), progress));
     if (run->gpus.count == 0)
         run_list_move(&run->gpus, &from->gpus);
     if (run->unknown == NULL)
@@ -192,7 +192,7 @@ void run_ensure_record_id(struct run *run)
         run_is_step(run) ? run_text(run, FIELD_STEP) : NULL,
         is_schedulers && run_has(run, FIELD_SUBMIT) ? run_number(run, FIELD_SUBMIT)
                                                     : run_start(run));
-    run->owned |= FIELD_BIT(FIELD_RECORD_ID);
+    field_set_put(&run->owned, FIELD_RECORD_ID, true);
 }
 
 const char *run_type_name(enum run_type type)
@@ -260,7 +260,7 @@ json_t *run_to_json(const struct run *run, field_set wanted)
     json_t *object = object_new();
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         bool is_in_scope = (fields[field].scope & 1U << run->type) != 0;
-        if ((wanted & FIELD_BIT(field)) != 0 && is_in_scope)
+        if (field_set_has(wanted, field) && is_in_scope)
             run_set_member(object, run, field);
     }
     if (run->unknown != NULL)

@@ -234,15 +234,15 @@ bool sum_is_whole(const struct sum *sum, enum field figure)
 
 bool sum_is_lower_bound(const struct sum *sum, enum field figure)
 {
-    const field_set of_processes = FIELD_BIT(FIELD_FS_READ) | FIELD_BIT(FIELD_FS_WRITE) |
-                                   FIELD_BIT(FIELD_STORAGE_READ) | FIELD_BIT(FIELD_STORAGE_WRITE);
+    const field_set of_processes =
+        FIELD_SET(FIELD_FS_READ, FIELD_FS_WRITE, FIELD_STORAGE_READ, FIELD_STORAGE_WRITE);
     const uint32_t *jobs = sum->jobs;
     if (!sum_has(sum, figure) || fields[figure].use != USE_LEDGER ||
         fields[figure].over_time != TIME_COUNTER)
         return false;
     return !sum_is_whole(sum, figure) || jobs[FLAG_INCOMPLETE] > 0 ||
            jobs[FLAG_MISSING_NODES] > 0 ||
-           (jobs[FLAG_FS_INCOMPLETE] > 0 && (of_processes & FIELD_BIT(figure)) != 0) ||
+           (jobs[FLAG_FS_INCOMPLETE] > 0 && field_set_has(of_processes, figure)) ||
            (jobs[FLAG_KILLS_INCOMPLETE] > 0 && figure == FIELD_OOM_KILLS) ||
            (figure == FIELD_ESCAPED_CPU && sum_amount(sum, figure) > 0);
 }

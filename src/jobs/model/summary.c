@@ -199,7 +199,7 @@ static void set_figures(json_t *object, struct run_list runs, const struct sum *
 
 static json_t *describe_run(const struct run *run)
 {
-    return run_to_json(run, fields_with_use(USE_LEDGER) | fields_with_use(USE_DETAIL));
+    return run_to_json(run, reported_fields());
 }
 
 static json_t *describe_hosts(struct run_list runs)
@@ -412,7 +412,7 @@ struct summary summary_of(const struct job *job, bool lacks_sources)
     struct run *facts = &summary.facts;
     run_init(facts, RUN_JOB);
     for (enum field field = 0; field < END_OF_RECORD; field++) {
-        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
+        if (field_set_has(JOB_IDENTITY, field))
             borrow(facts, job_source_of(job, field), field);
     }
     run_borrow_text(facts, FIELD_ID, run_typed_id(facts));

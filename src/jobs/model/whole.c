@@ -261,7 +261,8 @@ static void set_figures(json_t *object, const struct whole *whole)
 json_t *whole_to_json(const char *id, const struct job *members, size_t count, json_t *problems)
 {
     static const char *const empty_arrays[] = {"gpus", "hosts", "steps"};
-    const field_set own_ids = FIELD_BIT(FIELD_JOB) | FIELD_BIT(FIELD_ARRAY) | FIELD_BIT(FIELD_HET);
+    const field_set shared =
+        field_set_without(JOB_IDENTITY, FIELD_SET(FIELD_JOB, FIELD_ARRAY, FIELD_HET));
     struct whole whole = {run_has(job_source_of(members, FIELD_ARRAY), FIELD_ARRAY), array_new(),
                           .extent = {INT64_MAX, UNKNOWN}, .size = UNKNOWN,
                           .findings = object_new()};
@@ -274,7 +275,7 @@ json_t *whole_to_json(const char *id, const struct job *members, size_t count, j
     object_set_text(object, "job", id);
     object_set_text(object, "id", id);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
-        if ((JOB_IDENTITY & ~own_ids & FIELD_BIT(field)) != 0)
+        if (field_set_has(shared, field))
             run_set_member(object, job_source_of(members, field), field);
     }
     set_counts(object, &whole);

@@ -9,9 +9,7 @@
 #define LONGEST_SILENCE_NS (10 * MINUTE)
 
 /* A step has these from its job, and the agent has no metric of them for steps. */
-#define JOBS_ALONE                                                                                 \
-    (FIELD_BIT(FIELD_CLUSTER) | FIELD_BIT(FIELD_HOST) | FIELD_BIT(FIELD_JOB) |                     \
-     FIELD_BIT(FIELD_ATTEMPT))
+#define JOBS_ALONE FIELD_SET(FIELD_CLUSTER, FIELD_HOST, FIELD_JOB, FIELD_ATTEMPT)
 
 char *decoder_metric_name(enum owner owner, enum field field)
 {
@@ -20,7 +18,7 @@ char *decoder_metric_name(enum owner owner, enum field field)
         return info->node_metric != NULL ? alloc_string(info->node_metric) : NULL;
     const char *leaf = owner == OWNER_GPU ? info->gpu_metric : info->metric;
     if (leaf == NULL || (info->scope & 1U << owner) == 0 ||
-        (owner == OWNER_STEP && (JOBS_ALONE & FIELD_BIT(field)) != 0))
+        (owner == OWNER_STEP && field_set_has(JOBS_ALONE, field)))
         return NULL;
     return alloc_format(AGENT_METRIC("%s.%s"), owner == OWNER_STEP ? "step" : "job", leaf);
 }
@@ -33,19 +31,18 @@ static enum field naming_field(enum owner owner)
 
 static field_set with_inputs(field_set set)
 {
-    set |= FIELD_BIT(FIELD_ID) | FIELD_BIT(FIELD_START) | FIELD_BIT(FIELD_END) |
-           FIELD_BIT(FIELD_ELAPSED);
-    if ((set & FIELD_BIT(FIELD_CPUS_ALLOCATED)) != 0)
-        set |= FIELD_BIT(FIELD_CPUS_GIVEN) | FIELD_BIT(FIELD_CPUS_IN_SET) |
-               FIELD_BIT(FIELD_CPUS_IN_ROOT) | FIELD_BIT(FIELD_CPUS_IN_HOST);
-    if ((set & FIELD_BIT(FIELD_MEMORY_NEEDED_PEAK)) != 0)
-        set |= FIELD_BIT(FIELD_LIMIT_AT_PEAK);
-    if ((set & FIELD_BIT(FIELD_OOM_KILLS)) != 0)
-        set |= FIELD_BIT(FIELD_OOM_KILLS_COMPLETE);
+    set = field_set_union(set, FIELD_SET(FIELD_ID, FIELD_START, FIELD_END, FIELD_ELAPSED));
+    if (field_set_has(set, FIELD_CPUS_ALLOCATED))
+        set = field_set_union(set, FIELD_SET(FIELD_CPUS_GIVEN, FIELD_CPUS_IN_SET,
+                                             FIELD_CPUS_IN_ROOT, FIELD_CPUS_IN_HOST));
+    if (field_set_has(set, FIELD_MEMORY_NEEDED_PEAK))
+        field_set_put(&set, FIELD_LIMIT_AT_PEAK, true);
+    if (field_set_has(set, FIELD_OOM_KILLS))
+        field_set_put(&set, FIELD_OOM_KILLS_COMPLETE, true);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         bool needs_gpus = fields[field].gpu_metric != NULL || field == FIELD_GPUS_ALLOCATED;
-        if ((set & FIELD_BIT(field)) != 0 && needs_gpus)
-            set |= FIELD_BIT(naming_field(OWNER_GPU));
+        if (field_set_has(set, field) && needs_gpus)
+            field_set_put(&set, naming_field(OWNER_GPU), true);
     }
     return set;
 }
@@ -61,7 +58,7 @@ static void add_metric(struct field_metrics *metrics, struct wanted wanted, stru
 static void add_metrics(struct field_metrics *metrics, enum owner owner, field_set set)
 {
     for (enum field field = 0; field < FIELD_COUNT; field++) {
-        char *name = (set & FIELD_BIT(field)) != 0 ? decoder_metric_name(owner, field) : NULL;
+        char *name = field_set_has(set, field) ? decoder_metric_name(owner, field) : NULL;
         if (name != NULL)
             add_metric(metrics,
                        (struct wanted){name, field == FIELD_CPUS_IN_ROOT ? "/" : NULL,
@@ -79,7 +76,7 @@ void field_metrics_init(struct field_metrics *metrics, field_set of_jobs, field_
     add_metrics(metrics, OWNER_JOB, with_inputs(of_jobs));
     add_metrics(metrics, OWNER_GPU, with_inputs(of_jobs));
     metrics->count_without_steps = metrics->count;
-    if (of_steps != 0)
+    if (!field_set_is_empty(of_steps))
         add_metrics(metrics, OWNER_STEP, with_inputs(of_steps));
 }
 

@@ -201,7 +201,7 @@ static void put_late_starts(struct readings *line, const struct tracked_run *tra
         const struct metric *metric = reading.metric;
         reading.value = NULL;
         if (metric->description.sem == PM_SEM_COUNTER && metric_is_cgroup_figure(metric) &&
-            (tracked->fields_new & FIELD_BIT(metric->field)) != 0 && reading.time_ns > time_ns)
+            field_set_has(tracked->fields_new, metric->field) && reading.time_ns > time_ns)
             put(line, reading, time_ns);
     }
 }

@@ -83,11 +83,11 @@ static void take_over(const struct run_table *table, struct tracked_run *tracked
         tracked->seen_ns = old->seen_ns;
     }
     stale_inherit(tracked, old);
-    run_fill_in(&tracked->run, &old->run, ~(field_set)0);
+    run_fill_in(&tracked->run, &old->run, all_fields());
     run_copy_field(&tracked->run, &old->run, FIELD_START);
     if (tracked_has_ended(old))
         tracked->end_seen_ns = old->end_seen_ns;
-    tracked->fields_new = 0;
+    tracked->fields_new = (field_set){0};
     tracked->record_id = old->record_id;
     tracked->job_archive = old->job_archive;
     tracked->figures_are_final = old->figures_are_final;
@@ -278,7 +278,7 @@ static void take_reading(const struct run_table *table, struct tracked_run *trac
         (metric->field == FIELD_START && tracked->record_id != NULL))
         return;
     if (metric_is_figure(metric) && run_number(&tracked->run, metric->field) == UNKNOWN)
-        tracked->fields_new |= FIELD_BIT(metric->field);
+        field_set_put(&tracked->fields_new, metric->field, true);
     int64_t cpu_before_ns = run_number(&tracked->run, FIELD_CPU);
     if (metric->field == FIELD_CPU && cpu_before_ns == UNKNOWN && tracked->in_archive)
         tracked->late_cpu_ns = reading.time_ns;
@@ -286,7 +286,7 @@ static void take_reading(const struct run_table *table, struct tracked_run *trac
     tracked->last_set = set;
     stale_note(tracked, metric->field, reading.time_ns, cpu_before_ns);
     if (reading.time_ns == metric->fetched_ns)
-        tracked->fields_taken |= FIELD_BIT(metric->field);
+        field_set_put(&tracked->fields_taken, metric->field, true);
     if (!tracked_has_ended(tracked) && run_number(&tracked->run, FIELD_END) != UNKNOWN)
         tracked->end_seen_ns = reading.time_ns;
 }
@@ -322,11 +322,12 @@ static void route_set(struct run_table *table, const struct catalog *catalog, co
 /* An agent that saw a run end lists it with the last figures that it read. */
 static bool ended_unseen(const struct tracked_run *tracked, const struct metric *cpu)
 {
-    field_set telling = FIELD_BIT(FIELD_END) | FIELD_BIT(FIELD_CPU) | FIELD_BIT(FIELD_SUSPENDED) |
-                        FIELD_BIT(FIELD_MEMORY_PEAK);
+    field_set taken = tracked->fields_taken;
+    bool has_figures = field_set_has(taken, FIELD_CPU) || field_set_has(taken, FIELD_SUSPENDED) ||
+                       field_set_has(taken, FIELD_MEMORY_PEAK);
     return tracked->ended_unseen ||
            (cpu != NULL && metric_is_fresh(cpu) && run_number(&tracked->run, FIELD_COMPLETE) == 0 &&
-            (tracked->fields_taken & telling) == FIELD_BIT(FIELD_END));
+            field_set_has(taken, FIELD_END) && !has_figures);
 }
 
 /* At its end the agent takes back the figures that it cannot vouch for. */
@@ -345,8 +346,8 @@ static void review_figures(struct tracked_run *tracked, const struct catalog *ca
             !tracked_is_final_at(tracked, metric->fetched_ns))
             continue;
         tracked->figures_are_final |= metric->field == FIELD_CPU;
-        if ((tracked->fields_taken & FIELD_BIT(metric->field)) == 0 &&
-            (tracked->fields_taken & FIELD_BIT(FIELD_END)) != 0)
+        if (!field_set_has(tracked->fields_taken, metric->field) &&
+            field_set_has(tracked->fields_taken, FIELD_END))
             run_set_number(&tracked->run, metric->field, UNKNOWN);
     }
 }
@@ -419,7 +420,7 @@ static void tidy_runs(struct run_table *table, struct tracked_runs *runs)
         next = TAILQ_NEXT(tracked, link);
         tidy_runs(table, &tracked->steps);
         readings_free(&tracked->readings);
-        tracked->fields_taken = tracked->fields_new = 0;
+        tracked->fields_taken = tracked->fields_new = (field_set){0};
         tracked->last_set = NULL;
         if (tracked->done && (table->now_ns - tracked->seen_ns > REDATED_MEMORY_NS ||
                               (tracked->job != NULL && !tracked_is_kept(tracked->job))))

@@ -16,7 +16,7 @@ enum { RECORDS_BETWEEN_CHECKS = 64 };
 const struct field_metrics *report_metrics(void)
 {
     static struct field_metrics metrics;
-    field_set wanted = fields_with_use(USE_LEDGER) | fields_with_use(USE_DETAIL);
+    field_set wanted = reported_fields();
     if (metrics.count == 0)
         field_metrics_init(&metrics, wanted, wanted);
     return &metrics;

@@ -18,7 +18,7 @@ static const struct row *as_row(const void *row)
 /* A step has its job's identity. */
 static void fill_field(struct cell *cell, const void *row)
 {
-    bool is_jobs = ((JOB_IDENTITY | FIELD_BIT(FIELD_ATTEMPT)) & FIELD_BIT(cell->of)) != 0;
+    bool is_jobs = field_set_has(JOB_IDENTITY, (enum field)cell->of) || cell->of == FIELD_ATTEMPT;
     cell_set_field(cell, is_jobs ? &row_job(row)->run : &as_row(row)->run, (enum field)cell->of);
 }
 

@@ -9,26 +9,23 @@
 
 const struct field_metrics *rows_metrics(void)
 {
-    static const enum field of_both[] = {
-        FIELD_STATE,        FIELD_CPUS_ALLOCATED, FIELD_CPU,      FIELD_MEMORY_NEEDED,
-        FIELD_MEMORY_USAGE, FIELD_MEMORY_LIMIT,   FIELD_OOM_KILLS};
-    static const enum field of_jobs[] = {
-        FIELD_HOST,     FIELD_PMCD_PID,        FIELD_ATTEMPT,         FIELD_NODES,
-        FIELD_ENERGY,   FIELD_ENERGY_MEASURED, FIELD_ENERGY_ESTIMATE, FIELD_GPUS_ALLOCATED,
-        FIELD_GPU_BUSY, FIELD_GPU_MEASURED,    FIELD_GPU_MEMORY_USED};
     static struct field_metrics metrics;
     if (metrics.count > 0)
         return &metrics;
-    field_set step_fields = 0;
-    field_set job_fields =
-        JOB_IDENTITY & ~(FIELD_BIT(FIELD_SCHEDULER) | FIELD_BIT(FIELD_HET) | FIELD_BIT(FIELD_QOS));
-    for (enum field field = 0; field < FIELD_COUNT; field++)
-        step_fields |= fields[field].column ? FIELD_BIT(field) : 0;
-    for (size_t i = 0; i < COUNT_OF(of_both); i++)
-        step_fields |= FIELD_BIT(of_both[i]);
-    for (size_t i = 0; i < COUNT_OF(of_jobs); i++)
-        job_fields |= FIELD_BIT(of_jobs[i]);
-    field_metrics_init(&metrics, job_fields | step_fields, step_fields);
+    field_set of_both = FIELD_SET(FIELD_STATE, FIELD_CPUS_ALLOCATED, FIELD_CPU, FIELD_MEMORY_NEEDED,
+                                  FIELD_MEMORY_USAGE, FIELD_MEMORY_LIMIT, FIELD_OOM_KILLS);
+    field_set of_jobs =
+        FIELD_SET(FIELD_HOST, FIELD_PMCD_PID, FIELD_ATTEMPT, FIELD_NODES, FIELD_ENERGY,
+                  FIELD_ENERGY_MEASURED, FIELD_ENERGY_ESTIMATE, FIELD_GPUS_ALLOCATED,
+                  FIELD_GPU_BUSY, FIELD_GPU_MEASURED, FIELD_GPU_MEMORY_USED);
+    field_set identity =
+        field_set_without(JOB_IDENTITY, FIELD_SET(FIELD_SCHEDULER, FIELD_HET, FIELD_QOS));
+    for (enum field field = 0; field < FIELD_COUNT; field++) {
+        if (fields[field].column)
+            field_set_put(&of_both, field, true);
+    }
+    field_metrics_init(&metrics, field_set_union(field_set_union(identity, of_jobs), of_both),
+                       of_both);
     return &metrics;
 }
 

@@ -57,8 +57,8 @@ static void sort_parts(struct builder *builder, struct row *sum, struct run_list
  */
 static bool set_figures(const struct builder *builder, struct row *sum)
 {
-    const field_set bounded = FIELD_BIT(FIELD_MEMORY_NEEDED) | FIELD_BIT(FIELD_MEMORY_USAGE) |
-                              FIELD_BIT(FIELD_OOM_KILLS) | FIELD_BIT(FIELD_GPU_MEMORY_USED);
+    const field_set bounded =
+        FIELD_SET(FIELD_MEMORY_NEEDED, FIELD_MEMORY_USAGE, FIELD_OOM_KILLS, FIELD_GPU_MEMORY_USED);
     bool has_bound = false;
     struct sum totals = sum_of_runs(builder->present);
     struct sum levels =
@@ -67,8 +67,8 @@ static bool set_figures(const struct builder *builder, struct row *sum)
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         const struct sum *from = fields[figure].over_time == TIME_CONSTANT ? &levels : &totals;
         from = figure == FIELD_GPU_MEMORY_USED ? &of_gpus : from;
-        bool is_bound = (bounded & FIELD_BIT(figure)) != 0 && sum_has(from, figure) &&
-                        !sum_is_whole(from, figure);
+        bool is_bound =
+            field_set_has(bounded, figure) && sum_has(from, figure) && !sum_is_whole(from, figure);
         if (field_is_figure(figure) && (is_bound || sum_is_whole(from, figure)))
             run_set_number(&sum->run, figure, sum_number(from, figure));
         has_bound |= is_bound;

@@ -85,7 +85,7 @@ static void describe_job(struct wasteful_job *wasteful, const struct job *job)
     run_init(&wasteful->identity, RUN_JOB);
     run_copy_field(&wasteful->identity, job_first_run(job), FIELD_START);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
-        if ((JOB_IDENTITY & FIELD_BIT(field)) != 0)
+        if (field_set_has(JOB_IDENTITY, field))
             run_copy_field(&wasteful->identity, job_source_of(job, field), field);
     }
     struct hash_table hosts = {0};
