@@ -26,7 +26,7 @@ $(if $(filter yes no,$(LIBCGROUP)),,$(error LIBCGROUP must be yes or no))
 LIBCGROUP_SOURCE_yes = src/agent/cgroup/libcgroup.c
 LIBCGROUP_SOURCE_no = src/agent/cgroup/no_libcgroup.c
 LIBS = -lpcp_pmda -lpcp $(if $(filter yes,$(LIBCGROUP)),-lcgroup) -lcap -linih -pthread
-JOBS_LIBS = -lpcp -ljansson -llzma -lz -linih -lm -pthread
+JOBS_LIBS = -lpcp -ljansson -llzma -lz -lresolv -linih -lm -pthread
 
 # $(call under,FOLDERS,PATTERNS) lists the files that match, at any depth.
 under = $(foreach path,$(sort $(wildcard $(addsuffix /*,$1))),$(filter $2,$(path)) $(call under,$(path),$2))

@@ -168,6 +168,11 @@ static void write_run(const struct job *job, int64_t host, bool is_first)
             name_of(job), job->nodes, job->user / USERS_PER_ACCOUNT, partition_of(job), job->cpus);
     write_figures(file, job, cpu_ms, below(2000) != 0);
     write_energy(file, job, cpu_ms);
+    static const char *const programs[] = {"vasp_std", "python3", "blastn", "gmx_mpi", "wrf.exe"};
+    fprintf(file,
+            ",\"programs\":[{\"name\":\"%s\",\"cpu_ns\":%" PRId64
+            "},{\"name\":\"srun\",\"cpu_ns\":20000000}]",
+            programs[job->user % 5], cpu_ms * 990000);
     char day[TIME_SIZE];
     char start[TIME_SIZE];
     fprintf(file,

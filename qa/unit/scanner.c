@@ -84,7 +84,7 @@ START_TEST(takes_only_what_jansson_reads_alike)
         taken += round % 4 > 0 && is_taken;
         text_free(&line);
     }
-    free(scanner);
+    scanner_free(scanner);
     ck_assert_int_gt(taken, poller / 10);
     ck_assert_int_lt(taken, poller / 2);
 }
@@ -108,7 +108,7 @@ START_TEST(reads_more_keys_than_it_remembers)
         ck_assert(agrees_with_jansson(scanner, &line));
         text_free(&line);
     }
-    free(scanner);
+    scanner_free(scanner);
 }
 END_TEST
 

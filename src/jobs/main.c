@@ -8,7 +8,7 @@
 
 static const struct command *const commands[] = {&top_command,    &record_command, &import_command,
                                                  &list_command,   &report_command, &usage_command,
-                                                 &doctor_command, &serve_command};
+                                                 &digest_command, &doctor_command, &serve_command};
 
 static void print_usage(FILE *stream)
 {

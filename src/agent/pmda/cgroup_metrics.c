@@ -144,6 +144,12 @@ static bool value_fs_is_complete(const struct query *query, pmAtomValue *value)
            value_flag(proc_requests_fs_io_is_complete(query->instance->run), value);
 }
 
+static bool value_programs(const struct query *query, pmAtomValue *value)
+{
+    programs_append(query->scratch, &query->instance->run->programs);
+    return query->scratch->length > 0 && value_string(value, text_string(query->scratch));
+}
+
 /* The argument is an offset in struct escaped_use. */
 static bool value_escaped(const struct query *query, pmAtomValue *value)
 {
@@ -389,6 +395,14 @@ static bool value_gpu_model(const struct query *query, pmAtomValue *value)
 {
     const struct gpu *gpu = gpu_of(query);
     return gpu != NULL && gpu->model[0] != '\0' && value_printable(query, value, gpu->model);
+}
+
+static bool value_gpu_minor(const struct query *query, pmAtomValue *value)
+{
+    const struct gpu *gpu = gpu_of(query);
+    if (gpu != NULL)
+        value->ul = (uint32_t)gpu->minor;
+    return gpu != NULL && gpu->minor >= 0;
 }
 
 static bool value_gpu_source(const struct query *query, pmAtomValue *value)
@@ -758,6 +772,13 @@ const struct metric cgroup_metrics[] = {
     {"storage.write_bytes", 103, &kind_byte_counter, FIELD(STORAGE_WRITE), .jobs_only = true,
      .summary = "Bytes that the job's processes have sent to storage", .help = STORAGE_HELP},
 
+    {"cpu.programs", 152, &kind_text, FROM(value_programs, FS_READ), .jobs_only = true,
+     .is_private = true,
+     .summary = "The five programs that used most CPU time, as NAME:NANOSECONDS,...",
+     .help = "The most first. A name is the kernel's, of 15 bytes at most, with %XX for all but\n"
+             "letters, digits and ._+-. Processes are sampled, so a time can be too low. With ~\n"
+             "before it, part of it is an estimate for processes that ended between samples."},
+
     {"escaped.cpu", 150, &kind_nanoseconds, ESCAPED(cpu_ns), .is_private = true,
      .summary = "CPU time of the owner's processes that are in no job", .help = ESCAPED_HELP},
     {"escaped.memory", 151, &kind_bytes, ESCAPED(resident_bytes), .is_private = true,
@@ -783,6 +804,7 @@ const struct metric cgroup_metrics[] = {
     {"gpu.uuid", 120, &kind_identity, GPU(value_gpu_uuid), .summary = "The GPU's UUID",
      .help = "Under MIG, that of the whole card."},
     {"gpu.model", 121, &kind_identity, GPU(value_gpu_model), .summary = "The GPU's model"},
+    {"gpu.minor", 137, &kind_number, GPU(value_gpu_minor), .summary = "The N of its /dev/nvidiaN"},
     {"gpu.source", 122, &kind_identity, GPU(value_gpu_source),
      .summary = "How the job is known to have the GPU: hook, process or environment",
      .help = "A user can forge an environment, so it counts only where nothing better does."},

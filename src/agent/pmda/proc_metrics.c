@@ -23,6 +23,11 @@ static bool get_job(const struct query *query, pmAtomValue *value)
     return run != NULL && !run->job->sluid.is_awaited && value_run_id(query, value, run->job);
 }
 
+static bool get_in_job(const struct query *query, pmAtomValue *value)
+{
+    return row_of(query)->cgroup != NULL && value_flag(row_of(query)->run != NULL, value);
+}
+
 static bool get_step(const struct query *query, pmAtomValue *value)
 {
     const struct run *run = row_of(query)->run;
@@ -85,6 +90,8 @@ const struct metric proc_metrics[] = {
      .summary = "The environment that it started with, one variable to a line",
      .help = "The first 64 KiB, for its owner and root alone. Never for the pcp user, for\n"
              "pmlogger, pmproxy or pmie, or for a client with no credentials."},
+    {"in_job", 7, &kind_number, get_in_job, .needs = PROCESS_PART_CGROUP,
+     .summary = "1 if it is in a job, even one whose id is not yet known, and 0 if it is in none"},
     {"cpu.usage", 10, &kind_nanoseconds, get_time, USER | SYSTEM, PROCESS_PART_TIMES,
      .summary = "CPU time used by all its threads"},
     {"cpu.user", 11, &kind_nanoseconds, get_time, USER, PROCESS_PART_TIMES,

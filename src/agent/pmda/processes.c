@@ -5,7 +5,6 @@
 #include "agent/pmda/indom.h"
 #include "agent/tracker/process_list.h"
 #include "agent/tracker/tracker.h"
-#include "common/file.h"
 #include "common/index.h"
 #include "common/log.h"
 #include "common/scan.h"
@@ -123,7 +122,7 @@ void access_clear(struct access *access)
     *access = (struct access){.pcp_uid = access->pcp_uid};
 }
 
-enum { PROCESSES_BETWEEN_EVENTS = 16, LOGIN_DEFS_BYTES = 1 << 20, NOBODY = 65534 };
+enum { PROCESSES_BETWEEN_EVENTS = 16, NOBODY = 65534 };
 
 /* An instance is never renamed, so it waits this long for its user's name. */
 #define USER_NAME_TIMEOUT_NS (5 * SECOND)
@@ -135,18 +134,7 @@ struct user_name {
 
 void processes_init(struct processes *processes, const char *root)
 {
-    *processes = (struct processes){.lowest_ordinary_uid = 1000};
-    struct text content = {0};
-    char *path = alloc_format("%s/etc/login.defs", root);
-    file_read(path, LOGIN_DEFS_BYTES, &content);
-    for (const char *line = text_string(&content); *line != '\0'; line = scan_next_line(line)) {
-        if (!scan_literal(&line, "UID_MIN"))
-            continue;
-        scan_spaces(&line);
-        scan_number32(&line, &processes->lowest_ordinary_uid);
-    }
-    free(path);
-    text_free(&content);
+    *processes = (struct processes){.lowest_ordinary_uid = process_lowest_ordinary_uid(root)};
 }
 
 static void read_process_list(struct tracker *tracker, struct process_list *list,

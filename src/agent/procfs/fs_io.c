@@ -1,5 +1,6 @@
 #include "agent/procfs/fs_io.h"
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/index.h"
 #include "common/scan.h"
@@ -37,19 +38,18 @@ static struct fs_io_row *find(const struct fs_io_rows *rows, uint32_t pid)
                    compare_pids);
 }
 
-static struct fs_io_row *find_same(const struct fs_io_rows *rows, const struct fs_io_row *row)
+struct fs_io_row *fs_io_find_same(const struct fs_io_rows *rows, const struct fs_io_row *row)
 {
     struct fs_io_row *found = find(rows, row->pid);
     return found != NULL && found->start_ticks == row->start_ticks ? found : NULL;
 }
 
-/* The nearest ancestor, in the old rows, that is still there in the new. */
-static struct fs_io_row *find_reaper(const struct fs_io_rows *old, const struct fs_io_rows *new,
-                                     const struct fs_io_row *row)
+struct fs_io_row *fs_io_find_reaper(const struct fs_io_rows *old, const struct fs_io_rows *new,
+                                    const struct fs_io_row *row)
 {
     for (size_t generation = 0; generation < MAX_GENERATIONS; generation++) {
         struct fs_io_row *parent = find(old, row->parent);
-        if (parent == NULL || find_same(new, parent) != NULL)
+        if (parent == NULL || fs_io_find_same(new, parent) != NULL)
             return parent;
         row = parent;
     }
@@ -87,8 +87,8 @@ static void add_departed(struct fs_io *fs_io, const struct fs_io_rows *rows,
 {
     struct process_io rest = row->io;
     const struct fs_io_row *parent = find(&fs_io->rows, row->parent);
-    struct fs_io_row *reaper = find_reaper(&fs_io->rows, rows, row);
-    const struct fs_io_row *now = reaper != NULL ? find_same(rows, reaper) : NULL;
+    struct fs_io_row *reaper = fs_io_find_reaper(&fs_io->rows, rows, row);
+    const struct fs_io_row *now = reaper != NULL ? fs_io_find_same(rows, reaper) : NULL;
     bool is_inherited = now != NULL && deduct_inherited(&rest, &reaper->io, &now->io);
     add_io(&fs_io->departed, &rest);
     fs_io->departed_steps += row->daemon.is_done ? 1 : 0;
@@ -116,7 +116,7 @@ static void find_finished_daemons(struct fs_io_rows *rows)
 void fs_io_advance(struct fs_io *fs_io, struct fs_io_rows *rows)
 {
     for (size_t i = 0; i < fs_io->rows.count; i++) {
-        if (find_same(rows, &fs_io->rows.items[i]) == NULL)
+        if (fs_io_find_same(rows, &fs_io->rows.items[i]) == NULL)
             add_departed(fs_io, rows, &fs_io->rows.items[i]);
     }
     find_finished_daemons(rows);
@@ -206,6 +206,7 @@ static int open_row(const struct fs_io_query *query, struct fs_io_row *row)
     else if (status == 0 && row->start_ticks != stat.start_ticks)
         status = -ESRCH;
     if (status == 0) {
+        row->stat = stat;
         row->parent = stat.parent;
         row->start_ticks = stat.start_ticks;
         /* One whose first thread has exited looks like a zombie too, but stays in its cgroup. */
@@ -285,8 +286,21 @@ static int read_daemon(const struct fs_io_query *query, struct fs_io_row *row)
             (is_same_io(&before, &whole) || attempt >= MAX_ATTEMPTS))
             break;
     }
-    if (status == 0)
+    if (status == 0) {
         update_daemon(row, &whole, &threads, stat.children_faults);
+        row->stat = stat;
+    }
+    close(process_fd);
+    return status;
+}
+
+/* The read of io that follows shows that the pid had not passed to another process. */
+static int reread_stat(const struct fs_io_query *query, struct fs_io_row *row)
+{
+    int process_fd = process_open(query->root, row->pid);
+    if (process_fd < 0)
+        return process_fd;
+    int status = process_read_stat(process_fd, &row->stat);
     close(process_fd);
     return status;
 }
@@ -295,6 +309,8 @@ static int read_row(struct sampling *sampling, struct fs_io_row *row)
 {
     bool was_open = row->is_open;
     int status = was_open ? 0 : open_row(sampling->query, row);
+    if (was_open && row->role == FS_IO_USER)
+        status = reread_stat(sampling->query, row);
     if (status == 0 && row->role == FS_IO_DAEMON)
         status = read_daemon(sampling->query, row);
     else if (status == 0)
@@ -370,7 +386,7 @@ static bool add_daemons_and_tasks(struct sampling *sampling, const struct fs_io_
         const struct fs_io_row *row = &rows->items[i];
         if (row->role == FS_IO_DAEMON && sampling->query->after_exit)
             find_tasks(sampling, row->pid, &found);
-        else if (row->role == FS_IO_USER && find_same(before, row) == NULL &&
+        else if (row->role == FS_IO_USER && fs_io_find_same(before, row) == NULL &&
                  find(rows, row->parent) == NULL && runs_daemon(sampling->query, row->parent))
             add_if_new(rows, row->parent, &found);
     }
@@ -452,6 +468,7 @@ bool fs_io_sample(struct fs_io *fs_io, const struct fs_io_query *query)
         steady = !read_rows(&sampling) && !add_daemons_and_tasks(&sampling, &fs_io->rows) &&
                  !children_have_gone(&sampling);
     if (steady && !sampling.refused) {
+        sampling.rows.time_ns = clock_read(CLOCK_BOOTTIME);
         fs_io_advance(fs_io, &sampling.rows);
         return true;
     }

@@ -31,15 +31,25 @@ struct fs_io_row {
     bool is_launcher;
     bool is_listed; /* in a cgroup, for the sample being taken */
     bool is_open;
-    int io_fd; /* fails once this very process has gone, so it also saves reading stat */
+    int io_fd; /* fails once this very process has gone */
     struct fs_io_daemon daemon;
+    /* For program_times.h. */
+    struct process_stat stat;
+    double busy_cpus;
 };
 
 struct fs_io_rows {
     struct fs_io_row *items; /* by pid */
     size_t count;
     size_t capacity;
+    int64_t time_ns; /* of the sample, by CLOCK_BOOTTIME */
 };
+
+/* The row of the same process, or null. */
+struct fs_io_row *fs_io_find_same(const struct fs_io_rows *rows, const struct fs_io_row *row);
+/* The nearest ancestor, in the old rows, that is still there in the new. */
+struct fs_io_row *fs_io_find_reaper(const struct fs_io_rows *old, const struct fs_io_rows *new,
+                                    const struct fs_io_row *row);
 
 /* All zeros has seen nothing. */
 struct fs_io {

@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -73,6 +74,7 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
     uint64_t numbers[START + 1] = {0};
     at++;
     stat->is_zombie = at[0] == ' ' && (at[1] == 'Z' || at[1] == 'X');
+    stat->is_running = at[0] == ' ' && at[1] == 'R';
     for (size_t field = STATE; field <= START; field++) {
         bool needed = field == PARENT || field == CHILD_FAULTS ||
                       (field >= USER && field <= CHILD_SYSTEM) || field == START;
@@ -88,6 +90,12 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
                                    &stat->children_ns) &&
            !__builtin_mul_overflow(numbers[USER], tick_ns, &stat->user_ns) &&
            !__builtin_mul_overflow(numbers[SYSTEM], tick_ns, &stat->system_ns);
+}
+
+int64_t process_start_ns(const struct process_stat *stat)
+{
+    int64_t tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+    return (int64_t)MIN(stat->start_ticks, (uint64_t)(INT64_MAX / tick_ns)) * tick_ns;
 }
 
 bool process_parse_io(const char *text, struct process_io *io)
@@ -147,6 +155,24 @@ uint32_t *process_list_all_pids(const char *root, size_t *count)
     uint32_t *pids = process_list_ids(AT_FDCWD, path, count);
     free(path);
     return pids;
+}
+
+uid_t process_lowest_ordinary_uid(const char *root)
+{
+    enum { LOGIN_DEFS_BYTES = 1 << 20 };
+    uid_t lowest = 1000;
+    struct text content = {0};
+    char *path = alloc_format("%s/etc/login.defs", root);
+    file_read(path, LOGIN_DEFS_BYTES, &content);
+    for (const char *line = text_string(&content); *line != '\0'; line = scan_next_line(line)) {
+        if (!scan_literal(&line, "UID_MIN"))
+            continue;
+        scan_spaces(&line);
+        scan_number32(&line, &lowest);
+    }
+    free(path);
+    text_free(&content);
+    return lowest;
 }
 
 int process_open(const char *root, uint32_t pid)

@@ -30,6 +30,7 @@ struct process_stat {
     uint64_t children_ns;
     uint64_t children_faults;
     bool is_zombie;
+    bool is_running; /* its first thread has a CPU, or waits for one */
     char command[COMMAND_SIZE];
 };
 
@@ -45,6 +46,9 @@ bool process_parse_status(const char *text, struct process_status *status);
 bool process_parse_stat(const char *text, struct process_stat *stat);
 bool process_parse_io(const char *text, struct process_io *io);
 
+/* By CLOCK_BOOTTIME. */
+int64_t process_start_ns(const struct process_stat *stat);
+
 /* What follows "KEY:" and white space in the text of status, or null. */
 const char *process_status_value(const char *text, const char *key);
 /* Of a line in kB, such as VmRSS. */
@@ -57,6 +61,9 @@ const char *process_next_cgroup(char **cursor, bool *unified);
 uint32_t *process_list_ids(int directory_fd, const char *path, size_t *count);
 uint32_t *process_list_all_pids(const char *root, size_t *count);
 int process_compare_pids(const void *left, const void *right);
+
+/* UID_MIN of /etc/login.defs, or 1000. */
+uid_t process_lowest_ordinary_uid(const char *root);
 
 /* The process's directory. What is read through it is never another's, if the pid is reused. */
 int process_open(const char *root, uint32_t pid);

@@ -76,7 +76,7 @@ static void examine(struct escaped_task *scan, int process_fd)
         !is_in_known_job(scan, &process.cgroups) && process_read_stat(process_fd, &stat) == 0 &&
         process_read(process_fd, "status", STATUS_BYTES, &status) == 0 &&
         process_status_bytes(text_string(&status), "RssAnon", &process.resident_bytes)) {
-        process.start_ns = (int64_t)(stat.start_ticks * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK)));
+        process.start_ns = process_start_ns(&stat);
         process.cpu_ns = stat.user_ns + stat.system_ns + stat.children_ns;
         scan->found = alloc_room(scan->found, &scan->capacity, scan->count + 1, sizeof process);
         scan->found[scan->count++] = process;

@@ -74,6 +74,7 @@ void run_unref(struct tracker *tracker, struct run *run)
     percpu_perf_free(tracker, run);
     cpu_recovery_reset(run);
     fs_io_free(&run->fs_io);
+    programs_free(&run->programs);
     details_free(&run->details.from_cgroup);
     details_free(&run->details.from_hook);
     details_free(&run->details.from_task);

@@ -3,6 +3,7 @@
 #include "agent/batch/details.h"
 #include "agent/cgroup/hierarchy.h"
 #include "agent/procfs/fs_io.h"
+#include "agent/procfs/program_times.h"
 #include "agent/tracker/reading.h"
 #include "agent/tracker/run.h"
 #include "common/file.h"
@@ -41,6 +42,7 @@ struct proc_request {
     bool wants_mapped;
     bool sampled;
     uint64_t mapped_bytes;
+    struct programs programs; /* what they used since the sample before */
 };
 
 static struct proc_request *new_request(struct tracker *tracker, struct run *job,
@@ -57,6 +59,7 @@ static void free_request(struct proc_request *request)
 {
     details_free(&request->details);
     fs_io_free(&request->fs_io);
+    programs_free(&request->programs);
     text_free(&request->paths);
     free(request->job_path);
     free(request->job_id);
@@ -213,9 +216,16 @@ static void read_fs_io(struct worker_task *task)
     }
     if (job_fd >= 0)
         close(job_fd);
+    struct fs_io_rows before = request->fs_io.rows;
+    before.items = alloc_zeroed(before.count + 1, sizeof *before.items);
+    for (size_t i = 0; i < before.count; i++)
+        before.items[i] = request->fs_io.rows.items[i];
     request->sampled = fs_io_sample(&request->fs_io,
                                     &(struct fs_io_query){request->root, text_string(&pids),
                                                           request->scheduler, request->after_exit});
+    if (request->sampled)
+        program_times_add(&request->programs, &before, &request->fs_io.rows);
+    free(before.items);
     if (request->wants_mapped)
         request->mapped_bytes = fs_io_most_mapped(&request->fs_io, request->root);
     text_free(&content);
@@ -231,6 +241,15 @@ static void update_fs_fields(struct run *job)
         figures_raise(&job->figures, field, total.bytes[i]);
         job->fs_io.departed.bytes[i] += job->figures.values[field] - total.bytes[i];
     }
+}
+
+/* A first sample has the whole time of live processes, which an earlier agent may have counted. */
+static void update_programs(struct run *job, const struct programs *used)
+{
+    for (size_t i = 0; i < used->count; i++)
+        (job->requests.has_sampled ? programs_add : programs_raise)(&job->programs,
+                                                                    &used->items[i]);
+    job->requests.has_sampled = true;
 }
 
 static bool has_read_a_process(const struct run *job)
@@ -295,8 +314,10 @@ static void finish_fs_io(struct worker_task *task, void *context)
             memory_bound_set_mapped(job, request->mapped_bytes);
         if (memory_bound_awaits_read(job))
             reading_update_memory(context, job);
-        if (request->sampled)
+        if (request->sampled) {
             memory_bound_add_writes(job);
+            update_programs(job, &request->programs);
+        }
         if (job->requests.has_unread_exit)
             proc_request_fs_io_after_exit(context, job);
         if (run_is_over(job))

@@ -1,4 +1,4 @@
-/* Asks workers about a job's processes: their environment, and their I/O counters. */
+/* Asks workers about a job's processes: their environment, I/O counters and programs. */
 #ifndef AGENT_TRACKER_PROC_REQUESTS_H
 #define AGENT_TRACKER_PROC_REQUESTS_H
 
@@ -22,6 +22,7 @@ struct proc_requests {
     int64_t fs_io_asked_ns;
     struct event_rate fs_io_rate;
     bool has_unread_exit; /* since the last request for I/O counters */
+    bool has_sampled;
     bool fs_io_has_gaps;
     size_t ended_steps;    /* but for the extern step */
     size_t finished_steps; /* whose tasks were counted up to their exit */

@@ -30,6 +30,7 @@
 #include "agent/watch/watch.h"
 #include "common/alloc.h"
 #include "common/config.h"
+#include "common/programs.h"
 
 struct tracker;
 
@@ -89,6 +90,7 @@ struct run {
     struct cpu_recovery recovery;
     struct job_energy energy;
     struct fs_io fs_io;
+    struct programs programs;
     struct cpu_others others;
     struct escaped_use escaped;
     struct totals_baseline *totals_baseline; /* null unless it was there before the agent */

@@ -138,6 +138,8 @@ void saved_counters_save(struct tracker *tracker, struct run *run)
     if (run_is_job(run)) {
         format_job_values(run, &counters);
         format_removed_cpu_time(tracker, run, &counters);
+        text_append(&counters, run->programs.count > 0 ? ";N " : "");
+        programs_append(&counters, &run->programs);
         text_append(&counters, ";C ");
         text_append_number(&counters, (uint64_t)MAX(run->boot_time_ns, 0));
     }
@@ -194,6 +196,16 @@ static void restore_peaks(struct run *run, const char *counters)
         restore_field(run, sampled_peaks[i].peak, value);
 }
 
+static void restore_programs(struct run *job, const char *counters)
+{
+    const char *at = strstr(counters, ";N ");
+    if (at == NULL)
+        return;
+    at += strlen(";N ");
+    for (struct program program; program_next(&at, &program);)
+        programs_raise(&job->programs, &program);
+}
+
 void saved_counters_restore(struct tracker *tracker, struct run *run, const char *counters)
 {
     size_t length = strcspn(counters, ";");
@@ -207,6 +219,7 @@ void saved_counters_restore(struct tracker *tracker, struct run *run, const char
         return;
     restore_job_values(run, counters);
     restore_removed_cpu_time(tracker, run, counters);
+    restore_programs(run, counters);
     run->boot_time_ns = saved_counters_boot_time(counters);
     job_energy_parse(counters + length, &run->energy);
     /* So that the parts still add up to the node's total. */

@@ -13,8 +13,6 @@
 
 #define POLICY_QUEUE (UINT64_MAX - 4)
 
-enum { LOWEST_ORDINARY_UID = 1000 };
-
 /* Packages, a configless slurmd, a build from source, and Debian before 11. */
 static const char *const usual_paths[] = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
                                           "/usr/local/etc/slurm.conf",
@@ -39,7 +37,8 @@ static bool is_trusted(const char *root, const char *path)
     struct stat file;
     bool is = real != NULL && scan_ends_with(real, "/slurm.conf") && stat(real, &file) == 0 &&
               S_ISREG(file.st_mode) && (file.st_mode & S_IWOTH) == 0 &&
-              (file.st_uid < LOWEST_ORDINARY_UID || file.st_uid == geteuid());
+              (file.st_uid == 0 || file.st_uid < process_lowest_ordinary_uid(root) ||
+               file.st_uid == geteuid());
     free(real);
     free(location);
     return is;

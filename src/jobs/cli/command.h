@@ -32,6 +32,7 @@ extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command list_command;
 extern const struct command usage_command;
+extern const struct command digest_command;
 extern const struct command import_command;
 extern const struct command doctor_command;
 extern const struct command serve_command;

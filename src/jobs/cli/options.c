@@ -1,10 +1,12 @@
 #include "jobs/cli/options.h"
 
 #include "common/alloc.h"
+#include "common/scan.h"
 #include "jobs/cli/dates.h"
 #include "jobs/message.h"
 
 #include <strings.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 static struct options *options_of(void *options)
@@ -64,7 +66,8 @@ const char *options_set_format(void *context, const char *value)
     static const char *const names[] = {[FORMAT_TEXT] = "text",
                                         [FORMAT_CSV] = "csv",
                                         [FORMAT_JSON] = "json",
-                                        [FORMAT_HTML] = "html"};
+                                        [FORMAT_HTML] = "html",
+                                        [FORMAT_JOBSTATS] = "jobstats"};
     static char error[64];
     struct options *options = context;
     char *end = stpcpy(error, "is not");
@@ -111,6 +114,38 @@ const char *options_set_partition(void *options, const char *value)
     return options_add_names(&options_of(options)->partitions, value);
 }
 
+static const char *set_min_wasted(struct options *options, enum waste waste, const char *value)
+{
+    char *end = NULL;
+    options->min_wasted.is_set[waste] = true;
+    options->min_wasted.hours[waste] = strtod(value, &end);
+    bool is_valid = end != value && *end == '\0' && value[strspn(value, "0123456789.")] == '\0';
+    return is_valid ? NULL : "is not a number of hours, such as 100 or 0.5";
+}
+
+const char *options_set_min_wasted_cpu(void *options, const char *value)
+{
+    return set_min_wasted(options, WASTE_CPU, value);
+}
+
+const char *options_set_min_wasted_memory(void *options, const char *value)
+{
+    return set_min_wasted(options, WASTE_MEMORY, value);
+}
+
+const char *options_set_min_wasted_gpu(void *options, const char *value)
+{
+    return set_min_wasted(options, WASTE_GPU, value);
+}
+
+const char *options_set_limit(void *options, const char *value)
+{
+    uint32_t limit = 0;
+    bool is_valid = scan_number32(&value, &limit) && *value == '\0' && limit > 0;
+    options_of(options)->limit = limit;
+    return is_valid ? NULL : "is not a whole number above 0";
+}
+
 static bool is_same_folder(const char *one, const char *other)
 {
     struct stat status[2];
@@ -147,4 +182,13 @@ bool options_read_period(const struct options *options, struct period *period)
     if (error != NULL)
         message_print("--period: \"%s\" %s", options->period, error);
     return error == NULL;
+}
+
+bool options_read_recent_period(const struct options *options, struct period *period)
+{
+    if (!options_read_period(options, period))
+        return false;
+    if (options->since == NULL && options->period == NULL)
+        period->since_ns = MAX(MIN(period->until_ns, clock_wall()) - 7 * DAY, 0);
+    return true;
 }

@@ -4,7 +4,7 @@
 
 #include "jobs/cli/command.h"
 #include "jobs/cli/hosts.h"
-#include "jobs/model/run.h"
+#include "jobs/model/waste.h"
 #include "jobs/output/table.h"
 
 #define FORMAT_BIT(format) (1U << (format))
@@ -26,6 +26,8 @@ struct options {
     const char *since;
     const char *until;
     const char *period;
+    struct waste_thresholds min_wasted;
+    size_t limit; /* 0 for none */
 };
 
 void options_free(struct options *options);
@@ -51,6 +53,11 @@ void options_free(struct options *options);
     {"since", '\0', "DATE", options_set_since, "from the start of this: 2026-03, yesterday, 7d"}, \
     {"until", '\0', "DATE", options_set_until, "up to the start of this"}, \
     {"period", '\0', "DATE", options_set_period, "all of this: 2026-03, 2026-Q1, \"last month\""}
+#define OPTIONS_WASTE \
+    {"min-wasted-cpu", '\0', "HOURS", options_set_min_wasted_cpu, "only with so many CPU-hours wasted, or more"}, \
+    {"min-wasted-memory", '\0', "HOURS", options_set_min_wasted_memory, "or so many GiB-hours of memory"}, \
+    {"min-wasted-gpu", '\0', "HOURS", options_set_min_wasted_gpu, "or so many GPU-hours"}
+#define OPTION_LIMIT(help) {"limit", '\0', "N", options_set_limit, help}
 // clang-format on
 
 const char *options_set_host(void *context, const char *value);
@@ -67,10 +74,16 @@ const char *options_set_zone(void *options, const char *value);
 const char *options_set_since(void *options, const char *value);
 const char *options_set_until(void *options, const char *value);
 const char *options_set_period(void *options, const char *value);
+const char *options_set_min_wasted_cpu(void *options, const char *value);
+const char *options_set_min_wasted_memory(void *options, const char *value);
+const char *options_set_min_wasted_gpu(void *options, const char *value);
+const char *options_set_limit(void *options, const char *value);
 
 /* Adds a list with commas. As an option's `set`, it returns null or what is wrong. */
 const char *options_add_names(struct name_list *list, const char *value);
 
+/* As the next, but with no --since or --period it starts seven days before its end. */
+bool options_read_recent_period(const struct options *options, struct period *period);
 /* Applies --timezone, and gives the period: 0 to INT64_MAX by default. False after a message. */
 bool options_read_period(const struct options *options, struct period *period);
 /* For a command that asks one pmcd: the local one by default. Null, after a message, for a list. */

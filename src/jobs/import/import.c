@@ -4,7 +4,7 @@
 #include "common/interval.h"
 #include "jobs/cli/options.h"
 #include "jobs/cli/site.h"
-#include "jobs/import/day.h"
+#include "jobs/import/comments.h"
 #include "jobs/ledger/import_state.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/message.h"
@@ -18,12 +18,22 @@
 #include <unistd.h>
 
 #define FIRST_IMPORT_NS (7 * DAY)
+/* So that a node that delivers late is still waited for. */
+#define COMMENT_PERIOD_NS (2 * DAY)
 #define DEFAULT_TIMEOUT_NS (10 * MINUTE)
 
 struct settings {
     struct options options;
     int64_t timeout_ns;
+    bool stores_comments;
 };
+
+static const char *set_store_jobstats(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->stores_comments = true;
+    return NULL;
+}
 
 static const char *set_timeout(void *settings, const char *value)
 {
@@ -37,6 +47,8 @@ static const struct command_option options[] = {
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
     {"timeout", '\0', "TIME", set_timeout, "give up if one query takes longer (default: 10min)"},
+    {"store-jobstats", '\0', NULL, set_store_jobstats,
+     "also fill in each job's empty AdminComment, as jobstats does"},
     {"ledger", '\0', "DIR", options_set_ledger, "add to this ledger, in place of the site's"},
     OPTION_CONFIG,
     {0},
@@ -108,10 +120,22 @@ static bool import_days(struct importer *importer, struct period period)
     return true;
 }
 
-static bool import_to(const char *root, const struct record_config *config, struct period period,
-                      int64_t timeout_ns)
+static bool store_comments(const struct importer *importer, const struct record_config *config,
+                           struct period period)
 {
-    struct importer importer = {&slurm_client, .cluster = config->cluster, timeout_ns};
+    if (period.since_ns == 0)
+        period.since_ns = MAX(MIN(period.until_ns, clock_wall()) - COMMENT_PERIOD_NS, 0);
+    size_t count = 0;
+    bool succeeded = import_store_comments(importer, config, period, &count);
+    if (succeeded || count > 0)
+        printf("Stored jobstats' comment for %zu job%s.\n", count, count == 1 ? "" : "s");
+    return succeeded;
+}
+
+static bool import_to(const char *root, const struct record_config *config, struct period period,
+                      const struct settings *settings)
+{
+    struct importer importer = {&slurm_client, .cluster = config->cluster, settings->timeout_ns};
     if (root == config->spool)
         make_spool(config);
     write_as_recorder(root);
@@ -125,7 +149,7 @@ static bool import_to(const char *root, const struct record_config *config, stru
     if (succeeded || importer.jobs > 0)
         printf("Imported %zu new or changed record%s of jobs, and %zu of steps.\n", importer.jobs,
                importer.jobs == 1 ? "" : "s", importer.steps);
-    return succeeded;
+    return succeeded && (!settings->stores_comments || store_comments(&importer, config, period));
 }
 
 static int answer(const struct settings *settings)
@@ -142,7 +166,7 @@ static int answer(const struct settings *settings)
     bool succeeded =
         site_load_for_recording(given->config, false, &config) &&
         import_to(given->ledgers.count > 0 ? given->ledgers.names[0] : site_ledger(&config.record),
-                  &config.record, period, settings->timeout_ns);
+                  &config.record, period, settings);
     config_free(&config);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

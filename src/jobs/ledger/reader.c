@@ -6,6 +6,7 @@
 #include "jobs/ledger/layout.h"
 #include "jobs/ledger/scanner.h"
 #include "jobs/ledger/served.h"
+#include "jobs/model/json.h"
 #include "jobs/model/member_id.h"
 
 #include <ctype.h>
@@ -63,6 +64,9 @@ read_value(enum unit unit, struct value value, int64_t *number)
 {
     if (unit == UNIT_TEXT)
         return value.kind == VALUE_STRING ? NULL : "is not a string";
+    /* The figures are of use without them, so a record is not refused for its programs. */
+    if (unit == UNIT_PROGRAMS)
+        return NULL;
     if (unit == UNIT_FLAG) {
         *number = value.kind == VALUE_TRUE;
         return value.kind == VALUE_TRUE || value.kind == VALUE_FALSE ? NULL
@@ -112,7 +116,8 @@ static bool read_numbers(struct run *run, const struct value *values, struct tex
 
 static bool has_text(const struct value *values, enum field field)
 {
-    return values[field].kind == VALUE_STRING && values[field].length > 0 && field_is_text(field);
+    enum value_kind kind = fields[field].unit == UNIT_PROGRAMS ? VALUE_PROGRAMS : VALUE_STRING;
+    return values[field].kind == kind && values[field].length > 0 && field_is_text(field);
 }
 
 /* One allocation holds the run and its texts. */
@@ -193,7 +198,12 @@ static struct run *run_of_json(const struct record_filter *filter, json_t *recor
         if (name_in_record(field) != NULL)
             values[field] = value_of(json_object_get(record, fields[field].name), digits[field]);
     }
+    struct text programs = {0};
+    if (array_read_programs(json_object_get(record, fields[FIELD_PROGRAMS].name), &programs))
+        values[FIELD_PROGRAMS] =
+            (struct value){programs.data, (uint32_t)programs.length, VALUE_PROGRAMS};
     struct run *run = run_of(filter, values, error);
+    text_free(&programs);
     if (run == NULL || run->type != RUN_JOB || !filter->keeps_unknown)
         return run;
     for (enum field field = 0; field < END_OF_RECORD; field++) {
@@ -524,7 +534,7 @@ struct ledger_reader *ledger_reader_new(struct record_filter filter, struct warn
 
 void ledger_reader_free(struct ledger_reader *reader)
 {
-    free(reader->scanner);
+    scanner_free(reader->scanner);
     free(reader->buffer);
     free(reader->needle);
     free(reader);

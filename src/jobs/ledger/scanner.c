@@ -1,9 +1,12 @@
 #include "jobs/ledger/scanner.h"
 
 #include "common/alloc.h"
+#include "common/programs.h"
+#include "common/scan.h"
 
 #include <endian.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Any number of this many digits fits in jansson's integers. */
@@ -27,6 +30,7 @@ struct scanner {
     size_t name_count;
     struct key *first_keys[2];
     size_t keys_learnt;
+    struct text programs; /* of the last line */
     struct key keys[MAX_KEYS];
     const char *names[];
 };
@@ -37,6 +41,12 @@ struct scanner *scanner_new(const char *const *names, size_t count)
     scanner->name_count = count;
     memcpy(scanner->names, names, count * sizeof *names);
     return scanner;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+    text_free(&scanner->programs);
+    free(scanner);
 }
 
 static inline block block_at(const char *text)
@@ -158,6 +168,37 @@ static inline const char *read_value(const char *at, struct value *value)
     return length - 1 < (*at == '0' ? 1U : MAX_DIGITS) ? end : NULL;
 }
 
+static const char *read_program(const char *at, struct program *program)
+{
+    struct value name;
+    struct value time;
+    if (!scan_literal(&at, "{\"name\":") || (at = read_value(at, &name)) == NULL ||
+        !scan_literal(&at, ",\"cpu_ns\":") || (at = read_value(at, &time)) == NULL ||
+        name.kind != VALUE_STRING || name.length >= sizeof program->name ||
+        time.kind != VALUE_NUMBER)
+        return NULL;
+    *(char *)mempcpy(program->name, name.text, name.length) = '\0';
+    scan_number(&time.text, &program->cpu_ns);
+    program->estimated_ns = scan_literal(&at, ",\"estimate\":true") ? program->cpu_ns : 0;
+    return scan_literal(&at, "}") ? at : NULL;
+}
+
+/* There is room for one array in a line. */
+static const char *read_programs(struct text *list, const char *at, struct value *value)
+{
+    if (list->length > 0)
+        return NULL;
+    do {
+        struct program program;
+        if ((at = read_program(at + 1, &program)) == NULL)
+            return NULL;
+        text_append_bytes(list, ",", list->length > 0);
+        program_append(list, &program);
+    } while (*at == ',');
+    *value = (struct value){list->data, (uint32_t)list->length, VALUE_PROGRAMS};
+    return *at == ']' ? at + 1 : NULL;
+}
+
 const char *scanner_read(struct scanner *scanner, const char *line, struct value *values)
 {
     const char *at = line;
@@ -167,13 +208,15 @@ const char *scanner_read(struct scanner *scanner, const char *line, struct value
     if (*at != '{')
         return NULL;
     memset(values, 0, count * sizeof *values);
+    text_truncate(&scanner->programs, 0);
     do {
         struct key *key = read_key(scanner, ++at, guesses);
         if (key == NULL)
             return NULL;
         /* Of two members with one key the last counts, as in jansson. */
-        at = read_value(at + key->length,
-                        key->position < count ? &values[key->position] : &unwanted);
+        struct value *value = key->position < count ? &values[key->position] : &unwanted;
+        at += key->length;
+        at = *at == '[' ? read_programs(&scanner->programs, at, value) : read_value(at, value);
         if (at == NULL)
             return NULL;
         guesses = key->followers;

@@ -1,6 +1,7 @@
 #include "jobs/ledger/warnings.h"
 
 #include "common/alloc.h"
+#include "jobs/message.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -90,4 +91,14 @@ void warnings_free(struct warnings *warnings)
         free(warnings->items[i].text);
     free(warnings->items);
     *warnings = (struct warnings){0};
+}
+
+bool warnings_print(struct warnings *warnings)
+{
+    warnings_finish(warnings);
+    for (size_t i = 0; i < warnings->count; i++)
+        message_print("%s", warnings->items[i].text);
+    bool has_read_all = warnings->counts[WARNING_UNREADABLE] == 0;
+    warnings_free(warnings);
+    return has_read_all;
 }

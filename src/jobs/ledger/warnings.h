@@ -2,6 +2,7 @@
 #ifndef JOBS_LEDGER_WARNINGS_H
 #define JOBS_LEDGER_WARNINGS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum warning_kind {
@@ -48,5 +49,7 @@ void warnings_finish(struct warnings *warnings);
 void warnings_free(struct warnings *warnings);
 
 const char *warning_kind_name(enum warning_kind kind);
+/* Finishes them, prints them as messages and frees them. False if a file could not be read. */
+bool warnings_print(struct warnings *warnings);
 
 #endif

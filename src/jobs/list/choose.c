@@ -74,12 +74,13 @@ static void consider_job(const struct job *job, void *context)
     chooser->ledger = job_first_run(job)->ledger;
     struct listed_job listed = {summary_of(job, false),
                                 billing_disagreements(job, is_imported, chooser),
-                                chooser->rows->layout->format == FORMAT_TEXT};
+                                chooser->rows->layout->format};
     const struct run *facts = &listed.summary.facts;
     if (run_is_owned_by(facts, &query->users) &&
         run_is_among(facts, FIELD_ACCOUNT, &query->accounts) &&
         run_is_among(facts, FIELD_PARTITION, &query->partitions) &&
         has_outcome(&listed.summary, &query->outcomes) &&
+        waste_passes(&query->min_wasted, &listed.summary.sum) &&
         (!query->only_disagreements || listed.disagreements != 0))
         list_rows_add(chooser->rows, &listed);
 }
@@ -171,12 +172,7 @@ static bool choose_by_period(struct chooser *chooser)
     if (is_sites)
         scan.more = ask_scheduler(query, chooser->ledgers.names[0]);
     ledger_scan_run(&scan);
-    warnings_finish(&warnings);
-    for (size_t i = 0; i < warnings.count; i++)
-        message_print("%s", warnings.items[i].text);
-    bool has_read_all = warnings.counts[WARNING_UNREADABLE] == 0;
-    warnings_free(&warnings);
-    return has_read_all;
+    return warnings_print(&warnings);
 }
 
 bool list_choose(const struct list_query *query, struct list_rows *rows)

@@ -13,6 +13,7 @@ struct list_query {
     struct name_list partitions;
     struct name_list outcomes;
     bool only_disagreements;
+    struct waste_thresholds min_wasted;
     struct period period;
     struct name_list ledgers; /* in place of the site's, and of the scheduler */
     const struct record_config *config;

@@ -2,12 +2,19 @@
 
 #include "common/alloc.h"
 #include "jobs/model/billing.h"
+#include "jobs/model/json.h"
+#include "jobs/model/programs.h"
 
 #include <strings.h>
 
 static const struct summary *summary_in(const void *job)
 {
     return &((const struct listed_job *)job)->summary;
+}
+
+static bool is_for_people(const void *job)
+{
+    return ((const struct listed_job *)job)->format == FORMAT_TEXT;
 }
 
 /* "?" as in a report's tables, and "*" as in top. */
@@ -23,7 +30,7 @@ static void fill_fact(struct cell *cell, const void *job)
 
 static void fill_outcome(struct cell *cell, const void *job)
 {
-    if (((const struct listed_job *)job)->is_for_people)
+    if (is_for_people(job))
         cell_set_text(cell, summary_outcome(summary_in(job)));
     else
         fill_fact(cell, job);
@@ -32,8 +39,7 @@ static void fill_outcome(struct cell *cell, const void *job)
 /* After a time-out or a cancellation, 0 would read as a success. */
 static void fill_exit(struct cell *cell, const void *job)
 {
-    if (!((const struct listed_job *)job)->is_for_people ||
-        run_number(&summary_in(job)->facts, (enum field)cell->of) > 0)
+    if (!is_for_people(job) || run_number(&summary_in(job)->facts, (enum field)cell->of) > 0)
         fill_fact(cell, job);
 }
 
@@ -122,7 +128,53 @@ static void fill_disagreements(struct cell *cell, const void *job)
         cell_set_composed(cell);
 }
 
-/* One with no name or title has its field's. A new one goes last, for the sake of spreadsheets. */
+static void fill_waste(struct cell *cell, const void *job)
+{
+    cell_set_real(cell, waste_hours(&summary_in(job)->sum, (enum waste)cell->of));
+    mark_if_in_doubt(cell, job);
+}
+
+static void fill_program(struct cell *cell, const void *job)
+{
+    struct run_list runs = summary_in(job)->job->runs;
+    struct programs programs = programs_of_runs(runs);
+    const char *name = programs_main(&programs, runs);
+    if (name != NULL) {
+        text_append(&cell->buffer, name);
+        cell_set_composed(cell);
+    }
+    programs_free(&programs);
+}
+
+static void set_programs_json(struct cell *cell, const struct programs *programs)
+{
+    json_t *object = object_new();
+    object_set_programs(object, "", programs);
+    char *array =
+        alloc_checked(json_dumps(json_object_get(object, ""), JSON_COMPACT | JSON_PRESERVE_ORDER));
+    text_append(&cell->buffer, array);
+    cell->kind = CELL_NUMERAL;
+    cell->text = cell->buffer.data;
+    free(array);
+    json_decref(object);
+}
+
+/* Text and CSV have only the names. */
+static void fill_programs(struct cell *cell, const void *job)
+{
+    struct programs programs = programs_of_runs(summary_in(job)->job->runs);
+    if (programs.count > 0 && ((const struct listed_job *)job)->format == FORMAT_JSON) {
+        set_programs_json(cell, &programs);
+    } else if (programs.count > 0) {
+        for (size_t i = 0; i < programs.count && i < MAX_PROGRAMS_SHOWN; i++)
+            text_list_add(&cell->buffer, programs.items[i].name);
+        cell_set_composed(cell);
+    }
+    programs_free(&programs);
+}
+
+/* One with no name or title has its field's, or its waste's. A new one goes last, for the sake of
+ * spreadsheets. */
 static const struct list_column columns[] = {
     {{FIELD_COLUMN(FIELD_ID), .is_key = true}, .is_usual = true},
     {{FIELD_COLUMN(FIELD_JOB)}, "RAW-ID"},
@@ -184,6 +236,15 @@ static const struct list_column columns[] = {
     {{FIELD_COLUMN(FIELD_STORAGE_WRITE), .fill = fill_total}},
     {{FIELD_COLUMN(FIELD_FS_COMPLETE)}, "IO-COMPLETE"},
     {{FIELD_COLUMN(FIELD_OOM_KILLS_COMPLETE)}, "OOM-COMPLETE"},
+    {{.of = WASTE_CPU, .fill = fill_waste, .show = SHOW_IF_KNOWN, .drop_order = 12},
+     .is_usual = true},
+    {{.of = WASTE_MEMORY, .fill = fill_waste, .show = SHOW_IF_KNOWN, .drop_order = 14},
+     .is_usual = true},
+    {{.of = WASTE_GPU, .fill = fill_waste, .show = SHOW_IF_KNOWN, .drop_order = 13},
+     .is_usual = true},
+    {{FIELD_COLUMN(FIELD_PROGRAM), .fill = fill_program, .show = SHOW_IF_KNOWN, .drop_order = 7},
+     .is_usual = true},
+    {{"programs", UNIT_TEXT, fill_programs}, "PROGRAMS"},
 };
 
 /* The figure of the column at this position, from those that have `column` in the field table. */
@@ -209,7 +270,11 @@ struct list_column list_column_at(size_t position)
 {
     struct list_column own = {{FIELD_COLUMN((int)extra_figure(position)), .fill = fill_total}};
     own = position < COUNT_OF(columns) ? columns[position] : own;
-    if (own.column.heading == NULL) {
+    if (own.column.fill == fill_waste) {
+        own.column.heading = wastes[own.column.of].name;
+        own.column.unit = UNIT_REAL;
+        own.title = wastes[own.column.of].title;
+    } else if (own.column.heading == NULL) {
         const struct field_info *field = &fields[own.column.of];
         own.column.heading = field->name;
         own.column.unit = field->unit;
@@ -225,6 +290,8 @@ size_t list_column_find(const char *name)
         {"cpu", "CPU%"}, {"mem", "MEM%"}, {"memory", "MEM%"}, {"gpu", "GPU%"}, {"time", "TIME%"}};
     for (size_t i = 0; i < COUNT_OF(short_names); i++)
         name = strcasecmp(name, short_names[i][0]) == 0 ? short_names[i][1] : name;
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++)
+        name = strcasecmp(name, wastes[waste].sort_key) == 0 ? wastes[waste].name : name;
     for (size_t i = 0; i < list_column_count(); i++) {
         if (strcmp(name, list_column_at(i).column.heading) == 0)
             return i;

@@ -4,13 +4,14 @@
 #define JOBS_LIST_COLUMNS_H
 
 #include "jobs/model/summary.h"
+#include "jobs/model/waste.h"
 #include "jobs/output/table.h"
 
 /* What a column is filled from. */
 struct listed_job {
     struct summary summary;
     unsigned disagreements;
-    bool is_for_people;
+    enum format format;
 };
 
 struct list_column {

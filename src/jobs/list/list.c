@@ -12,10 +12,7 @@
 #include <ctype.h>
 #include <pwd.h>
 #include <strings.h>
-#include <sys/param.h>
 #include <unistd.h>
-
-#define DEFAULT_PERIOD_NS (7 * DAY)
 
 struct settings {
     struct options options;
@@ -104,14 +101,6 @@ static const char *set_sort(void *settings, const char *value)
                : NULL;
 }
 
-static const char *set_limit(void *settings, const char *value)
-{
-    uint32_t limit = 0;
-    bool is_valid = scan_number32(&value, &limit) && *value == '\0' && limit > 0;
-    ((struct settings *)settings)->layout.limit = limit;
-    return is_valid ? NULL : "is not a whole number above 0";
-}
-
 static const struct command_option options[] = {
     OPTION_USER,
     {"all", '\0', NULL, set_all, "everyone's jobs, in place of your own"},
@@ -121,11 +110,12 @@ static const struct command_option options[] = {
      "completed, failed, timeout, cancelled, out_of_memory, running..."},
     {"disagree", '\0', NULL, set_disagree,
      "only those on which the scheduler and the nodes differ"},
+    OPTIONS_WASTE,
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
     {"sort", '\0', "KEY", set_sort,
-     "start, elapsed, time, cpu, memory, gpu, wait... (-KEY reverses)"},
-    {"limit", '\0', "N", set_limit, "only the newest N, or with --sort the first"},
+     "start, elapsed, time, cpu, memory, gpu, wait, wasted... (-KEY reverses)"},
+    OPTION_LIMIT("only the newest N, or with --sort the first"),
     {"columns", '\0', "LIST", set_columns, "these, by heading or JSON name: id,account,wait"},
     OPTION_FORMAT("text, csv or json (an array of jobs)"),
     OPTION_OUTPUT,
@@ -164,17 +154,29 @@ static bool complete_query(struct settings *settings)
         message_print("--all cannot go with --user");
         return false;
     }
-    if (!options_read_period(given, &query->period))
+    if (!(query->ids.count > 0 ? options_read_period : options_read_recent_period)(given,
+                                                                                   &query->period))
         return false;
-    if (query->ids.count == 0 && given->since == NULL && given->period == NULL)
-        query->period.since_ns =
-            MAX(MIN(query->period.until_ns, clock_wall()) - DEFAULT_PERIOD_NS, 0);
+    query->min_wasted = given->min_wasted;
     choose_users(settings);
     query->users = given->users;
     query->accounts = given->accounts;
     query->partitions = given->partitions;
     query->ledgers = given->ledgers;
     return true;
+}
+
+/* Whoever gives a threshold wants the worst first. */
+static void complete_layout(struct settings *settings)
+{
+    const struct options *given = &settings->options;
+    struct list_layout *layout = &settings->layout;
+    layout->format = given->format;
+    layout->limit = given->limit;
+    layout->min_wasted = given->min_wasted;
+    enum waste waste = waste_first_threshold(&given->min_wasted);
+    if (waste < WASTE_COUNT && layout->order == ORDER_BY_START)
+        set_sort(settings, wastes[waste].sort_key);
 }
 
 static bool write_list(const struct settings *settings, const struct record_config *config,
@@ -205,7 +207,7 @@ static int answer(struct settings *settings)
     bool is_own =
         !settings->wants_all_users && given->users.count == 0 && settings->query.ids.count == 0;
     struct config config = {0};
-    settings->layout.format = given->format;
+    complete_layout(settings);
     if (!complete_query(settings))
         return EXIT_USAGE;
     /* A wrong line of the site's is no reason to refuse a user their list. */

@@ -19,16 +19,22 @@ struct kept_cell {
 /* After the columns that are shown. */
 enum { SORT_KEY, START_KEY, ID_KEY, KEY_COUNT };
 
+static bool has_text(unsigned kind)
+{
+    return kind == CELL_TEXT || kind == CELL_NUMERAL;
+}
+
 static void fill_kept(struct cell *cell, const void *row)
 {
     const struct kept_cell *kept = (const struct kept_cell *)row + cell->of;
     cell->mark = kept->mark;
-    if (kept->kind == CELL_TEXT)
-        cell_set_text(cell, kept->text);
+    if (has_text(kept->kind))
+        cell->text = kept->text;
     else if (kept->kind == CELL_INTEGER)
         cell_set_integer(cell, kept->integer);
     else if (kept->kind == CELL_REAL)
         cell_set_real(cell, kept->real);
+    cell->kind = kept->kind;
 }
 
 /* A table's own way with a time is the time of day alone. */
@@ -45,15 +51,24 @@ static void fill_date(struct cell *cell, const void *row)
     }
 }
 
+static bool is_asked_about(const struct list_layout *layout, size_t position)
+{
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++) {
+        if (layout->min_wasted.is_set[waste] && position == list_column_find(wastes[waste].name))
+            return true;
+    }
+    return layout->order == ORDER_BY_COLUMN && position == layout->sort_column;
+}
+
 static bool is_shown_by_default(const struct list_layout *layout, size_t position)
 {
     if (layout->format != FORMAT_TEXT)
         return true;
     if (position == list_column_find("disagreements"))
         return layout->shows_disagreements;
-    bool is_sorted_by = layout->order == ORDER_BY_COLUMN && position == layout->sort_column;
-    return is_sorted_by || (list_column_at(position).is_usual &&
-                            (layout->shows_user || position != list_column_find("user")));
+    return is_asked_about(layout, position) ||
+           (list_column_at(position).is_usual &&
+            (layout->shows_user || position != list_column_find("user")));
 }
 
 static void choose_columns(struct list_rows *rows)
@@ -66,8 +81,10 @@ static void choose_columns(struct list_rows *rows)
         rows->columns[rows->shown_count++].column.show = SHOW_ALWAYS;
     }
     for (size_t i = 0; i < list_column_count() && layout->column_count == 0; i++) {
+        struct list_column own = list_column_at(i);
+        own.column.drop_order = is_asked_about(layout, i) ? 0 : own.column.drop_order;
         if (is_shown_by_default(layout, i))
-            rows->columns[rows->shown_count++] = list_column_at(i);
+            rows->columns[rows->shown_count++] = own;
     }
     struct list_column *keys = rows->columns + rows->shown_count;
     keys[START_KEY] = list_column_at(list_column_find("start"));
@@ -105,7 +122,7 @@ static struct kept_cell *make_row(struct list_rows *rows, const struct listed_jo
     for (size_t i = 0; i < count; i++) {
         const struct cell *cell = cell_fill(&rows->cell, &rows->columns[i].column, job);
         row[i] = (struct kept_cell){.real = cell->real, (uint8_t)cell->kind, cell->mark};
-        if (cell->kind == CELL_TEXT) {
+        if (has_text(cell->kind)) {
             row[i].integer = (int64_t)texts.length;
             text_append_bytes(&texts, cell->text, strlen(cell->text) + 1);
         } else if (cell->kind == CELL_INTEGER && cell->integer > INT64_MAX) {
@@ -117,7 +134,7 @@ static struct kept_cell *make_row(struct list_rows *rows, const struct listed_jo
     row = alloc_resized(row, count * sizeof *row + texts.length, 1);
     char *place = memcpy(row + count, text_string(&texts), texts.length);
     for (size_t i = 0; i < count; i++) {
-        if (row[i].kind == CELL_TEXT)
+        if (has_text(row[i].kind))
             row[i].text = place + row[i].integer;
     }
     text_free(&texts);
@@ -129,7 +146,7 @@ static int compare_cells(const struct kept_cell *one, const struct kept_cell *ot
 {
     if (one->kind == CELL_UNKNOWN || other->kind == CELL_UNKNOWN)
         return (one->kind == CELL_UNKNOWN) - (other->kind == CELL_UNKNOWN);
-    if (one->kind == CELL_TEXT)
+    if (has_text(one->kind))
         return strverscmp(one->text, other->text);
     if (one->kind == CELL_INTEGER && other->kind == CELL_INTEGER)
         return INDEX_ORDER(one->integer, other->integer);

@@ -14,6 +14,7 @@ struct list_layout {
     size_t limit;    /* 0 for none */
     bool shows_user; /* among the usual columns */
     bool shows_disagreements;
+    struct waste_thresholds min_wasted;
 };
 
 struct list_rows {

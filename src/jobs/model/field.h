@@ -149,7 +149,8 @@ static inline field_set field_set_of(const enum field *list)
 
 static inline bool field_is_text(enum field field)
 {
-    return fields[field].unit == UNIT_TEXT || fields[field].unit == UNIT_PER_CPU;
+    return fields[field].unit == UNIT_TEXT || fields[field].unit == UNIT_PER_CPU ||
+           fields[field].unit == UNIT_PROGRAMS;
 }
 
 static inline bool field_is_figure(enum field field)

@@ -188,6 +188,12 @@ FIELD(MEMORY_ALLOCATED_TIME, "memory_allocated_byte_s", UNIT_COUNT, OF_JOB_AND_S
       HOSTS_SUM, TIME_COUNTER, .use = USE_DERIVED, .help = "the memory limit, times how long")
 FIELD(MEMORY_NEEDED_TIME, "memory_needed_byte_s", UNIT_COUNT, OF_JOB_AND_STEP, NULL, HOSTS_SUM,
       TIME_COUNTER, .use = USE_DERIVED, .help = "the needed peak, times how long")
+FIELD(CPU_WASTED, "cpu_wasted_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "how long its CPUs were idle")
+FIELD(MEMORY_WASTED, "memory_wasted_byte_s", UNIT_COUNT, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "the memory that it could have done without, times how long")
+FIELD(GPU_WASTED, "gpu_wasted_ns", UNIT_NS, OF_JOB, NULL, HOSTS_SUM, TIME_COUNTER,
+      .use = USE_DERIVED, .help = "how long its GPUs were idle")
 /* The figures end here. */
 
 FIELD(FS_COMPLETE, "fs_complete", UNIT_FLAG, OF_JOB, "fs.complete",
@@ -213,6 +219,8 @@ FIELD(ENERGY_ESTIMATE, "energy_estimate", UNIT_FLAG, OF_JOB, "energy.estimate",
 FIELD(ENERGY_WHOLE_NODE, "energy_whole_node", UNIT_FLAG, OF_JOB,
       .node_metric = "linux_cgroups.node.energy.whole_node",
       .help = "true if the source covers all of the node")
+FIELD(PROGRAMS, "programs", UNIT_PROGRAMS, OF_JOB, "cpu.programs", .title = "PROGRAMS",
+      .help = "the [programs](#programs) that used most CPU time, the most first")
 FIELD(ARCHIVE, "archive", UNIT_TEXT, OF_JOB, .help = "the archive's base name, relative to `ROOT`")
 
 FIELD(MARK, "mark", UNIT_TEXT, OF_MARK, .help = "what the mark says")
@@ -226,6 +234,8 @@ FIELD(TIME, "time", UNIT_TIME, OF_JOB_AND_STEP, .use = USE_DETAIL,
       .help = "when the figures were read, if it has no end yet")
 FIELD(OUTCOME_SOURCE, "outcome_source", UNIT_TEXT, OF_SCHEDULER, .title = "OUTCOME-FROM",
       .use = USE_DETAIL, .help = "`scheduler` or `hook`")
+FIELD(PROGRAM, "program", UNIT_TEXT, .title = "PROGRAM", .use = USE_DETAIL,
+      .help = "the main program of the whole job")
 FIELD(INSTANCE, "instance", UNIT_TEXT, OF_JOB, .use = USE_DETAIL,
       .help = "its instance's name in PCP")
 FIELD(PER_CPU, "percpu_ns", UNIT_PER_CPU, OF_JOB, "cpu.usage_percpu", .use = USE_DETAIL,
@@ -237,6 +247,8 @@ FIELD(GPU_UUID, "uuid", UNIT_TEXT, OF_GPU, .gpu_metric = "gpu.uuid", .use = USE_
       .help = "the GPU's UUID")
 FIELD(GPU_MODEL, "model", UNIT_TEXT, OF_GPU, .gpu_metric = "gpu.model", .use = USE_DETAIL,
       .help = "the GPU's model")
+FIELD(GPU_MINOR, "minor", UNIT_ID, OF_GPU, .gpu_metric = "gpu.minor", .use = USE_DETAIL,
+      .help = "the N of its /dev/nvidiaN")
 FIELD(GPU_SHARED, "gpu_shared", UNIT_FLAG, OF_GPU, .gpu_metric = "gpu.shared", .use = USE_DETAIL,
       .help = "true if another job used it too")
 FIELD(GPU_THROTTLED, "gpu_throttled_ns", UNIT_NS, OF_GPU, .gpu_metric = "gpu.throttled",
@@ -277,6 +289,10 @@ FIELD(ENERGY_FINAL, "energy_final", UNIT_FLAG, OF_JOB, "energy.final", .use = US
 /* These are the host's, and no run has them. */
 FIELD(UPTIME, "uptime_ns", UNIT_NS, .node_metric = "kernel.all.uptime", .use = USE_INPUT,
       .help = "the time since the host booted")
+FIELD(NODE_CPU, "node_cpu_ns", UNIT_NS, .node_metric = "linux_cgroups.group.cpu.usage",
+      .use = USE_LIVE, .help = "CPU time used in the root cgroup and all beneath it")
+FIELD(NODE_JOBS_CPU, "node_jobs_cpu_ns", UNIT_NS, .node_metric = "linux_cgroups.node.jobs.cpu.usage",
+      .use = USE_LIVE, .help = "the part of that which jobs used")
 FIELD(PMCD_PID, "pmcd_pid", UNIT_ID, .node_metric = "pmcd.pid", .use = USE_INPUT,
       .help = "tells two pmcds on one host from two names for one")
 

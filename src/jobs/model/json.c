@@ -160,3 +160,39 @@ bool object_is_running(const json_t *object)
 {
     return member_is(object, "state", "running") || member_is(object, "state", "suspended");
 }
+
+void object_set_programs(json_t *object, const char *name, const struct programs *programs)
+{
+    json_t *array = array_new();
+    for (size_t i = 0; i < programs->count && i < MAX_PROGRAMS_SHOWN; i++) {
+        json_t *entry = object_new();
+        object_set_text(entry, "name", programs->items[i].name);
+        object_set_integer(entry, "cpu_ns", (int64_t)programs->items[i].cpu_ns);
+        if (program_is_estimate(&programs->items[i]))
+            json_object_set_new(entry, "estimate", json_true());
+        json_array_append_new(array, entry);
+    }
+    if (programs->count > 0)
+        json_object_set(object, name, array);
+    json_decref(array);
+}
+
+bool array_read_programs(const json_t *array, struct text *list)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *entry = json_array_get(array, i);
+        const char *name = member_text(entry, "name");
+        /* Tools such as jq rewrite large integers as reals. */
+        double cpu_ns = member_number(entry, "cpu_ns");
+        if (name == NULL || !(cpu_ns >= 0 && cpu_ns < 0x1p63))
+            return false;
+        struct program program = {.cpu_ns = json_is_integer(json_object_get(entry, "cpu_ns"))
+                                                ? (uint64_t)member_integer(entry, "cpu_ns")
+                                                : (uint64_t)cpu_ns};
+        program.estimated_ns = member_is_true(entry, "estimate") ? program.cpu_ns : 0;
+        snprintf(program.name, sizeof program.name, "%s", name);
+        text_append(list, i > 0 ? "," : "");
+        program_append(list, &program);
+    }
+    return json_is_array(array);
+}

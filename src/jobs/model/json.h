@@ -2,6 +2,8 @@
 #ifndef JOBS_MODEL_JSON_H
 #define JOBS_MODEL_JSON_H
 
+#include "common/programs.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,6 +18,11 @@ void object_set_real(json_t *object, const char *name, double value);
 /* RFC 3339, in UTC, to the millisecond. */
 void format_utc_time(char text[32], int64_t time_ns);
 void object_set_time(json_t *object, const char *name, int64_t time_ns);
+
+/* An array of the first MAX_PROGRAMS_SHOWN. */
+void object_set_programs(json_t *object, const char *name, const struct programs *programs);
+/* Appends such an array to a list in the agent's form. False if it is anything else. */
+bool array_read_programs(const json_t *array, struct text *list);
 
 /* As one line. */
 void object_print(const json_t *object, FILE *stream);

@@ -132,6 +132,15 @@ double run_memory_allowed(const struct run *run)
     return fmin(run_real(run, FIELD_MEMORY_LIMIT), run_real(run, FIELD_MEMORY_HIGH));
 }
 
+/* A record without the agent's bound does not show that any of its highest charge was cache. */
+double run_memory_sufficient(const struct run *run)
+{
+    double bound = run_has(run, FIELD_MEMORY_SUFFICIENT)
+                       ? run_real(run, FIELD_MEMORY_SUFFICIENT)
+                       : run_real(run, FIELD_MEMORY_PEAK) + fmax(run_real(run, FIELD_SWAP_PEAK), 0);
+    return isnan(bound) ? NAN : fmax(bound, run_real(run, FIELD_MEMORY_NEEDED_PEAK));
+}
+
 bool run_ran_out_of_memory(const struct run *run)
 {
     return run_number(run, FIELD_OOM_KILLS) > 0 && run_number(run, FIELD_MEMORY_LIMIT) > 0 &&
@@ -155,16 +164,21 @@ bool run_is_among(const struct run *run, enum field field, const struct name_lis
     return texts->count == 0;
 }
 
-bool run_is_owned_by(const struct run *run, const struct name_list *users)
+bool users_include(const struct name_list *users, const char *name, int64_t uid)
 {
     for (size_t i = 0; i < users->count; i++) {
         const char *end = users->names[i];
-        uint32_t uid = 0;
-        if (run_text_is(run, FIELD_USER, users->names[i]) ||
-            (scan_number32(&end, &uid) && *end == '\0' && uid == run_number(run, FIELD_UID)))
+        uint32_t number = 0;
+        if ((name != NULL && strcmp(name, users->names[i]) == 0) ||
+            (scan_number32(&end, &number) && *end == '\0' && number == uid))
             return true;
     }
     return users->count == 0;
+}
+
+bool run_is_owned_by(const struct run *run, const struct name_list *users)
+{
+    return users_include(users, run_text(run, FIELD_USER), run_number(run, FIELD_UID));
 }
 
 bool run_overlaps(const struct run *run, struct period period)
@@ -244,6 +258,13 @@ void run_set_member(json_t *object, const struct run *run, enum field field)
     case UNIT_PER_CPU:
         set_per_cpu(object, name, run_text(run, field));
         break;
+    case UNIT_PROGRAMS: {
+        struct programs programs = {0};
+        programs_add_list(&programs, run_text(run, field));
+        object_set_programs(object, name, &programs);
+        programs_free(&programs);
+        break;
+    }
     case UNIT_TIME:
         object_set_time(object, name, run_number(run, field));
         break;

@@ -140,6 +140,8 @@ double period_seconds(struct period period);
 double run_elapsed_s(const struct run *run);
 /* What it could use at speed: the limit, or a memory.high below that. */
 double run_memory_allowed(const struct run *run);
+/* A limit that would have been enough. */
+double run_memory_sufficient(const struct run *run);
 /* Whether it had an OOM kill and reached its own limit. The kill may be at another limit. */
 bool run_ran_out_of_memory(const struct run *run);
 /* The needed peak over the limit, and 1 if it ran out. */
@@ -147,7 +149,8 @@ double run_memory_efficiency(const struct run *run);
 
 /* Whether the list is empty, or has the run's text. */
 bool run_is_among(const struct run *run, enum field field, const struct name_list *texts);
-/* Whether the list is empty, or has the name of the run's owner or its uid. */
+/* Whether the list is empty, or has the name or the uid; and the same for the run's owner. */
+bool users_include(const struct name_list *users, const char *name, int64_t uid);
 bool run_is_owned_by(const struct run *run, const struct name_list *users);
 
 /* A run of no length is in the period that holds its instant. */

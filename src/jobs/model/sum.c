@@ -128,24 +128,84 @@ static int64_t held_by(const struct run *run, enum field field)
     return field == FIELD_GPUS_ALLOCATED && has_shards ? 0 : run_number(run, field);
 }
 
-static void set_products(struct run_part *part)
+/* The run's elapsed time at each end of a part. */
+struct elapsed {
+    amount before_ns;
+    amount after_ns;
+};
+
+static amount times_elapsed(int64_t held, struct elapsed elapsed, int64_t unit_ns)
+{
+    return (amount)held * elapsed.after_ns / (uint64_t)unit_ns -
+           (elapsed.before_ns > 0 ? (amount)held * elapsed.before_ns / (uint64_t)unit_ns : 0);
+}
+
+static void set_products(struct run_part *part, struct elapsed elapsed)
 {
     const struct run *run = part->run;
-    int64_t elapsed_ns = run_elapsed_ns(run);
-    if (elapsed_ns == UNKNOWN)
-        return;
-    amount before_ns = reached(run, elapsed_ns, part->period.since_ns);
-    amount after_ns = reached(run, elapsed_ns, part->period.until_ns);
     UNROLL_FIELDS
     for (size_t i = 0; i < COUNT_OF(products); i++) {
         int64_t held = held_by(run, products[i].held);
         bool is_schedulers = (part->flags & products[i].billed_by_scheduler) != 0;
         if (held != UNKNOWN && is_schedulers == run_is_schedulers(run))
-            set_amount(
-                part, place_of(products[i].product),
-                (amount)held * after_ns / (uint64_t)products[i].unit_ns -
-                    (before_ns > 0 ? (amount)held * before_ns / (uint64_t)products[i].unit_ns : 0));
+            set_amount(part, place_of(products[i].product),
+                       times_elapsed(held, elapsed, products[i].unit_ns));
     }
+}
+
+/*
+ * As in the advice, one busy thread is full use of its core. CPUs that others took were not idle,
+ * and a job that nothing confined may not have asked for the whole node.
+ */
+static int64_t idle_cpu_ns(const struct run *run, int64_t elapsed_ns)
+{
+    int64_t cpus = run_number(run, FIELD_CPUS_ALLOCATED);
+    int64_t cores = run_number(run, FIELD_CORES);
+    if (cpus == UNKNOWN || !run_has(run, FIELD_CPU) || run_text_is(run, FIELD_CPUS_SOURCE, "node"))
+        return UNKNOWN;
+    amount usable_ns = (amount)cpus * (uint64_t)elapsed_ns;
+    amount busy_ns =
+        (amount)run_number(run, FIELD_CPU) + (uint64_t)MAX(run_number(run, FIELD_CPU_OTHERS), 0);
+    if (cores > 0 && cores < cpus)
+        busy_ns = busy_ns * (uint64_t)cpus / (uint64_t)cores;
+    amount idle_ns = usable_ns - MIN(busy_ns, usable_ns);
+    return idle_ns <= INT64_MAX ? (int64_t)idle_ns : UNKNOWN;
+}
+
+static int64_t idle_gpu_ns(const struct run *run)
+{
+    if (!run_has(run, FIELD_GPU_BUSY) || !run_has(run, FIELD_GPU_MEASURED))
+        return UNKNOWN;
+    return MAX(run_number(run, FIELD_GPU_MEASURED) - run_number(run, FIELD_GPU_BUSY), 0);
+}
+
+static int64_t spare_bytes(const struct run *run)
+{
+    double bytes = run_memory_allowed(run) - run_memory_sufficient(run);
+    if (!(bytes < 0x1p62))
+        return UNKNOWN;
+    return bytes > 0 && !run_ran_out_of_memory(run) ? (int64_t)bytes : 0;
+}
+
+static void set_divided(struct run_part *part, enum field figure, int64_t whole)
+{
+    if (whole != UNKNOWN)
+        set_amount(part, place_of(figure),
+                   reached(part->run, whole, part->period.until_ns) -
+                       reached(part->run, whole, part->period.since_ns));
+}
+
+/* What an incomplete record lacks would pass for waste. */
+static void set_waste(struct run_part *part, int64_t elapsed_ns, struct elapsed elapsed)
+{
+    const struct run *run = part->run;
+    if (run->type != RUN_JOB || run_number(run, FIELD_COMPLETE) == 0)
+        return;
+    set_divided(part, FIELD_CPU_WASTED, idle_cpu_ns(run, elapsed_ns));
+    set_divided(part, FIELD_GPU_WASTED, idle_gpu_ns(run));
+    int64_t bytes = spare_bytes(run);
+    if (bytes != UNKNOWN)
+        set_amount(part, place_of(FIELD_MEMORY_WASTED), times_elapsed(bytes, elapsed, SECOND));
 }
 
 static void set_ratios(struct run_part *part)
@@ -169,7 +229,13 @@ void run_part_cut(struct run_part *part, struct period period)
     part->known = 0;
     if (!run_is_schedulers(part->run))
         set_figures(part);
-    set_products(part);
+    int64_t elapsed_ns = run_elapsed_ns(part->run);
+    if (elapsed_ns != UNKNOWN) {
+        struct elapsed elapsed = {reached(part->run, elapsed_ns, part->period.since_ns),
+                                  reached(part->run, elapsed_ns, part->period.until_ns)};
+        set_products(part, elapsed);
+        set_waste(part, elapsed_ns, elapsed);
+    }
     set_ratios(part);
 }
 
@@ -267,10 +333,4 @@ double sum_ratio(const struct sum *sum, enum ratio ratio)
 {
     const amount *pair = &sum->amounts[place_of_dividend(ratio)];
     return pair[1] > 0 ? (double)pair[0] / (double)pair[1] : NAN;
-}
-
-amount sum_unused(const struct sum *sum, enum ratio ratio)
-{
-    const amount *pair = &sum->amounts[place_of_dividend(ratio)];
-    return pair[1] > pair[0] ? pair[1] - pair[0] : 0;
 }

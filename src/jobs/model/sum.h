@@ -92,7 +92,5 @@ double sum_real(const struct sum *sum, enum field figure);
 
 /* Not a number if it is unknown. */
 double sum_ratio(const struct sum *sum, enum ratio ratio);
-/* What the dividend lacks of the divisor: for RATIO_CPU, the time that was usable and not used. */
-amount sum_unused(const struct sum *sum, enum ratio ratio);
 
 #endif

@@ -7,7 +7,9 @@
 #include "jobs/model/json.h"
 #include "jobs/model/member_id.h"
 #include "jobs/model/outcome.h"
+#include "jobs/model/programs.h"
 #include "jobs/model/steps.h"
+#include "jobs/model/waste.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -488,6 +490,8 @@ json_t *summary_to_flat_json(const struct summary *summary)
                            run_number(summary->scheduled, FIELD_CPUS_ALLOCATED));
     set_figures(object, summary->job->runs, &summary->sum);
     summary_set_figure(object, &summary->sum, FIELD_GPU_ALLOCATED_TIME);
+    waste_set_members(object, &summary->sum);
+    programs_set_members(object, summary->job->runs);
     object_set_integer(object, fields[FIELD_CORES].name, summary_cores(summary));
     const struct run *slowed = run_list_highest(summary->job->runs, FIELD_MEMORY_HIGH_HITS);
     if (slowed != NULL) {

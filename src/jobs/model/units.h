@@ -9,10 +9,11 @@
 
 enum unit {
     UNIT_TEXT,
-    UNIT_PER_CPU, /* text: "0:706770162,3:1200", in ns */
-    UNIT_TIME,    /* ns since 1970 */
-    UNIT_FLAG,    /* 1 or 0 */
-    UNIT_ID,      /* a number that fits in 32 bits: a uid, an attempt, a number of CPUs */
+    UNIT_PER_CPU,  /* text: "0:706770162,3:1200", in ns */
+    UNIT_PROGRAMS, /* text, as in common/programs.h */
+    UNIT_TIME,     /* ns since 1970 */
+    UNIT_FLAG,     /* 1 or 0 */
+    UNIT_ID,       /* a number that fits in 32 bits: a uid, an attempt, a number of CPUs */
     UNIT_COUNT,
     UNIT_NS,
     UNIT_BYTES,

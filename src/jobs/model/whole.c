@@ -6,6 +6,8 @@
 #include "jobs/model/json.h"
 #include "jobs/model/member_id.h"
 #include "jobs/model/outcome.h"
+#include "jobs/model/programs.h"
+#include "jobs/model/waste.h"
 
 #include <sys/param.h>
 
@@ -13,6 +15,7 @@ struct whole {
     bool is_array;
     json_t *members; /* each with its own advice */
     struct sum sum;
+    struct run_list runs; /* the nodes', which it does not own */
     struct period extent;
     int64_t counts[OUTCOME_COUNT];
     int64_t size;       /* as an element was told, or UNKNOWN */
@@ -53,6 +56,8 @@ static void add_member(struct whole *whole, const struct job *job)
     request_plan_advise(&plan, json_object_get(member, "advice"));
     json_array_append_new(whole->members, member);
 
+    for (size_t i = 0; i < job->runs.count; i++)
+        run_list_add(&whole->runs, job->runs.items[i]);
     sum_add_amounts(&whole->sum, &summary.sum);
     whole->sum.jobs[FLAG_KILLS_INCOMPLETE] += summary.sum.jobs[FLAG_KILLS_INCOMPLETE];
     whole->counts[outcome_position(summary_outcome(&summary))] +=
@@ -250,6 +255,8 @@ static void set_figures(json_t *object, const struct whole *whole)
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         summary_set_figure(object, &whole->sum, totals[i]);
     object_set_real(object, "cpu_efficiency", sum_ratio(&whole->sum, RATIO_CPU));
+    waste_set_members(object, &whole->sum);
+    programs_set_members(object, whole->runs);
     summary_set_lower_bounds(object, &whole->sum,
                              whole->incomplete > 0 || count_found(whole) < whole->size);
     json_t *spreads = object_new();
@@ -285,6 +292,7 @@ json_t *whole_to_json(const char *id, const struct job *members, size_t count, j
     json_t *advice = array_new();
     (whole.is_array ? advise_elements : advise_components)(&whole, advice);
     json_decref(whole.findings);
+    free(whole.runs.items);
     json_object_set_new(object, "advice", advice);
     object_set_text(object, "no_verdict", find_no_verdict(whole.members));
     for (size_t i = 0; i < COUNT_OF(empty_arrays); i++)

@@ -4,13 +4,13 @@
 
 #include "jobs/model/sum.h"
 
-enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_HTML };
+enum format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON, FORMAT_HTML, FORMAT_JOBSTATS };
 
 /* One value. It is unknown until it is set, and these setters leave an unknown value so. */
 struct cell {
     int of; /* the column's */
     enum { CELL_UNKNOWN, CELL_TEXT, CELL_NUMERAL, CELL_INTEGER, CELL_REAL } kind;
-    const char *text; /* or a numeral: a number that is already written as in JSON */
+    const char *text; /* or a numeral: a number or an array, already written as in JSON */
     amount integer;
     double real;
     char mark;          /* in text, it comes before a known value */

@@ -59,10 +59,10 @@ static void add_metrics(struct field_metrics *metrics, enum owner owner, field_s
 {
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         char *name = field_set_has(set, field) ? decoder_metric_name(owner, field) : NULL;
+        bool is_of_root = field == FIELD_CPUS_IN_ROOT || field == FIELD_NODE_CPU;
         if (name != NULL)
             add_metric(metrics,
-                       (struct wanted){name, field == FIELD_CPUS_IN_ROOT ? "/" : NULL,
-                                       field == naming_field(owner)},
+                       (struct wanted){name, is_of_root ? "/" : NULL, field == naming_field(owner)},
                        (struct field_metric){owner, field});
     }
 }

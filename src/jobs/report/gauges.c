@@ -90,6 +90,35 @@ void gauges_write_cpu(const json_t *facts, struct text *screen)
     write_gauge(screen, "CPU", efficiency, &words);
 }
 
+/* Processes are sampled, so the shares are rounded and need not add up. */
+void gauges_write_programs(const json_t *facts, struct text *screen)
+{
+    const json_t *programs = json_object_get(facts, "programs");
+    double all_ns = 0;
+    for (size_t i = 0; i < json_array_size(programs); i++)
+        all_ns += member_number(json_array_get(programs, i), "cpu_ns");
+    double job_ns = fmax(member_number(facts, "cpu_ns"), all_ns);
+    double rest = 1;
+    struct text words = {0};
+    for (size_t i = 0; i < json_array_size(programs); i++) {
+        const json_t *program = json_array_get(programs, i);
+        double share = member_number(program, "cpu_ns") / job_ns;
+        if (i > 0 && share < 0.01)
+            break;
+        text_append(&words, i > 0 ? ", " : "");
+        lines_append_field(&words, program, "name", 24);
+        text_append_format(&words, " %s%.0f%%", member_is_true(program, "estimate") ? "~" : "",
+                           100 * share);
+        rest -= share;
+    }
+    if (words.length == 0)
+        return;
+    text_append(&words, rest >= 0.1
+                            ? " of the CPU time; the rest is of others, or fell between samples"
+                            : " of the CPU time");
+    lines_wrap(screen, "Program ", &words, 2);
+}
+
 static void write_memory(const json_t *facts, struct text *screen)
 {
     int64_t needed = member_integer(facts, "memory_needed_peak_bytes");
@@ -257,7 +286,7 @@ static void write_extra_figures(const json_t *facts, struct text *screen)
 {
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         const struct field_info *info = &fields[figure];
-        if (!info->column || isnan(member_number(facts, info->name)))
+        if (!info->column || !(member_number(facts, info->name) > 0))
             continue;
         struct text words = {0};
         char *name = alloc_string(info->title);
@@ -292,6 +321,7 @@ static void write_step_gaps(const json_t *facts, struct text *screen)
 void gauges_write(const json_t *facts, struct text *screen)
 {
     gauges_write_cpu(facts, screen);
+    gauges_write_programs(facts, screen);
     write_memory(facts, screen);
     write_extra_figures(facts, screen);
     write_gpus(facts, screen);

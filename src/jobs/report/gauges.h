@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 void gauges_write_cpu(const json_t *facts, struct text *screen);
+void gauges_write_programs(const json_t *facts, struct text *screen);
 void gauges_write(const json_t *facts, struct text *screen);
 
 #endif

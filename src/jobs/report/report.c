@@ -5,13 +5,12 @@
 #include "jobs/cli/site.h"
 #include "jobs/ledger/layout.h"
 #include "jobs/message.h"
-#include "jobs/model/advice/advice.h"
 #include "jobs/model/json.h"
-#include "jobs/model/whole.h"
 #include "jobs/output/file.h"
+#include "jobs/output/jobstats.h"
 #include "jobs/output/page/page.h"
 #include "jobs/output/terminal.h"
-#include "jobs/report/find.h"
+#include "jobs/report/describe.h"
 #include "jobs/report/text.h"
 
 #include <sys/param.h>
@@ -62,7 +61,7 @@ static const struct command_option options[] = {
     {"raw-id", '\0', NULL, set_raw_id, "JOB is one job, even if its array has that id too"},
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
-    OPTION_FORMAT("text, json or html"),
+    OPTION_FORMAT("text, json, html or jobstats"),
     OPTION_OUTPUT,
     {"wait", '\0', "TIME", set_wait, "wait up to TIME for every node's record"},
     OPTION_LEDGER,
@@ -134,20 +133,23 @@ static bool write_report(const json_t *facts, const struct options *given)
     return output_file_finish(given->output);
 }
 
-static json_t *describe_job(const struct job_query *query, struct found_job *found)
+static bool write_jobstats(const struct job_query *query, struct found_job *found,
+                           const char *output)
 {
+    if (found->member_count > 0) {
+        message_print(
+            "%s is several jobs, and jobstats' comment is of one: name a member, or add --raw-id",
+            query->id);
+        return false;
+    }
     find_details(query, found);
-    struct summary summary = summary_of(&found->job, json_array_size(found->problems) > 0);
-    find_add_ledger_problems(found, !summary.is_complete);
-    json_t *facts = summary_to_json(&summary, found->problems);
-    advice_give(&summary, facts);
-    return facts;
-}
-
-static json_t *describe_whole(const struct job_query *query, struct found_job *found)
-{
-    find_add_ledger_problems(found, true);
-    return whole_to_json(query->id, found->members, found->member_count, found->problems);
+    find_print_problems(found, false);
+    if (!output_file_begin(output))
+        return false;
+    char *comment = jobstats_comment(&found->job);
+    puts(comment);
+    free(comment);
+    return output_file_finish(output);
 }
 
 static bool report(const struct job_query *query, const struct settings *settings)
@@ -155,8 +157,10 @@ static bool report(const struct job_query *query, const struct settings *setting
     struct found_job found = {array_new()};
     await_delivery(query, settings->wait_ns);
     bool succeeded = find_job(query, &found) && choose_attempt(&found.job, settings->attempt);
-    if (succeeded) {
-        json_t *facts = (found.member_count > 0 ? describe_whole : describe_job)(query, &found);
+    if (succeeded && settings->options.format == FORMAT_JOBSTATS) {
+        succeeded = write_jobstats(query, &found, settings->options.output);
+    } else if (succeeded) {
+        json_t *facts = describe_found_job(query, &found);
         find_print_problems(&found, false);
         succeeded = write_report(facts, &settings->options);
         json_decref(facts);
@@ -198,7 +202,8 @@ static int answer(const struct settings *settings)
 
 static int run(int argc, char **argv)
 {
-    struct settings settings = {{FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_HTML)}};
+    struct settings settings = {
+        {FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_HTML) | FORMAT_BIT(FORMAT_JOBSTATS)}};
     int status = EXIT_SUCCESS;
     if (command_parse(&report_command, argc, argv, &settings, &status))
         status = answer(&settings);

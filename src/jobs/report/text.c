@@ -390,6 +390,7 @@ static void write_whole(const json_t *facts, struct text *screen)
     if (!isnan(member_number(facts, "cpu_ns"))) {
         text_append(screen, "\n");
         gauges_write_cpu(facts, screen);
+        gauges_write_programs(facts, screen);
     }
     if (member_is(facts, "whole", "array"))
         write_spread(facts, screen);

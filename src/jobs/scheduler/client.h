@@ -20,6 +20,8 @@ struct scheduler_query {
      */
     void (*visit)(struct run *run, void *context);
     void *context;
+    /* Only the newest record with each id, and only if an administrator has given it no comment. */
+    bool only_uncommented;
 };
 
 enum scheduler_status {
@@ -39,6 +41,9 @@ struct scheduler_client {
                                             struct text *error);
     /* Whether the scheduler or its database hides users' jobs from each other. */
     enum scheduler_status (*ask_privacy)(int64_t timeout_ns, bool *is_private, struct text *error);
+    /* Sets the administrator's comment on the newest record with the run's id. */
+    enum scheduler_status (*store_comment)(const struct run *run, const char *comment,
+                                           int64_t timeout_ns, struct text *error);
 };
 
 extern const struct scheduler_client slurm_client;

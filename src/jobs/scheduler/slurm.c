@@ -38,12 +38,13 @@ enum column {
     QOS,
     NAME,
     REQUESTED,
+    ADMIN_COMMENT,
     COLUMN_COUNT
 };
 
 enum tool { SACCT, SQUEUE };
 
-/* squeue lacks the last. */
+/* squeue is not asked for the last two. */
 static const char *const column_names[COLUMN_COUNT][2] = {
     [RAW_ID] = {"JobIDRaw", "JobID"},
     [TYPED_ID] = {"JobID", "JobArrayID"},
@@ -65,6 +66,7 @@ static const char *const column_names[COLUMN_COUNT][2] = {
     [QOS] = {"QOS", "QOS"},
     [NAME] = {"JobName", "Name"},
     [REQUESTED] = {"ReqTRES"},
+    [ADMIN_COMMENT] = {"AdminComment"},
 };
 
 /* The states in which a row has ended. A federation's revoked siblings never ran. */
@@ -257,7 +259,7 @@ static void take_row(struct parser *parser, const char *const *row)
     if (!is_step)
         parser->submit_ns = parse_time(row[SUBMIT]);
     parser->is_malformed |= digits == 0 || parser->submit_ns < 0;
-    if (parser->is_malformed)
+    if (parser->is_malformed || row[ADMIN_COMMENT][0] != '\0')
         return;
     struct run *run = run_new(is_step ? RUN_SCHEDULER_STEP : RUN_SCHEDULER_JOB, digits + 1);
     *(char *)mempcpy(run + 1, row[RAW_ID], digits) = '\0';
@@ -346,9 +348,10 @@ static void add_period(struct name_list *arguments, const struct scheduler_query
 static void add_sacct_arguments(struct name_list *arguments, const struct parser *parser)
 {
     const struct scheduler_query *query = parser->query;
-    static const char *const always[] = {"--parsable", "--duplicates", "--noconvert"};
-    for (size_t i = 0; i < COUNT_OF(always); i++)
-        add_argument(arguments, "%s", always[i]);
+    add_argument(arguments, "--parsable");
+    if (!query->only_uncommented)
+        add_argument(arguments, "--duplicates");
+    add_argument(arguments, "--noconvert");
     add_argument(arguments, "--delimiter=%s", parser->delimiter);
     if (!query->with_steps)
         add_argument(arguments, "--allocations");
@@ -414,7 +417,8 @@ static const char *const added_variables[] = {"TZ=UTC0", "LC_ALL=C", "SLURM_BITS
 static enum scheduler_status ask(enum tool tool, const struct scheduler_query *query,
                                  struct text *error)
 {
-    struct parser parser = {query, tool == SACCT ? COLUMN_COUNT : REQUESTED, .submit_ns = UNKNOWN};
+    size_t sacct_columns = query->only_uncommented ? COLUMN_COUNT : ADMIN_COMMENT;
+    struct parser parser = {query, tool == SACCT ? sacct_columns : REQUESTED, .submit_ns = UNKNOWN};
     /* Users choose their jobs' names, so the delimiter is one that they cannot know. */
     uint64_t secret = 0;
     if (getrandom(&secret, sizeof secret, 0) != sizeof secret)
@@ -473,19 +477,41 @@ static size_t take_settings(char *output, size_t length, void *is_private)
     return (size_t)(line - output);
 }
 
+static enum scheduler_status run_sacctmgr(struct subprocess process, struct text *error)
+{
+    struct text messages = {0};
+    process.dropped_variables = dropped_variables;
+    process.added_variables = added_variables;
+    int status = subprocess_run(&process, &messages);
+    struct parser parser = {&(struct scheduler_query){.timeout_ns = process.timeout_ns}};
+    enum scheduler_status result =
+        judge("sacctmgr", status, text_string(&messages), &parser, error);
+    text_free(&messages);
+    return result;
+}
+
 static enum scheduler_status ask_privacy(int64_t timeout_ns, bool *is_private, struct text *error)
 {
     char *words[] = {"sacctmgr", "show", "config"};
-    struct text messages = {0};
     *is_private = false;
-    int status = subprocess_run(&(struct subprocess){&(struct name_list){words, COUNT_OF(words)},
-                                                     dropped_variables, added_variables, timeout_ns,
-                                                     take_settings, is_private},
-                                &messages);
-    struct parser parser = {&(struct scheduler_query){.timeout_ns = timeout_ns}};
-    enum scheduler_status result = judge(words[0], status, text_string(&messages), &parser, error);
-    text_free(&messages);
-    return result;
+    return run_sacctmgr((struct subprocess){&(struct name_list){words, COUNT_OF(words)},
+                                            .timeout_ns = timeout_ns, take_settings, is_private},
+                        error);
+}
+
+/* The raw id of an array's last element would mean all its elements. */
+static enum scheduler_status store_comment(const struct run *run, const char *comment,
+                                           int64_t timeout_ns, struct text *error)
+{
+    char *job = alloc_format("jobid=%s", run_typed_id(run));
+    char *setting = alloc_format("AdminComment=%s", comment);
+    char *words[] = {"sacctmgr", "--immediate", "modify", "job", "where", job, "set", setting};
+    enum scheduler_status status = run_sacctmgr(
+        (struct subprocess){&(struct name_list){words, COUNT_OF(words)}, .timeout_ns = timeout_ns},
+        error);
+    free(setting);
+    free(job);
+    return status;
 }
 
 /* 100, 100_3 or 100+1 */
@@ -499,5 +525,5 @@ static bool is_id(const char *typed)
     return *typed == '\0';
 }
 
-const struct scheduler_client slurm_client = {"slurm", is_id, ask_database, ask_controller,
-                                              ask_privacy};
+const struct scheduler_client slurm_client = {"slurm",        is_id,       ask_database,
+                                              ask_controller, ask_privacy, store_comment};

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/file.h"
 #include "common/scan.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,19 +49,38 @@ static const char **make_environment(const struct subprocess *process)
     return variables;
 }
 
+/* A file, unlike a pipe, takes all of it at once. Returns a descriptor or a negative errno value.
+ */
+static int open_input(const struct text *input)
+{
+    int fd = input != NULL ? memfd_create("input", MFD_CLOEXEC)
+                           : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || input == NULL)
+        return fd >= 0 ? fd : -errno;
+    int status = file_write_all(fd, input);
+    if (status == 0 && lseek(fd, 0, SEEK_SET) == 0)
+        return fd;
+    close(fd);
+    return status < 0 ? status : -EIO;
+}
+
 /* Returns an errno value. */
 static int spawn(const struct subprocess *process, int pipes[STREAM_COUNT][2], pid_t *pid)
 {
+    int input_fd = open_input(process->input);
+    if (input_fd < 0)
+        return -input_fd;
     char **arguments = alloc_zeroed(process->arguments->count + 1, sizeof(char *));
     memcpy(arguments, process->arguments->names, process->arguments->count * sizeof(char *));
     const char **variables = make_environment(process);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, pipes[OUTPUT][1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, pipes[MESSAGES][1], STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     int error = posix_spawnp(pid, arguments[0], &actions, NULL, arguments, (char **)variables);
     posix_spawn_file_actions_destroy(&actions);
+    close(input_fd);
     free(variables);
     free(arguments);
     return error;
@@ -77,8 +98,9 @@ static bool read_more(int fd, struct text *text)
 
 static void hand_over(const struct subprocess *process, struct text *output)
 {
-    size_t used =
-        output->length > 0 ? process->consume(output->data, output->length, process->context) : 0;
+    size_t used = output->length > 0 && process->consume != NULL
+                      ? process->consume(output->data, output->length, process->context)
+                      : output->length;
     if (used > 0) {
         memmove(output->data, output->data + used, output->length - used);
         text_truncate(output, output->length - used);

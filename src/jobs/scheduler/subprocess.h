@@ -12,9 +12,11 @@ struct subprocess {
     const char *const *dropped_variables;
     const char *const *added_variables;
     int64_t timeout_ns;
-    /* Returns how many bytes it has used. The rest come again, with what follows them. */
+    /* Returns how many bytes it has used. The rest come again, with what follows them. May be null.
+     */
     size_t (*consume)(char *output, size_t length, void *context);
     void *context;
+    const struct text *input; /* or null */
 };
 
 /*

@@ -250,6 +250,33 @@ void monitor_announce(struct monitor *monitor)
     }
 }
 
+char *monitor_describe_work_outside_jobs(const struct monitor *monitor)
+{
+    const struct host_status *host_status = &monitor->host_status;
+    const char *busiest = NULL;
+    double most = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < host_status->hosts->count; i++) {
+        const struct job_sample *sample = host_status->round->replies[i].sample;
+        if (sample == NULL || sample->cpus_outside_jobs == 0 ||
+            monitor->identities[i].same_as != NULL)
+            continue;
+        count++;
+        busiest = sample->cpus_outside_jobs > most ? host_status->hosts->items[i].name : busiest;
+        most = fmax(most, sample->cpus_outside_jobs);
+    }
+    if (count == 0)
+        return NULL;
+    struct text words = {0};
+    text_append_format(&words, "%.1f CPUs are busy outside any job", most);
+    if (monitor->many)
+        text_append_format(&words, " on %s", busiest);
+    if (count > 1)
+        text_append_format(&words, ", and some on %zu more", count - 1);
+    text_append(&words, ": see top --processes");
+    return words.data;
+}
+
 char *monitor_explain_emptiness(const struct monitor *monitor)
 {
     if (monitor->failure != NULL)

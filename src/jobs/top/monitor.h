@@ -44,6 +44,8 @@ unsigned monitor_features(const struct monitor *monitor, struct selection select
 
 /* On standard error. */
 void monitor_announce(struct monitor *monitor);
+/* Says that something outside any job is busy, or is null. The caller frees it. */
+char *monitor_describe_work_outside_jobs(const struct monitor *monitor);
 /* Why there are no rows, and the command that says more. The caller frees both. */
 char *monitor_explain_emptiness(const struct monitor *monitor);
 char *monitor_doctor_hint(const struct monitor *monitor);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define MAX_SENSOR_INTERVAL_NS (10 * SECOND)
+#define MIN_CPUS_OUTSIDE_JOBS 0.5
 
 const struct field_metrics *rows_metrics(void)
 {
@@ -14,10 +15,10 @@ const struct field_metrics *rows_metrics(void)
         return &metrics;
     field_set of_both = FIELD_SET(FIELD_STATE, FIELD_CPUS_ALLOCATED, FIELD_CPU, FIELD_MEMORY_NEEDED,
                                   FIELD_MEMORY_USAGE, FIELD_MEMORY_LIMIT, FIELD_OOM_KILLS);
-    field_set of_jobs =
-        FIELD_SET(FIELD_HOST, FIELD_PMCD_PID, FIELD_ATTEMPT, FIELD_NODES, FIELD_ENERGY,
-                  FIELD_ENERGY_MEASURED, FIELD_ENERGY_ESTIMATE, FIELD_GPUS_ALLOCATED,
-                  FIELD_GPU_BUSY, FIELD_GPU_MEASURED, FIELD_GPU_MEMORY_USED);
+    field_set of_jobs = FIELD_SET(FIELD_HOST, FIELD_PMCD_PID, FIELD_ATTEMPT, FIELD_NODES,
+                                  FIELD_ENERGY, FIELD_ENERGY_MEASURED, FIELD_ENERGY_ESTIMATE,
+                                  FIELD_GPUS_ALLOCATED, FIELD_GPU_BUSY, FIELD_GPU_MEASURED,
+                                  FIELD_GPU_MEMORY_USED, FIELD_NODE_CPU, FIELD_NODE_JOBS_CPU);
     field_set identity =
         field_set_without(JOB_IDENTITY, FIELD_SET(FIELD_SCHEDULER, FIELD_HET, FIELD_QOS));
     for (enum field field = 0; field < FIELD_COUNT; field++) {
@@ -151,6 +152,41 @@ static void set_rates(struct interval *interval, struct row *row)
         row->watts = NAN;
 }
 
+static double node_cpus_used(const struct interval *interval, enum field counter)
+{
+    size_t metric = field_metrics_position(rows_metrics(), OWNER_NODE, counter);
+    if (fetch_result_count(interval->current, metric) != 1)
+        return NAN;
+    int instance = fetch_result_instance(interval->current, metric, 0);
+    int64_t before = fetch_result_integer(interval->previous, metric, instance);
+    int64_t after = fetch_result_integer(interval->current, metric, instance);
+    if (before == UNKNOWN || after < before ||
+        interval->previous->connection != interval->current->connection)
+        return NAN;
+    return fetch_result_rate(interval->previous, interval->current, (double)(after - before)) /
+           SECOND;
+}
+
+/* This takes two counters, where looking at each process would take thousands of reads. */
+static double cpus_outside_jobs(const struct interval *interval, const struct rows *rows)
+{
+    for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (row->parent == NULL && row_is_in_state(row, "running") &&
+            !run_has(&row->run, FIELD_CPU))
+            return 0;
+    }
+    const struct fetch_result *previous = interval->previous;
+    const struct fetch_result *current = interval->current;
+    double in_jobs = node_cpus_used(interval, FIELD_NODE_JOBS_CPU);
+    double outside = node_cpus_used(interval, FIELD_NODE_CPU) - in_jobs;
+    /* The counters are read at different moments of a fetch, and interrupts take their share. */
+    int64_t fetch_ns =
+        MAX(previous->answered_ns - previous->asked_ns, current->answered_ns - current->asked_ns);
+    double doubt = in_jobs * (0.01 + (double)fetch_ns /
+                                         (double)MAX(current->asked_ns - previous->asked_ns, 1));
+    return outside - doubt >= MIN_CPUS_OUTSIDE_JOBS ? outside : 0;
+}
+
 /* The rows */
 
 static int64_t elapsed_ns(const struct row *row, int64_t now_ns)
@@ -195,6 +231,7 @@ struct job_sample *rows_build(const struct fetch_result *previous,
         row->elapsed_ns = elapsed_ns(row, current->time_ns);
         set_rates(&interval, row);
     }
+    sample->cpus_outside_jobs = cpus_outside_jobs(&interval, &sample->rows);
     free(runs.items);
     free(held->items);
     *held = interval.next;

@@ -44,6 +44,7 @@ struct job_sample {
     struct sample_head head;
     char *host_name;
     int64_t pmcd_pid;
+    double cpus_outside_jobs; /* 0 unless that is surely more than a node's own upkeep */
     struct rows rows;
 };
 

@@ -183,7 +183,9 @@ static void compose(struct screen *screen, bool is_last)
     bool full = is_last || screen->size.lines >= MIN_FULL_SCREEN_LINES;
     bool absence =
         full && monitor->many && monitor->host_status.present < monitor->host_status.hosts->count;
-    size_t other_lines = (full ? FRAME_LINES : 1U) + (absence ? 1U : 0U);
+    char *outside = full ? monitor_describe_work_outside_jobs(monitor) : NULL;
+    size_t other_lines =
+        (full ? FRAME_LINES : 1U) + (absence ? 1U : 0U) + (outside != NULL ? 1U : 0U);
     unsigned notes = full ? features & FEATURES_WITH_NOTES : 0;
     /* Notes are left out if they would leave no room for two rows. */
     while (!is_last && notes != 0 &&
@@ -197,6 +199,8 @@ static void compose(struct screen *screen, bool is_last)
         add_summary(screen);
     if (absence)
         add_absence(screen);
+    if (outside != NULL)
+        add_message(screen, outside);
     for (size_t line = add_table(screen, selection, features); line < screen->page_rows; line++)
         text_append(&screen->frame, "\n");
     for (; notes != 0; notes &= notes - 1)

@@ -10,6 +10,7 @@ struct stream {
     struct table table;
     unsigned features; /* that have columns in plain rows */
     unsigned told;     /* features that a message has dealt with */
+    bool told_of_work_outside_jobs;
 };
 
 static void print_missing_host(struct stream *stream, const char *host)
@@ -60,6 +61,15 @@ static void write_rows(struct stream *stream, struct selection selection)
     }
 }
 
+static void announce_work_outside_jobs(struct stream *stream)
+{
+    char *words = monitor_describe_work_outside_jobs(stream->monitor);
+    if (words != NULL && !stream->told_of_work_outside_jobs)
+        message_print("%s", words);
+    stream->told_of_work_outside_jobs |= words != NULL;
+    free(words);
+}
+
 void stream_explain_emptiness(const struct monitor *monitor)
 {
     char *cause = monitor_explain_emptiness(monitor);
@@ -89,6 +99,7 @@ void stream_run(struct monitor *monitor, enum format format)
             message_print("the agent answers again");
         else if (selection.count == 0 && (first || changed))
             stream_explain_emptiness(monitor);
+        announce_work_outside_jobs(&stream);
         write_rows(&stream, selection);
         free(selection.rows);
     }

@@ -9,6 +9,7 @@
 #include "jobs/top/screen.h"
 #include "jobs/top/stream.h"
 #include "jobs/top_metrics/top_metrics.h"
+#include "jobs/top_processes/top_processes.h"
 
 #include <sys/param.h>
 
@@ -26,7 +27,15 @@ struct settings {
     uint64_t samples;
     struct view view;
     bool sorted;
+    bool shows_processes;
 };
+
+static const char *set_processes(void *context, const char *value)
+{
+    (void)value;
+    ((struct settings *)context)->shows_processes = true;
+    return NULL;
+}
 
 static const char *set_per_host(void *context, const char *value)
 {
@@ -102,6 +111,9 @@ static const struct command_option options[] = {
     {"per-host", '\0', NULL, set_per_host, "with --hosts, show a row for each job and host"},
     {"timeout", '\0', "TIME", set_timeout, "with --hosts, how long to wait for a host"},
     {"metrics", '\0', "LIST", set_metrics, "sample these PCP metrics or subtrees instead of jobs"},
+    {"processes", '\0', NULL, set_processes,
+     "show processes instead of jobs, each with its job or none"},
+    OPTION_LIMIT("with --processes, only the busiest N"),
     {"interval", 't', "TIME", set_interval, "time between samples (default: 2 seconds)",
      "PCP_INTERVAL"},
     {"samples", 's', "N", set_samples, "stop after N samples", "PCP_SAMPLES"},
@@ -124,6 +136,11 @@ static const char *find_conflict(const struct settings *settings)
     if (settings->metrics.length > 0 &&
         (view->steps || view->ended || view->users.count > 0 || settings->sorted))
         return "--steps, --ended, --sort and --user are for jobs, and do not go with --metrics";
+    if (settings->shows_processes && (view->steps || view->ended || view->per_host ||
+                                      settings->sorted || settings->metrics.length > 0))
+        return "--steps, --ended, --sort, --per-host and --metrics do not go with --processes";
+    if (!settings->shows_processes && settings->options.limit > 0)
+        return "--limit needs --processes";
     return NULL;
 }
 
@@ -168,6 +185,8 @@ static int show(const struct settings *settings)
                                    given->is_host_list ? settings->timeout_ns : POLLER_NO_TIMEOUT};
     if (plan.timeout_ns == 0)
         plan.timeout_ns = MIN(MAX(plan.interval_ns, MIN_TIMEOUT_NS), MAX_TIMEOUT_NS);
+    if (settings->shows_processes)
+        return top_processes_run(given, plan, settings->samples);
     if (settings->metrics.length == 0)
         return show_jobs(settings, &given->hosts, plan);
     struct value_plan wanted = {text_string(&settings->metrics), given->is_host_list};

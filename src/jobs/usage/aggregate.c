@@ -5,6 +5,7 @@
 #include "jobs/ledger/served.h"
 #include "jobs/model/billing.h"
 #include "jobs/model/outcome.h"
+#include "jobs/model/programs.h"
 #include "jobs/usage/coverage.h"
 
 #include <stdio.h>
@@ -20,7 +21,7 @@ static void note_record(struct run *run, int32_t day, void *context)
 {
     struct aggregate *aggregate = context;
     for (size_t key = 0; key < FIELD_KEY_COUNT; key++) {
-        if (key != KEY_OUTCOME)
+        if (key != KEY_OUTCOME && key != KEY_PROGRAM)
             intern(aggregate, run, row_keys[key].field, run_text(run, row_keys[key].field));
     }
     coverage_note(aggregate->coverage, run, day);
@@ -40,6 +41,18 @@ static void name_user_and_outcome(struct aggregate *aggregate, struct run_list r
         snprintf(digits, sizeof digits, "%lld", (long long)run_number(run, FIELD_UID));
         intern(aggregate, run, FIELD_USER, digits);
     }
+}
+
+/* All of a job counts for its main program, the scheduler's bill included. */
+static void name_program(struct aggregate *aggregate, const struct job *job)
+{
+    struct programs programs = programs_of_runs(job->runs);
+    const char *name = hash_intern(&aggregate->names, programs_main(&programs, job->runs));
+    for (size_t i = 0; i < job->runs.count; i++)
+        run_borrow_text(job->runs.items[i], FIELD_PROGRAM, name);
+    for (size_t i = 0; i < job->scheduler_runs.count; i++)
+        run_borrow_text(job->scheduler_runs.items[i], FIELD_PROGRAM, name);
+    programs_free(&programs);
 }
 
 static bool is_asked_for(const struct usage_query *query, const struct run *run)
@@ -84,6 +97,7 @@ static void describe_job(struct wasteful_job *wasteful, const struct job *job)
 {
     run_init(&wasteful->identity, RUN_JOB);
     run_copy_field(&wasteful->identity, job_first_run(job), FIELD_START);
+    run_copy_field(&wasteful->identity, job_first_run(job), FIELD_PROGRAM);
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         if (field_set_has(JOB_IDENTITY, field))
             run_copy_field(&wasteful->identity, job_source_of(job, field), field);
@@ -95,20 +109,22 @@ static void describe_job(struct wasteful_job *wasteful, const struct job *job)
     hash_free_with_items(&hosts);
 }
 
-static void rank_by_waste(struct aggregate *aggregate, const struct job *job, const struct sum *sum)
+static void rank_by_waste(struct aggregate *aggregate, const struct job *job, enum waste waste)
 {
-    struct wasteful_job *ranked = aggregate->wasteful;
-    amount unused_ns = sum_unused(sum, RATIO_CPU);
-    size_t place = aggregate->wasteful_count;
-    while (place > 0 && sum_unused(&ranked[place - 1].sum, RATIO_CPU) < unused_ns)
+    struct wasteful_jobs *jobs = &aggregate->wasteful[waste];
+    struct wasteful_job *ranked = jobs->items;
+    amount wasted = sum_amount(&aggregate->own, wastes[waste].figure);
+    size_t place = jobs->count;
+    while (place > 0 && sum_amount(&ranked[place - 1].sum, wastes[waste].figure) < wasted)
         place--;
-    if (unused_ns == 0 || place == MAX_WASTEFUL_JOBS)
+    if (wasted == 0 || place == MAX_WASTEFUL_JOBS)
         return;
-    if (aggregate->wasteful_count == MAX_WASTEFUL_JOBS)
-        run_clear(&ranked[--aggregate->wasteful_count].identity);
-    memmove(&ranked[place + 1], &ranked[place],
-            (aggregate->wasteful_count++ - place) * sizeof *ranked);
-    ranked[place].sum = *sum;
+    if (jobs->count == MAX_WASTEFUL_JOBS)
+        run_clear(&ranked[--jobs->count].identity);
+    memmove(&ranked[place + 1], &ranked[place], (jobs->count++ - place) * sizeof *ranked);
+    ranked[place].sum = aggregate->own;
+    ranked[place].serial = aggregate->job_count;
+    name_program(aggregate, job);
     describe_job(&ranked[place], job);
 }
 
@@ -117,9 +133,12 @@ static void count_job(const struct job *job, void *context)
     struct aggregate *aggregate = context;
     name_user_and_outcome(aggregate, job->runs);
     name_user_and_outcome(aggregate, job->scheduler_runs);
+    if (aggregate->is_by_program)
+        name_program(aggregate, job);
     billing_visit_parts(job, ++aggregate->job_count, count_part, aggregate);
     if (aggregate->query->wants_overview) {
-        rank_by_waste(aggregate, job, &aggregate->own);
+        for (enum waste waste = 0; waste < WASTE_COUNT; waste++)
+            rank_by_waste(aggregate, job, waste);
         aggregate->own = (struct sum){0};
     }
 }
@@ -160,8 +179,10 @@ bool aggregate_run(struct aggregate *aggregate, const struct usage_query *query)
     struct coverage coverage = {&query->ledgers, query->period, clock_wall()};
     aggregate->coverage = &coverage;
     breakdown_init(&aggregate->rows, query->by);
-    for (size_t i = 0; i < query->by.count; i++)
+    for (size_t i = 0; i < query->by.count; i++) {
         aggregate->is_by_host |= query->by.keys[i] == KEY_HOST;
+        aggregate->is_by_program |= query->by.keys[i] == KEY_PROGRAM;
+    }
     prepare_overviews(aggregate, chart_step(&scan));
     ledger_scan_run(&scan);
     aggregate->coverage = NULL;
@@ -182,8 +203,10 @@ void aggregate_free(struct aggregate *aggregate)
     breakdown_free(&aggregate->rows);
     for (size_t i = 0; i < OVERVIEW_COUNT; i++)
         breakdown_free(&aggregate->overviews[i]);
-    for (size_t i = 0; i < aggregate->wasteful_count; i++)
-        run_clear(&aggregate->wasteful[i].identity);
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++) {
+        for (size_t i = 0; i < aggregate->wasteful[waste].count; i++)
+            run_clear(&aggregate->wasteful[waste].items[i].identity);
+    }
     warnings_free(&aggregate->warnings);
     hash_free_with_items(&aggregate->names);
 }

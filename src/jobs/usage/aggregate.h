@@ -31,8 +31,15 @@ enum { MAX_WASTEFUL_JOBS = 20 };
 
 struct wasteful_job {
     struct sum sum;
-    struct run identity; /* with the job's start */
+    struct run identity; /* with the job's start and main program */
     size_t host_count;
+    uint64_t serial;
+};
+
+/* Those with most of one kind of waste, the most first. */
+struct wasteful_jobs {
+    struct wasteful_job items[MAX_WASTEFUL_JOBS];
+    size_t count;
 };
 
 struct aggregate {
@@ -43,13 +50,13 @@ struct aggregate {
     struct warnings warnings;
     /* These are empty unless the overview is wanted. */
     struct breakdown overviews[OVERVIEW_COUNT];
-    struct wasteful_job wasteful[MAX_WASTEFUL_JOBS]; /* by CPU time left unused, the most first */
-    size_t wasteful_count;
+    struct wasteful_jobs wasteful[WASTE_COUNT];
 
     struct hash_table names;
     struct coverage *coverage;
     uint64_t job_count;
     bool is_by_host;
+    bool is_by_program;
     struct sum own; /* of the job being counted */
 };
 

@@ -12,6 +12,7 @@ const struct key_info row_keys[KEY_COUNT] = {
     [KEY_PARTITION] = {"partition", "PARTITION", FIELD_PARTITION},
     [KEY_QOS] = {"qos", "QOS", FIELD_QOS},
     [KEY_OUTCOME] = {"outcome", "OUTCOME", FIELD_OUTCOME},
+    [KEY_PROGRAM] = {"program", "PROGRAM", FIELD_PROGRAM},
     [KEY_HOST] = {"host", "HOST", FIELD_HOST},
     [KEY_CLUSTER] = {"cluster", "CLUSTER", FIELD_CLUSTER},
     [KEY_DAY] = {"day", "DAY"},
@@ -136,6 +137,35 @@ void breakdown_sort(struct breakdown *breakdown, row_weight weight)
     if (breakdown->count > 0)
         qsort_r(breakdown->rows, breakdown->count, sizeof(struct usage_row *), compare_rows,
                 &(struct order){&breakdown->by, weight});
+}
+
+static double by_cpu_waste(const struct sum *sum)
+{
+    return waste_hours(sum, WASTE_CPU);
+}
+
+static double by_memory_waste(const struct sum *sum)
+{
+    return waste_hours(sum, WASTE_MEMORY);
+}
+
+static double by_gpu_waste(const struct sum *sum)
+{
+    return waste_hours(sum, WASTE_GPU);
+}
+
+const row_weight breakdown_by_waste[WASTE_COUNT] = {by_cpu_waste, by_memory_waste, by_gpu_waste};
+
+void breakdown_keep(struct breakdown *breakdown, const struct waste_thresholds *thresholds,
+                    size_t limit)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < breakdown->count && (limit == 0 || kept < limit); i++) {
+        if (waste_passes(thresholds, &breakdown->rows[i]->sum))
+            breakdown->rows[kept++] = breakdown->rows[i];
+    }
+    breakdown->left_out += breakdown->count - kept;
+    breakdown->count = kept;
 }
 
 void breakdown_free(struct breakdown *breakdown)

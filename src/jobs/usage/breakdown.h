@@ -4,7 +4,7 @@
 
 #include "jobs/cli/dates.h"
 #include "jobs/model/hash.h"
-#include "jobs/model/sum.h"
+#include "jobs/model/waste.h"
 
 enum row_key {
     KEY_USER,
@@ -12,6 +12,7 @@ enum row_key {
     KEY_PARTITION,
     KEY_QOS,
     KEY_OUTCOME,
+    KEY_PROGRAM,
     KEY_HOST,
     KEY_CLUSTER,
     FIELD_KEY_COUNT, /* those above are fields, and those below are of the calendar */
@@ -49,6 +50,7 @@ struct breakdown {
     struct key_list by;
     struct usage_row **rows;
     size_t count;
+    size_t left_out; /* by breakdown_keep */
 
     size_t capacity;
     struct hash_table index;
@@ -63,6 +65,11 @@ void breakdown_init(struct breakdown *breakdown, struct key_list by);
 void breakdown_add(struct breakdown *breakdown, const struct run_part *part);
 /* By weight, unless that is null, and then by the keys. */
 void breakdown_sort(struct breakdown *breakdown, row_weight weight);
+/* The row_weight of each. */
+extern const row_weight breakdown_by_waste[WASTE_COUNT];
+/* Keeps the rows that pass, and of those the first `limit`, unless that is 0. */
+void breakdown_keep(struct breakdown *breakdown, const struct waste_thresholds *thresholds,
+                    size_t limit);
 void breakdown_free(struct breakdown *breakdown);
 
 /* As it is written: alice, 2026-03-01, 2026-03. Nothing if it is unknown. */

@@ -91,6 +91,11 @@ static void fill_hours(struct cell *cell, const void *row)
     cell_set_real(cell, sum_real(sum_of(row), (enum field)cell->of) / (double)HOUR);
 }
 
+static void fill_waste(struct cell *cell, const void *row)
+{
+    cell_set_real(cell, waste_hours(sum_of(row), (enum waste)cell->of));
+}
+
 static void fill_kwh(struct cell *cell, const void *row)
 {
     cell_set_real(cell, sum_real(sum_of(row), FIELD_ENERGY) / MICROJOULES_PER_KWH);
@@ -212,6 +217,14 @@ static struct table table_of_keys(const struct key_list *by, enum format format)
     return table;
 }
 
+static void add_waste_columns(struct table *table)
+{
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++)
+        table_add(table, (struct column){table->format == FORMAT_TEXT ? wastes[waste].title
+                                                                      : wastes[waste].name,
+                                         UNIT_REAL, fill_waste, (int)waste, .show = SHOW_IF_KNOWN});
+}
+
 struct table usage_record_table(const struct key_list *by, enum format format)
 {
     struct table table = table_of_keys(by, format);
@@ -221,6 +234,7 @@ struct table usage_record_table(const struct key_list *by, enum format format)
     }
     table_add_all(&table, record_columns, COUNT_OF(record_columns));
     table_add_extra_figures(&table, (struct column){0});
+    add_waste_columns(&table);
     return table;
 }
 
@@ -257,6 +271,7 @@ static void print_text(const struct aggregate *aggregate, FILE *stream)
     struct table table = table_of_keys(&breakdown->by, FORMAT_TEXT);
     table_add_all(&table, text_columns, COUNT_OF(text_columns));
     table_add_extra_figures(&table, (struct column){.show = SHOW_IF_KNOWN});
+    add_waste_columns(&table);
     table_add(&table, (struct column){"NOTES", UNIT_TEXT, fill_notes,
                                       aggregate->total.jobs[FLAG_BILLED_BY_SCHEDULER] > 0,
                                       .show = SHOW_IF_KNOWN});
@@ -273,6 +288,9 @@ static void print_text(const struct aggregate *aggregate, FILE *stream)
         table_print(&table, rows[i], stream);
     free(rows);
     table_free(&table);
+    if (breakdown->left_out > 0 && breakdown->by.count > 0)
+        fprintf(stream, "\nThe total includes %zu row%s not shown.\n", breakdown->left_out,
+                breakdown->left_out == 1 ? " that is" : "s that are");
 
     struct warnings legend = {0};
     usage_explain_flags(&aggregate->total, true, &legend);
@@ -285,6 +303,6 @@ void usage_print(const struct aggregate *aggregate, enum format format, FILE *st
 {
     if (format != FORMAT_TEXT)
         print_records(&aggregate->rows, format, stream);
-    else if (aggregate->rows.count > 0)
+    else if (aggregate->rows.count + aggregate->rows.left_out > 0)
         print_text(aggregate, stream);
 }

@@ -1,10 +1,12 @@
 #include "jobs/usage/page_facts.h"
 
 #include "common/alloc.h"
+#include "common/index.h"
 #include "jobs/model/job.h"
 #include "jobs/model/json.h"
 #include "jobs/usage/columns.h"
 
+#include <float.h>
 #include <sys/param.h>
 
 /* The timeline */
@@ -47,63 +49,128 @@ static void add_row(struct sum *series, struct steps steps, const struct usage_r
     sum->jobs[FLAG_ANY] = 1;
 }
 
-static const struct array {
+struct figure {
     const char *name;
-    enum field figure;
+    enum field field;
     double unit; /* 0 for the CPU efficiency */
-} arrays[] = {
-    {"cpu_hours", FIELD_CPU, (double)HOUR},
-    {"cpu_allocated_hours", FIELD_CPU_ALLOCATED_TIME, (double)HOUR},
-    {"cpu_efficiency"},
-    {"gpu_allocated_hours", FIELD_GPU_ALLOCATED_TIME, (double)HOUR},
-    {"energy_kwh", FIELD_ENERGY, MICROJOULES_PER_KWH},
+    bool is_by_group;
 };
 
-static json_t *series_of(const struct sum *sums, size_t count)
+static const struct figure figures[] = {
+    {"cpu_hours", FIELD_CPU, (double)HOUR},
+    {"cpu_allocated_hours", FIELD_CPU_ALLOCATED_TIME, (double)HOUR, true},
+    {"cpu_efficiency", FIELD_CPU_ALLOCATED_TIME, 0, true},
+    {"gpu_busy_hours", FIELD_GPU_BUSY, (double)HOUR},
+    {"gpu_allocated_hours", FIELD_GPU_ALLOCATED_TIME, (double)HOUR, true},
+    {"energy_kwh", FIELD_ENERGY, MICROJOULES_PER_KWH, true},
+};
+
+enum { CHARTED_COUNT = COUNT_OF(figures) + WASTE_COUNT };
+
+static struct figure charted_figure(size_t position)
 {
-    json_t *series = object_new();
-    for (const struct array *array = arrays; array < arrays + COUNT_OF(arrays); array++) {
-        json_t *values = array_new();
-        bool is_measured = false;
-        for (const struct sum *sum = sums; sum < sums + count; sum++) {
-            double value = array->unit > 0 ? sum_real(sum, array->figure) / array->unit
-                                           : sum_ratio(sum, RATIO_CPU);
-            is_measured |= isfinite(value);
-            if (array->unit > 0 && sum->jobs[FLAG_ANY] == 0)
-                value = 0;
-            json_array_append_new(values, isfinite(value) ? json_real(round(value * 1e6) / 1e6)
-                                                          : json_null());
-        }
-        if (is_measured)
-            json_object_set(series, array->name, values);
-        json_decref(values);
-    }
-    return series;
+    if (position < COUNT_OF(figures))
+        return figures[position];
+    const struct waste_info *waste = &wastes[position - COUNT_OF(figures)];
+    return (struct figure){waste->name, waste->figure, waste->per_hour, true};
 }
 
-static json_t *series_by(const struct breakdown *ranked, const struct breakdown *in_time,
-                         struct steps steps)
+/* Null if none is measured. */
+static json_t *values_of(const struct sum *sums, size_t count, struct figure figure)
 {
-    enum row_key key = ranked->by.keys[0];
-    size_t named = MIN(ranked->count, MAX_SERIES);
-    struct sum *sums = alloc_zeroed((named + 1) * steps.count, sizeof *sums);
+    json_t *values = array_new();
+    bool is_measured = false;
+    for (const struct sum *sum = sums; sum < sums + count; sum++) {
+        double value =
+            figure.unit > 0 ? sum_real(sum, figure.field) / figure.unit : sum_ratio(sum, RATIO_CPU);
+        is_measured |= isfinite(value);
+        if (figure.unit > 0 && sum->jobs[FLAG_ANY] == 0)
+            value = 0;
+        json_array_append_new(values,
+                              isfinite(value) ? json_real(round(value * 1e6) / 1e6) : json_null());
+    }
+    if (is_measured)
+        return values;
+    json_decref(values);
+    return NULL;
+}
+
+/* The rows that have most of a figure, the most first, and how many have any. */
+struct largest {
+    const struct usage_row *rows[MAX_SERIES + 1];
+    size_t count;
+    size_t of;
+};
+
+static struct largest find_largest(const struct breakdown *groups, enum field field)
+{
+    struct largest largest = {0};
+    for (size_t i = 0; i < groups->count; i++) {
+        amount own = sum_amount(&groups->rows[i]->sum, field);
+        if (own == 0)
+            continue;
+        size_t place = largest.count;
+        for (; place > 0 && sum_amount(&largest.rows[place - 1]->sum, field) < own; place--)
+            largest.rows[place] = largest.rows[place - 1];
+        largest.rows[place] = groups->rows[i];
+        largest.count = MIN(largest.count + 1, MAX_SERIES);
+        largest.of++;
+    }
+    return largest;
+}
+
+static json_t *groups_of(const struct breakdown *groups, const struct breakdown *in_time,
+                         struct steps steps, struct figure figure)
+{
+    enum row_key key = groups->by.keys[0];
+    struct largest named = find_largest(groups, figure.field);
+    struct sum *sums = alloc_zeroed((named.count + 1) * steps.count, sizeof *sums);
     for (size_t i = 0; i < in_time->count; i++) {
         size_t rank = 0;
-        while (rank < named && ranked->rows[rank]->names[key] != in_time->rows[i]->names[key])
+        while (rank < named.count && named.rows[rank]->names[key] != in_time->rows[i]->names[key])
             rank++;
         add_row(sums + rank * steps.count, steps, in_time->rows[i]);
     }
     json_t *all = array_new();
-    for (size_t rank = 0; rank <= named && rank < ranked->count; rank++) {
-        json_t *series = series_of(sums + rank * steps.count, steps.count);
-        if (rank < named)
-            object_set_text(series, row_keys[key].name, ranked->rows[rank]->names[key]);
+    for (size_t rank = 0; rank <= named.count && rank < named.of; rank++) {
+        json_t *values = values_of(sums + rank * steps.count, steps.count, figure);
+        if (values == NULL)
+            continue;
+        json_t *group = object_new();
+        if (rank < named.count)
+            object_set_text(group, "name", named.rows[rank]->names[key]);
         else
-            object_set_integer(series, "others", (int64_t)(ranked->count - named));
-        json_array_append_new(all, series);
+            object_set_integer(group, "others", (int64_t)(named.of - named.count));
+        json_object_set_new(group, "values", values);
+        json_array_append_new(all, group);
     }
     free(sums);
     return all;
+}
+
+static json_t *series_by(const struct breakdown *groups, const struct breakdown *in_time,
+                         struct steps steps)
+{
+    json_t *series = object_new();
+    for (size_t i = 0; i < CHARTED_COUNT; i++) {
+        struct figure figure = charted_figure(i);
+        json_t *own = figure.is_by_group ? groups_of(groups, in_time, steps, figure) : NULL;
+        if (json_array_size(own) > 0)
+            json_object_set(series, figure.name, own);
+        json_decref(own);
+    }
+    return series;
+}
+
+static json_t *series_of(const struct sum *sums, size_t count)
+{
+    json_t *series = object_new();
+    for (size_t i = 0; i < CHARTED_COUNT; i++) {
+        json_t *values = values_of(sums, count, charted_figure(i));
+        if (values != NULL)
+            json_object_set_new(series, charted_figure(i).name, values);
+    }
+    return series;
 }
 
 static json_t *dates_of(struct steps steps)
@@ -118,7 +185,6 @@ static json_t *dates_of(struct steps steps)
     return dates;
 }
 
-/* The overviews of users and accounts must have the largest first. */
 static json_t *timeline_of(const struct breakdown *overviews)
 {
     const struct breakdown *in_time = &overviews[OVERVIEW_TIME];
@@ -209,10 +275,44 @@ static json_t *describe_wasteful_job(const struct wasteful_job *wasteful)
     json_t *identity = run_to_json(&wasteful->identity, JOB_IDENTITY);
     json_object_update_missing(job, identity);
     json_decref(identity);
-    object_set_real(job, "cpu_wasted_ns", (double)sum_unused(&wasteful->sum, RATIO_CPU));
+    run_set_member(job, &wasteful->identity, FIELD_PROGRAM);
     object_set_integer(job, "hosts", (int64_t)wasteful->host_count);
     set_date(job, "start", run_start(&wasteful->identity));
     return job;
+}
+
+static int compare_by_cpu_waste(const void *left, const void *right)
+{
+    const struct wasteful_job *one = *(const struct wasteful_job *const *)left;
+    const struct wasteful_job *other = *(const struct wasteful_job *const *)right;
+    int order = INDEX_ORDER(sum_amount(&other->sum, FIELD_CPU_WASTED),
+                            sum_amount(&one->sum, FIELD_CPU_WASTED));
+    return order != 0 ? order : INDEX_ORDER(one->serial, other->serial);
+}
+
+/* A job can be among the worst in several ways. */
+static void set_wasteful_jobs(json_t *facts, const struct aggregate *aggregate)
+{
+    const struct wasteful_job *all[WASTE_COUNT * MAX_WASTEFUL_JOBS];
+    size_t count = 0;
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++) {
+        for (size_t i = 0; i < aggregate->wasteful[waste].count; i++)
+            all[count++] = &aggregate->wasteful[waste].items[i];
+    }
+    qsort(all, count, sizeof(struct wasteful_job *), compare_by_cpu_waste);
+    json_t *jobs = new_array(facts, "wasteful");
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || all[i]->serial != all[i - 1]->serial)
+            json_array_append_new(jobs, describe_wasteful_job(all[i]));
+    }
+}
+
+static void set_wasteful_users(json_t *facts, struct breakdown *users)
+{
+    const struct waste_thresholds any = {{true, true, true}, {DBL_MIN, DBL_MIN, DBL_MIN}};
+    breakdown_sort(users, breakdown_by_waste[WASTE_CPU]);
+    breakdown_keep(users, &any, 0);
+    set_rows(facts, "wasteful_users", users);
 }
 
 static void append_warnings(json_t *array, const struct warnings *warnings)
@@ -249,9 +349,8 @@ json_t *page_facts_gather(struct aggregate *aggregate)
         set_rows(facts, "rows", &aggregate->rows);
     }
     json_object_set_new(facts, "timeline", timeline_of(aggregate->overviews));
-    json_t *wasteful = new_array(facts, "wasteful");
-    for (size_t i = 0; i < aggregate->wasteful_count; i++)
-        json_array_append_new(wasteful, describe_wasteful_job(&aggregate->wasteful[i]));
+    set_wasteful_jobs(facts, aggregate);
+    set_wasteful_users(facts, &aggregate->overviews[OVERVIEW_USERS]);
 
     json_t *warnings = new_array(facts, "warnings");
     struct warnings flags = {0};

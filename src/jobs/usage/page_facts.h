@@ -13,19 +13,19 @@
  *   timeline        use over time:
  *     step            "day", "week" or "month"
  *     dates           the first day of each step, "2026-03-01", with none missing
- *     total           a SERIES
- *     users, accounts arrays of at most 8 SERIES, the largest first, each with `user` or `account`
- *                     unless that is unknown; then one with `others`, how many more it adds up
- *   wasteful        at most 20 jobs, those that left most CPU time unused first. Each is a ROW for
- *                   its part of the period, with `cpu_wasted_ns`, `job`, `array`, `name`, `user`,
- *                   `cluster`, `account`, `partition`, `hosts` (a count) and `start` (local time)
- *   warnings        an array of {kind, text}: see warning_kind_name. `text` is a whole message
+ *     total           VALUES for each figure, under its name
+ *     users, accounts for each figure, the 8 that have most of it as {name, values}, the most
+ * first; then {others, values}, where `others` is how many more have any wasteful        the 20
+ * jobs with most of each kind of waste, by CPU time wasted. Each is a ROW for its part of the
+ * period, with `job`, `array`, `name`, `user`, `cluster`, `account`, `partition`, `program`,
+ * `hosts` (a count) and `start` (local time) wasteful_users  the ROWs of the users who wasted any,
+ * in the same order warnings        an array of {kind, text}: see warning_kind_name. `text` is a
+ * whole message
  *
  * A ROW has the fields of `usage --format json`. A sum too large for json_int_t is a real, so
  * read each with json_number_value.
  *
- * A SERIES has arrays as long as `dates`: cpu_hours, cpu_allocated_hours, cpu_efficiency,
- * gpu_allocated_hours and energy_kwh. An item is null if it is unknown; where no job ran, hours
+ * VALUES is an array as long as `dates`. An item is null if it is unknown; where no job ran, hours
  * and kWh are 0. An array that would have no measured value is left out.
  */
 #ifndef JOBS_USAGE_PAGE_FACTS_H
@@ -35,7 +35,7 @@
 
 struct aggregate;
 
-/* Sorts the overviews as it goes. */
+/* Sorts the overviews as it goes, and drops rows from them. */
 json_t *page_facts_gather(struct aggregate *aggregate);
 
 #endif

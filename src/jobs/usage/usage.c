@@ -11,8 +11,10 @@
 #include <strings.h>
 
 #define BY_KEYS                                                                                    \
-    "user, account, partition, qos, outcome, host, cluster, day, week, month, quarter, year"
-#define SORT_KEYS "jobs, cpu, allocated, efficiency, wasted, gpu or energy"
+    "user, account, partition, qos, outcome, program, host, cluster, day, week, month, quarter, "  \
+    "year"
+#define SORT_KEYS                                                                                  \
+    "jobs, cpu, allocated, efficiency, gpu, energy, wasted, wasted-memory or wasted-gpu"
 
 struct settings {
     struct options options;
@@ -77,11 +79,6 @@ static double by_inefficiency(const struct sum *sum)
     return -sum_ratio(sum, RATIO_CPU);
 }
 
-static double by_waste(const struct sum *sum)
-{
-    return (double)sum_unused(sum, RATIO_CPU);
-}
-
 static double by_gpu(const struct sum *sum)
 {
     return sum_real(sum, FIELD_GPU_ALLOCATED_TIME);
@@ -101,7 +98,6 @@ static const char *set_sort(void *settings, const char *value)
                   {"cpu", by_cpu},
                   {"allocated", by_allocation},
                   {"efficiency", by_inefficiency},
-                  {"wasted", by_waste},
                   {"gpu", by_gpu},
                   {"energy", by_energy}};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
@@ -110,18 +106,26 @@ static const char *set_sort(void *settings, const char *value)
             return NULL;
         }
     }
+    for (enum waste waste = 0; waste < WASTE_COUNT; waste++) {
+        if (strcasecmp(value, wastes[waste].sort_key) == 0) {
+            ((struct settings *)settings)->weight = breakdown_by_waste[waste];
+            return NULL;
+        }
+    }
     return "is not " SORT_KEYS;
 }
 
 static const struct command_option options[] = {
     {"by", '\0', "KEY,...", set_by,
-     "user (default), account, partition, qos, outcome, host, cluster, day, month..."},
+     "user (default), account, partition, qos, outcome, program, host, cluster, day, month..."},
     OPTION_USER,
     OPTION_ACCOUNT,
     OPTION_PARTITION,
     OPTIONS_PERIOD,
     OPTION_TIMEZONE,
     {"sort", '\0', "KEY", set_sort, SORT_KEYS},
+    OPTIONS_WASTE,
+    OPTION_LIMIT("only the first N rows"),
     OPTION_FORMAT("text, csv, json (an array of rows) or html"),
     OPTION_OUTPUT,
     {"strict", '\0', NULL, set_strict, "exit with status 1 if records may be missing"},
@@ -184,13 +188,18 @@ static int answer(struct settings *settings)
     query->accounts = settings->options.accounts;
     query->partitions = settings->options.partitions;
     query->wants_overview = settings->options.format == FORMAT_HTML;
-    if (!query->wants_rows && !query->wants_overview)
+    enum waste waste = waste_first_threshold(&settings->options.min_wasted);
+    bool chooses_rows = waste < WASTE_COUNT || settings->options.limit > 0;
+    if (!query->wants_rows && (!query->wants_overview || chooses_rows))
         set_by(settings, "user");
+    if (settings->weight == NULL && waste < WASTE_COUNT)
+        settings->weight = breakdown_by_waste[waste];
 
     struct aggregate aggregate;
     bool succeeded = aggregate_run(&aggregate, query);
     if (succeeded) {
         breakdown_sort(&aggregate.rows, settings->weight);
+        breakdown_keep(&aggregate.rows, &settings->options.min_wasted, settings->options.limit);
         succeeded = write_totals(&aggregate, &settings->options);
         succeeded = print_warnings(&aggregate, settings) && succeeded;
     }
@@ -210,4 +219,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command usage_command = {
-    "usage", "Total the ledger by user, account, partition, host or day", options, run};
+    "usage", "Total the ledger by user, account, program, host or day", options, run};

@@ -150,3 +150,17 @@ void advice_give(const struct summary *summary, json_t *object)
     struct request_plan plan = advice_find(summary, object);
     request_plan_advise(&plan, json_object_get(object, "advice"));
 }
+
+bool advice_is_on_waste(const json_t *object, enum waste waste)
+{
+    static const char *const kinds[WASTE_COUNT] = {
+        [WASTE_CPU] = "idle,timeout_idle,piled,step_gaps,one_core,serial,cpu_low,imbalance",
+        [WASTE_MEMORY] = "memory_high",
+        [WASTE_GPU] = "gpu_unused,gpu_low"};
+    const json_t *advice = json_object_get(object, "advice");
+    for (size_t i = 0; i < json_array_size(advice); i++) {
+        if (text_list_has(kinds[waste], member_text(json_array_get(advice, i), "kind")))
+            return true;
+    }
+    return false;
+}

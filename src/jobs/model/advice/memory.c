@@ -9,15 +9,6 @@ static const double swapped_share = 0.02;
 static const double headroom = 1.2;
 static const double growth_after_oom = 1.5;
 
-/* A record without the agent's bound does not show that any of its highest charge was cache. */
-static double sufficient(const struct run *run)
-{
-    double bound = run_has(run, FIELD_MEMORY_SUFFICIENT)
-                       ? run_real(run, FIELD_MEMORY_SUFFICIENT)
-                       : run_real(run, FIELD_MEMORY_PEAK) + fmax(run_real(run, FIELD_SWAP_PEAK), 0);
-    return isnan(bound) ? NAN : fmax(bound, run_real(run, FIELD_MEMORY_NEEDED_PEAK));
-}
-
 /* How many of the CPUs, GPUs or nodes that memory was asked for by the run has. */
 static double units_of(const char *per, const struct run *run)
 {
@@ -76,8 +67,8 @@ static void plan_for_steps(const struct adviser *adviser)
         const struct run *run = step_job_run(job, step);
         if (!(run_real(step, FIELD_MEMORY_LIMIT) < run_real(run, FIELD_MEMORY_LIMIT)))
             continue;
-        double needed =
-            fmin(sufficient(step) + fmax(run_real(run, FIELD_SWAP_PEAK), 0), sufficient(run));
+        double needed = fmin(run_memory_sufficient(step) + fmax(run_real(run, FIELD_SWAP_PEAK), 0),
+                             run_memory_sufficient(run));
         memory->is_for_steps |=
             want(adviser, run,
                  step_has_own_limit(job, step) ? own_limits
@@ -98,10 +89,11 @@ static const char *find_form(const struct adviser *adviser)
 /* A charge that cache took up to the limit says nothing of what was needed. */
 static double telling_bound(const struct run *run)
 {
-    bool is_telling = run_has(run, FIELD_MEMORY_SUFFICIENT) ||
-                      sufficient(run) < fmax(run_memory_allowed(run) / 2,
-                                             headroom * run_real(run, FIELD_MEMORY_NEEDED_PEAK));
-    return is_telling ? sufficient(run) : NAN;
+    bool is_telling =
+        run_has(run, FIELD_MEMORY_SUFFICIENT) ||
+        run_memory_sufficient(run) <
+            fmax(run_memory_allowed(run) / 2, headroom * run_real(run, FIELD_MEMORY_NEEDED_PEAK));
+    return is_telling ? run_memory_sufficient(run) : NAN;
 }
 
 bool advice_lacks_memory_figures(const struct adviser *adviser)
@@ -126,7 +118,7 @@ void plan_memory(const struct adviser *adviser)
         double units = units_by_any_means(adviser, memory->per, run);
         memory->units = fmax(memory->units, units);
         memory->asked = fmin(memory->asked, run_memory_allowed(run) / units);
-        double bound = fmax(sufficient(run), run_real(run, FIELD_MEMORY_NEEDED_PEAK));
+        double bound = fmax(run_memory_sufficient(run), run_real(run, FIELD_MEMORY_NEEDED_PEAK));
         if (!want(adviser, run, headroom * bound))
             continue;
         memory->host = runs.count > 1 ? run_text(run, FIELD_HOST) : NULL;
@@ -199,7 +191,8 @@ void advise_on_oom(const struct adviser *adviser)
         return;
     struct oom_cause cause = steps_find_oom_cause(adviser->summary->job);
     /* With no high-water mark, nothing shows that it stayed under its limit. */
-    if (cause.ran_out == NULL && run_has(run, FIELD_MEMORY_LIMIT) && isnan(sufficient(run)))
+    if (cause.ran_out == NULL && run_has(run, FIELD_MEMORY_LIMIT) &&
+        isnan(run_memory_sufficient(run)))
         cause.ran_out = run;
     double kills = sum_real(adviser->sum, FIELD_OOM_KILLS);
     struct text text = {0};
@@ -234,7 +227,9 @@ static double swap_at_limit(const struct run *run)
 {
     double swap = run_real(run, FIELD_SWAP_PEAK);
     double allowed = run_memory_allowed(run);
-    return swap >= swapped_share * allowed && sufficient(run) >= tight_share * allowed ? swap : NAN;
+    return swap >= swapped_share * allowed && run_memory_sufficient(run) >= tight_share * allowed
+               ? swap
+               : NAN;
 }
 
 /* While there is cache to drop, going above memory.high costs nothing. */

@@ -20,7 +20,7 @@ static const struct measure measures[] = {
     {"frequency", SERIES_GAUGE, SCOPE_JOB_CPUS, JOIN_MEAN, {"hinv.cpu.clock"}},
 
     {"memory_needed", SERIES_GAUGE, SCOPE_JOB, JOIN_HIGHEST, {JOB("memory.needed")}},
-    {"memory_peak", SERIES_LEVEL, SCOPE_JOB, JOIN_HIGHEST, {JOB("memory.needed_peak")}},
+    {"memory_peak", SERIES_PEAK, SCOPE_JOB, JOIN_HIGHEST, {JOB("memory.needed_peak")}},
     {"memory_usage", SERIES_GAUGE, SCOPE_JOB, JOIN_HIGHEST, {JOB("memory.usage")}},
     {"memory_swap", SERIES_GAUGE, SCOPE_JOB, JOIN_HIGHEST, {JOB("memory.swap.usage")}},
 

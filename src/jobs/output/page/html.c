@@ -92,6 +92,33 @@ static bool write_time(struct text *page, const json_t *value)
     return true;
 }
 
+/* Users copy options into their scripts, and a browser would break them at a hyphen. */
+static bool write_with_options(struct text *page, const char *sentences)
+{
+    for (const char *at = sentences; at != NULL && *at != '\0';) {
+        /* LSF's -R has its value after a space. */
+        size_t length = strncmp(at, "-R ", 3) == 0 ? 3 : 0;
+        length += *at == ' ' ? 1 : strcspn(at + length, " ");
+        bool is_option = *at == '-' || memchr(at, '=', length) != NULL;
+        length -= is_option && strchr(".,", at[length - 1]) != NULL;
+        char *word = alloc_checked(strndup(at, length));
+        text_append(page, is_option ? "<code>" : "");
+        html_text(page, word);
+        text_append(page, is_option ? "</code>" : "");
+        free(word);
+        at += length;
+    }
+    return sentences != NULL;
+}
+
+static void write_hours(struct text *page, double hours)
+{
+    if (hours < 99.95)
+        text_append_format(page, "%.*f", hours < 9.995 ? 2 : 1, hours);
+    else
+        units_append(page, UNIT_COUNT, round(hours), SPACING_PAGE);
+}
+
 /* False if the value is absent, or the form has nothing to say about it. */
 static bool figure_write(struct text *page, const json_t *value, const char *form)
 {
@@ -109,6 +136,7 @@ static bool figure_write(struct text *page, const json_t *value, const char *for
         {"uj", UNIT_MICROJOULES},
         {"watts", UNIT_WATTS},
         {"percent", .write = write_percent},
+        {"hours", .write = write_hours},
         {"bar", .write = write_bar},
         {"known", .write = write_nothing},
         {"some", .write = write_nothing, 1},
@@ -116,6 +144,8 @@ static bool figure_write(struct text *page, const json_t *value, const char *for
     };
     if (strcmp(form, "time") == 0)
         return write_time(page, value);
+    if (strcmp(form, "advice") == 0)
+        return write_with_options(page, json_string_value(value));
     /* {state:=running}, {complete:=false} and {jobs:=0} are conditions too. */
     if (form[0] == '=' && json_is_number(value))
         return json_number_value(value) == strtod(form + 1, NULL);
@@ -188,30 +218,28 @@ bool html_fill_first(struct text *page, const json_t *facts, const char *const *
 
 void html_card(struct text *page, const json_t *facts, const struct card *card)
 {
-    size_t before = page->length;
+    size_t start = page->length;
     text_append_format(page, "<div class=card><h3>%s</h3><div class=headline>", card->title);
-    if (!html_fill_first(page, facts, card->headlines)) {
-        if (card->is_optional) {
-            text_truncate(page, before);
-            return;
-        }
-        text_append(page, "<span class=none>no data</span>");
-    }
-    text_append(page, "</div>");
+    bool has_data = html_fill_first(page, facts, card->headlines);
+    text_append(page, has_data ? "</div>" : "<span class=none>no data</span></div>");
     for (size_t i = 0; i < COUNT_OF(card->details) && card->details[i] != NULL; i++) {
-        before = page->length;
+        size_t before = page->length;
         text_append(page, "<p>");
-        if (!html_fill(page, facts, card->details[i]))
+        if (html_fill(page, facts, card->details[i]))
+            has_data = true;
+        else
             text_truncate(page, before);
     }
     text_append(page, "</div>\n");
+    if (!has_data)
+        text_truncate(page, start);
 }
 
 void html_extra_figures(struct text *page, const json_t *facts)
 {
     for (enum field figure = FIRST_FIGURE; figure < END_OF_FIGURES; figure++) {
         double value = member_number(facts, fields[figure].name);
-        if (!fields[figure].column || isnan(value))
+        if (!fields[figure].column || !(value > 0))
             continue;
         text_append(page, "<p class=note>");
         text_append_format(page, "%c", fields[figure].title[0]);
@@ -227,10 +255,8 @@ void html_extra_figures(struct text *page, const json_t *facts)
 
 void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count)
 {
-    text_append(page, CARDS_OPEN);
     for (size_t i = 0; i < count; i++)
         html_card(page, facts, &cards[i]);
-    text_append(page, CARDS_CLOSE);
 }
 
 static bool has_cells(const json_t *rows, const struct table_column *column)
@@ -244,6 +270,36 @@ static bool has_cells(const json_t *rows, const struct table_column *column)
     return row < json_array_size(rows);
 }
 
+/* Returns whether the markup could be filled. */
+static bool write_cell(struct text *page, const json_t *facts, const char *markup, bool is_text)
+{
+    size_t before = page->length;
+    text_append(page, is_text ? "<td class=text" : "<td");
+    const char *last = strrchr(markup, '{');
+    if (last != NULL && !is_text && strstr(markup, "class=none") == NULL) {
+        char *field = alloc_checked(strndup(last + 1, strcspn(last + 1, ":}")));
+        if (!isnan(member_number(facts, field)))
+            text_append_format(page, " data-value=%.6g", member_number(facts, field));
+        free(field);
+    }
+    text_append(page, ">");
+    bool is_filled = html_fill(page, facts, markup);
+    if (!is_filled)
+        text_truncate(page, before);
+    return is_filled;
+}
+
+static void write_column_cell(struct text *page, const json_t *facts,
+                              const struct table_column *column)
+{
+    for (const char *const *markup = column->markups; *markup != NULL; markup++) {
+        if (write_cell(page, facts, *markup, column->is_text))
+            return;
+    }
+    if (column->otherwise == NULL || !write_cell(page, facts, column->otherwise, column->is_text))
+        write_cell(page, facts, "<span class=none>no data</span>", column->is_text);
+}
+
 void html_table(struct text *page, const json_t *rows, const struct table_column *columns,
                 size_t count)
 {
@@ -252,20 +308,16 @@ void html_table(struct text *page, const json_t *rows, const struct table_column
     for (size_t i = 0; i < count; i++) {
         shown[i] = has_cells(rows, &columns[i]);
         if (shown[i])
-            text_append_format(page, "<th%s>%s", columns[i].is_text ? " class=text" : "",
+            text_append_format(page, "<th%s%s>%s", columns[i].is_text ? " class=text" : "",
+                               columns[i].is_descending ? " aria-sort=descending" : "",
                                columns[i].title);
     }
     text_append(page, "<tbody>\n");
     for (size_t row = 0; row < json_array_size(rows); row++) {
         text_append(page, "<tr>");
         for (size_t i = 0; i < count; i++) {
-            if (!shown[i])
-                continue;
-            text_append(page, columns[i].is_text ? "<td class=text>" : "<td>");
-            const json_t *facts = json_array_get(rows, row);
-            if (!html_fill_first(page, facts, columns[i].markups) &&
-                !HTML_FILL_FIRST(page, facts, columns[i].otherwise))
-                text_append(page, "<span class=none>no data</span>");
+            if (shown[i])
+                write_column_cell(page, json_array_get(rows, row), &columns[i]);
         }
         text_append(page, "\n");
     }

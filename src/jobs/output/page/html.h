@@ -27,20 +27,20 @@ bool html_fill_first(struct text *page, const json_t *facts, const char *const *
 /* Within a dl element. */
 #define ITEM(title, value) "<div><dt>" title "<dd>" value "</div>"
 
-/* A figure that stands out, with lines beneath it. Those that cannot be filled are left out. */
+/* A figure that stands out, with lines beneath it. What cannot be filled is left out, and so is an
+ * empty card. */
 struct card {
     const char *title;
-    const char *headlines[4]; /* the first that can be filled; with none the card says "no data" */
+    const char *headlines[4]; /* the first that can be filled */
     const char *details[10];
-    bool is_optional; /* left out, rather than say that */
 };
 
-void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count);
-/* For cards that each have facts of their own, between these two. */
+/* Cards go between these two. */
 #define CARDS_OPEN "<div class=cards>\n"
 #define CARDS_CLOSE "</div>\n"
 void html_card(struct text *page, const json_t *facts, const struct card *card);
-/* A line for each known figure that has `column` in the field table. */
+void html_cards(struct text *page, const json_t *facts, const struct card *cards, size_t count);
+/* A line for each figure above 0 that has `column` in the field table. */
 void html_extra_figures(struct text *page, const json_t *facts);
 
 struct table_column {
@@ -48,9 +48,10 @@ struct table_column {
     const char *markups[4]; /* as a card's headlines */
     bool is_text;
     const char *otherwise; /* tried last, and no reason to show the column */
+    bool is_descending;    /* the rows come in this order */
 };
 
-/* Columns in which no row has anything are left out. */
+/* Columns in which no row has anything are left out. A cell is sorted by its last field. */
 void html_table(struct text *page, const json_t *rows, const struct table_column *columns,
                 size_t count);
 

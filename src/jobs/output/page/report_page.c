@@ -54,10 +54,10 @@ static const struct card cards[] = {
       "{nodes_reported:several}on <bdi>{memory_host}</bdi>, the fullest node",
       ALARM("{oom_kills:some}OOM kills: {oom_kills:count}")}},
     {"GPU",
-     {SHARE("gpu_utilization"), "{gpus_allocated:some}<span class=none>no data</span>"},
-     {"GPUs allocated: {gpus_allocated:count}", "{gpu_memory_peak_bytes:bytes} of memory at most",
-      "{gpu_energy_uj:uj} of energy"},
-     true},
+     {SHARE("gpu_utilization")},
+     {"{gpus_allocated:some}GPUs allocated: {gpus_allocated:count}",
+      "{gpu_memory_peak_bytes:bytes} of memory at most",
+      "{gpu_energy_uj:some}{gpu_energy_uj:uj} of energy"}},
     {"Energy",
      {"{energy_estimate:=true}≈\u00a0{energy_uj:uj}", "{energy_uj:uj}"},
      {"{power_mean_w:watts} on average", "measured by {energy_source}",
@@ -163,6 +163,17 @@ static void write_outcome(struct text *body, const json_t *facts)
 
 static void write_heading(struct text *body, const json_t *facts)
 {
+    HTML_FILL_FIRST(body, facts, "{whole:=array}<header><h1>Array <bdi>{job}</bdi>",
+                    "<header><h1>Job <bdi>{job}</bdi>");
+    html_fill(body, facts, " <bdi class=name>{name}</bdi>");
+    text_append(body, "</h1>");
+    write_outcome(body, facts);
+    html_fill(body, facts, ALARM_TAG("{complete:=false}figures incomplete"));
+    text_append(body, "</header>\n");
+}
+
+static void write_details(struct text *body, const json_t *facts)
+{
     static const char *const items[] = {
         ITEM("Partition", "<bdi>{partition}</bdi>"),
         ITEM("QOS", "<bdi>{qos}</bdi>"),
@@ -178,13 +189,7 @@ static void write_heading(struct text *body, const json_t *facts)
         ITEM("As of", "{time:time}"),
         ITEM("Attempts", "{attempts:several}{attempts:count}"),
     };
-    HTML_FILL_FIRST(body, facts, "{whole:=array}<header><h1>Array <bdi>{job}</bdi>",
-                    "<header><h1>Job <bdi>{job}</bdi>");
-    html_fill(body, facts, " <bdi class=name>{name}</bdi>");
-    text_append(body, "</h1>");
-    write_outcome(body, facts);
-    html_fill(body, facts, ALARM_TAG("{complete:=false}figures incomplete"));
-    text_append(body, "</header>\n<dl>");
+    text_append(body, "<dl>");
     HTML_FILL_FIRST(body, facts, ITEM("User", "<bdi>{user}</bdi>"), ITEM("User id", "{uid:id}"));
     HTML_FILL_FIRST(
         body, facts,
@@ -208,13 +213,15 @@ static void write_heading(struct text *body, const json_t *facts)
 static void write_advice(struct text *body, const json_t *facts, const json_t *problems)
 {
     html_list(body, "<ul class=advice>", json_object_get(facts, "advice"),
-              "<li data-kind=\"{kind}\">{text}");
+              "<li data-kind=\"{kind}\">{text:advice}");
     HTML_FILL_FIRST(
         body, facts, NOTE("{no_verdict:=short}The job is too short to be judged."),
         NOTE("{no_verdict:=incomplete}The figures are incomplete, so the job is not judged."),
         NOTE("{no_verdict:=unmeasured}No node has given figures of it."),
         NOTE("{no_verdict:=not_started}It has not run."),
         NOTE("Not judged, for want of data: {unjudged}."));
+    if (json_array_size(json_object_get(facts, "advice")) == 0)
+        html_fill(body, facts, NOTE("{no_verdict:unknown}{unjudged:unknown}No advice."));
     for (size_t i = 0; i < json_array_size(problems); i++) {
         text_append(body, i == 0 ? "<ul class=problems><li>" : "<li>");
         const char *problem = json_string_value(json_array_get(problems, i));
@@ -282,7 +289,9 @@ static void write_listing(struct text *body, const json_t *facts, const struct l
 {
     const json_t *all = json_object_get(facts, listing->array);
     size_t count = json_array_size(all);
-    if (count == 0)
+    /* Where all the members are in view, the worst would only repeat them. */
+    if (count == 0 || (strcmp(listing->array, "worst") == 0 &&
+                       json_array_size(json_object_get(facts, "members")) <= MAX_ROWS_OPEN))
         return;
     text_append_format(body, "<details%s><summary><h2>%s</h2> <span class=note>",
                        count <= MAX_ROWS_OPEN ? " open" : "", listing->title);
@@ -380,14 +389,22 @@ static void write_spread(struct text *body, const json_t *spreads)
                    {"cpu_efficiency", SPREAD_CARD("CPU use", "percent")},
                    {"memory_needed_peak_bytes", SPREAD_CARD("Memory needed", "bytes")},
                    {"gpu_utilization", SPREAD_CARD("GPU use", "percent")}};
-    if (json_object_size(spreads) == 0)
-        return;
-    text_append(body, CARDS_OPEN);
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         if (json_object_get(spreads, figures[i].name) != NULL)
             html_card(body, json_object_get(spreads, figures[i].name), &figures[i].card);
     }
-    text_append(body, CARDS_CLOSE);
+}
+
+static void write_programs(struct text *body, const json_t *programs)
+{
+    if (programs == NULL)
+        return;
+    text_append(body, "<div class=card><h3>Programs, by CPU time</h3>");
+    for (size_t i = 0; i < json_array_size(programs); i++)
+        HTML_FILL_FIRST(body, json_array_get(programs, i),
+                        "{estimate:=true}<p><bdi class=program>{name}</bdi> ≈\u00a0{cpu_ns:ns}",
+                        "<p><bdi class=program>{name}</bdi> {cpu_ns:ns}");
+    text_append(body, "<p>from samples of its processes</div>\n");
 }
 
 bool page_write_report(const json_t *facts, FILE *stream)
@@ -403,11 +420,15 @@ bool page_write_report(const json_t *facts, FILE *stream)
     struct text body = {0};
     HTML_FILL_FIRST(&title, facts, "Job {job}: {name}", "Job {job}");
     write_heading(&body, facts);
+    write_advice(&body, facts, problems);
+    write_details(&body, facts);
+    text_append(&body, CARDS_OPEN);
     if (json_array_size(json_object_get(facts, "hosts")) > 0)
         html_cards(&body, facts, cards, COUNT_OF(cards));
     write_spread(&body, json_object_get(facts, "spread"));
+    write_programs(&body, json_object_get(facts, "programs"));
+    text_append(&body, CARDS_CLOSE);
     html_extra_figures(&body, facts);
-    write_advice(&body, facts, problems);
     text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");
     text_append(&body, text_string(&tables));
 

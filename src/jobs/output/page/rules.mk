@@ -1,6 +1,6 @@
 # frame.c embeds the pages' style and script, and the hash by which their policy allows that script.
 PAGE = src/jobs/output/page
-PAGE_SCRIPTS = $(patsubst %,$(PAGE)/web/%.js,decode format board lines heat report usage main)
+PAGE_SCRIPTS = $(patsubst %,$(PAGE)/web/%.js,decode format board lines heat tables report usage main)
 PAGE_FRAME = $(call plain,$(PAGE)/frame.c) $(call sanitized,$(PAGE)/frame.c)
 
 $(PAGE_FRAME): $(addprefix $(BUILD)/page/page.,css js js.sha256)

@@ -258,6 +258,18 @@ static void draw_levels(const struct series *series, struct pen *pen, double gap
     }
 }
 
+static void draw_peaks(const struct series *series, struct pen *pen, double gap_s)
+{
+    for (size_t i = 1; i < series->count; i++) {
+        const struct sample *sample = &series->samples[i];
+        if (!follows_on(series, i, gap_s))
+            continue;
+        double rise_s = greater(sample[-1].time_s, sample->time_s - LONE_SAMPLE_S);
+        draw(pen, (struct span){sample[-1].time_s, rise_s}, sample[-1].value, sample[-1].value);
+        draw(pen, (struct span){rise_s, sample->time_s}, sample->value, sample->value);
+    }
+}
+
 /* A rate over a moment is mostly the error in its times, so moments join a longer interval. */
 static void draw_rates(const struct series *series, struct pen *pen, double gap_s, double moment_s)
 {
@@ -288,9 +300,12 @@ struct piece *series_pieces(const struct series *series, struct span limits, siz
     double usual_s = usual_interval_s(series);
     double gap_s = fmax(2.5 * (isnan(usual_s) ? ASSUMED_INTERVAL_S : usual_s), SHORTEST_GAP_S) +
                    series->skipped_s;
-    struct pen pen = {limits, alloc_resized(NULL, series->count + 1, sizeof *pen.pieces)};
+    size_t most = (series->kind == SERIES_PEAK ? 2 : 1) * series->count + 1;
+    struct pen pen = {limits, alloc_resized(NULL, most, sizeof *pen.pieces)};
     if (series->kind == SERIES_COUNTER)
         draw_rates(series, &pen, gap_s, isnan(usual_s) ? 0.1 : fmin(usual_s / 4, 1));
+    else if (series->kind == SERIES_PEAK)
+        draw_peaks(series, &pen, gap_s);
     else
         draw_levels(series, &pen, gap_s);
     *count = pen.count;

@@ -87,7 +87,8 @@ void buckets_encode_shares(struct text *text, const struct bucket *buckets, size
 
 enum series_kind {
     SERIES_GAUGE,   /* known at each sample, and drawn straight between them */
-    SERIES_LEVEL,   /* such as a high-water mark: it holds since the sample before */
+    SERIES_LEVEL,   /* such as the node's size: it holds since the sample before */
+    SERIES_PEAK,    /* a high-water mark: it rises only at the sample that shows it */
     SERIES_COUNTER, /* drawn as its growth over that of `clock_s` */
 };
 

@@ -10,6 +10,17 @@ enum { MAX_ROWS_OPEN = 25 };
 #define ENERGY "{energy_estimate:=true}≈\u00a0{energy_uj:uj}", "{energy_uj:uj}"
 #define NO_GPUS "{gpu_allocated_ns:=0}<span class=none>none</span>"
 #define NAME(field) {"<bdi>{" field "}</bdi>"}, true
+#define WASTE_COLUMNS(is_by_cpu)                                                                   \
+    {"CPU-hours wasted", {"{cpu_wasted_hours:hours}"}, .is_descending = (is_by_cpu)},              \
+        {"GiB-hours wasted", {"{memory_wasted_gib_hours:hours}"}},                                 \
+    {                                                                                              \
+        "GPU-hours wasted", {"{gpu_wasted_hours:hours}"}, .otherwise = NO_GPUS                     \
+    }
+#define USE_COLUMNS                                                                                \
+    {"CPU use", {SHARE("cpu_efficiency")}}, {"Memory use", {SHARE("memory_efficiency")}},          \
+    {                                                                                              \
+        "GPU use", {SHARE("gpu_utilization")}, .otherwise = NO_GPUS                                \
+    }
 
 static const struct card cards[] = {
     {"Jobs",
@@ -19,15 +30,17 @@ static const struct card cards[] = {
       "{oom_kills:some}OOM kills: {oom_kills:count}"}},
     {"CPU",
      {SHARE("cpu_efficiency"), "{cpu_ns:ns}"},
-     {"{cpu_ns:ns} used", "{cpu_allocated_ns:ns} billed"}},
+     {"{cpu_ns:ns} used", "{cpu_allocated_ns:ns} billed",
+      "{cpu_wasted_hours:hours} CPU-hours wasted"}},
     {"Memory",
      {SHARE("memory_efficiency")},
      {"{memory_efficiency:known}peak need against the limit",
-      "{memory_needed_peak_bytes:bytes} needed at most"}},
+      "{memory_needed_peak_bytes:bytes} needed at most",
+      "{memory_wasted_gib_hours:hours} GiB-hours wasted"}},
     {"GPU",
-     {SHARE("gpu_utilization"), "{gpu_allocated_ns:some}<span class=none>no data</span>"},
-     {"{gpu_busy_ns:ns} busy", "{gpu_allocated_ns:ns} billed"},
-     true},
+     {SHARE("gpu_utilization")},
+     {"{gpu_busy_ns:ns} busy", "{gpu_allocated_ns:some}{gpu_allocated_ns:ns} billed",
+      "{gpu_wasted_hours:hours} GPU-hours wasted"}},
     {"Energy",
      {ENERGY},
      {"{jobs_with_energy:some}from {jobs_with_energy:count} of the jobs",
@@ -35,10 +48,11 @@ static const struct card cards[] = {
 };
 
 static const struct table_column key_columns[] = {
-    {"User", NAME("user")},       {"Account", NAME("account")}, {"Partition", NAME("partition")},
-    {"QOS", NAME("qos")},         {"Outcome", NAME("outcome")}, {"Node", NAME("host")},
-    {"Cluster", NAME("cluster")}, {"Day", NAME("day")},         {"Week", NAME("week")},
-    {"Month", NAME("month")},     {"Quarter", NAME("quarter")}, {"Year", NAME("year")},
+    {"User", NAME("user")}, {"Account", NAME("account")}, {"Partition", NAME("partition")},
+    {"QOS", NAME("qos")},   {"Outcome", NAME("outcome")}, {"Program", NAME("program")},
+    {"Node", NAME("host")}, {"Cluster", NAME("cluster")}, {"Day", NAME("day")},
+    {"Week", NAME("week")}, {"Month", NAME("month")},     {"Quarter", NAME("quarter")},
+    {"Year", NAME("year")},
 };
 
 static const struct table_column figure_columns[] = {
@@ -51,28 +65,36 @@ static const struct table_column figure_columns[] = {
     {"GPU use", {SHARE("gpu_utilization")}, .otherwise = NO_GPUS},
     {"Energy", {ENERGY}},
     {"OOM kills", {"{oom_kills:count}"}},
+    WASTE_COLUMNS(false),
 };
 
-static const struct table_column wasteful_columns[] = {
-    {"Job", {"<bdi>{array}</bdi>", "<bdi>{job}</bdi>"}, true},
-    {"Name", NAME("name")},
+static const struct table_column wasteful_user_columns[] = {
     {"User", NAME("user")},
+    WASTE_COLUMNS(true),
+    {"Jobs", {"{jobs:count}"}},
+    USE_COLUMNS,
+};
+
+static const struct table_column wasteful_job_columns[] = {
+    {"Job", {"<bdi>{array}</bdi>", "<bdi>{job}</bdi>"}, true},
+    {"User", NAME("user")},
+    WASTE_COLUMNS(true),
+    {"Name", NAME("name")},
+    {"Program", NAME("program")},
     {"Account", NAME("account")},
     {"Start", {"{start}"}},
     {"Nodes", {"{hosts:count}"}},
-    {"CPU unused", {"{cpu_wasted_ns:ns}"}},
-    {"CPU use", {SHARE("cpu_efficiency")}},
-    {"Memory use", {SHARE("memory_efficiency")}},
+    USE_COLUMNS,
 };
 
-static void write_table(struct text *body, const char *title, const json_t *rows,
-                        const struct table_column *columns, size_t count)
+static void write_table(struct text *body, const char *attributes, const char *title,
+                        const json_t *rows, const struct table_column *columns, size_t count)
 {
     if (json_array_size(rows) == 0)
         return;
-    text_append_format(
-        body, "<details%s><summary><h2>%s</h2> <span class=note>%zu</span></summary>",
-        json_array_size(rows) <= MAX_ROWS_OPEN ? " open" : "", title, json_array_size(rows));
+    text_append_format(body,
+                       "<details%s><summary><h2>%s</h2> <span class=note>%zu</span></summary>",
+                       attributes, title, json_array_size(rows));
     html_table(body, rows, columns, count);
     text_append(body, "</details>\n");
 }
@@ -82,7 +104,8 @@ static void write_totals(struct text *body, const char *title, const json_t *row
     struct table_column columns[COUNT_OF(key_columns) + COUNT_OF(figure_columns)];
     memcpy(columns, key_columns, sizeof key_columns);
     memcpy(columns + COUNT_OF(key_columns), figure_columns, sizeof figure_columns);
-    write_table(body, title, rows, columns, COUNT_OF(columns));
+    write_table(body, json_array_size(rows) <= MAX_ROWS_OPEN ? " open" : "", title, rows, columns,
+                COUNT_OF(columns));
 }
 
 static void write_heading(struct text *body, const json_t *facts)
@@ -106,12 +129,18 @@ bool page_write_usage(const json_t *facts, FILE *stream)
     struct text body = {0};
     HTML_FILL_FIRST(&title, facts, "Usage from {since} until {until}", "Usage");
     write_heading(&body, facts);
+    write_table(&body, " class=worst open", "Users who waste most",
+                json_object_get(facts, "wasteful_users"), wasteful_user_columns,
+                COUNT_OF(wasteful_user_columns));
+    write_table(&body, " class=worst open", "Jobs that waste most",
+                json_object_get(facts, "wasteful"), wasteful_job_columns,
+                COUNT_OF(wasteful_job_columns));
+    text_append(&body, CARDS_OPEN);
     html_cards(&body, json_object_get(facts, "total"), cards, COUNT_OF(cards));
+    text_append(&body, CARDS_CLOSE);
     html_extra_figures(&body, json_object_get(facts, "total"));
     html_list(&body, "<ul class=problems>", json_object_get(facts, "warnings"), "<li>{text}");
     text_append(&body, "<div id=charts><noscript>The charts need JavaScript.</noscript></div>\n");
-    write_table(&body, "Jobs that left most CPU time unused", json_object_get(facts, "wasteful"),
-                wasteful_columns, COUNT_OF(wasteful_columns));
     write_totals(&body, "Totals", json_object_get(facts, "rows"));
     write_totals(&body, "Users", json_object_get(facts, "users"));
     write_totals(&body, "Accounts", json_object_get(facts, "accounts"));

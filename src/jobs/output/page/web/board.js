@@ -44,9 +44,11 @@ class Board {
         this.position = element("span", "position");
         this.charts = element("div", "board");
         this.isPairing = false;
+        /** @type {string[]} */
+        this.absent = [];
         const root = /** @type {HTMLElement} */ (document.getElementById("charts"));
-        root.append(element("div", "toolbar", this.selector, this.position, this.makeButtons()));
-        root.append(this.charts);
+        this.toolbar = element("div", "toolbar", this.selector, this.position, this.makeButtons());
+        root.append(this.toolbar, this.charts);
         this.width = 0;
         this.choose(0);
         const redraw = () => this.choose(this.selector.selectedIndex);
@@ -78,7 +80,11 @@ class Board {
         this.charts.style.minHeight = `${this.charts.offsetHeight}px`;
         for (const { plot } of this.shown.splice(0)) plot.destroy();
         this.charts.replaceChildren();
+        this.absent = [];
         this.fill(this, chosen);
+        if (this.absent.length > 0)
+            this.charts.append(element("p", "note absent", `No data: ${this.absent.join("; ")}.`));
+        this.toolbar.hidden = this.shown.length === 0 && this.selector.hidden;
         queueMicrotask(() => {
             this.charts.style.minHeight = "";
             this.point(null);
@@ -158,9 +164,9 @@ class Board {
         this.isPairing = false;
     }
 
-    /** @param {string} title @param {string} reason */
-    addAbsent(title, reason = "no data") {
-        this.addSection(title, reason).classList.add("absent");
+    /** @param {string} title of a chart with no data, which one line at the end names */
+    addAbsent(title) {
+        this.absent.push(title);
     }
 
     /** @param {string} title @param {string} note */

@@ -46,6 +46,7 @@ const POWERS_OF_TWO = Array.from({ length: 64 }, (_, power) => 2 ** power);
 const UNITS = {
     cpus: plainUnit("", 1),
     hours: plainUnit(" h", 0.01),
+    gibHours: plainUnit(" GiB h", 0.01),
     kilowattHours: plainUnit(" kWh", 0.001),
     celsius: plainUnit(" °C", 10),
     /** @type {Unit} */

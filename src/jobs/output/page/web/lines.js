@@ -6,6 +6,7 @@
  * @property {string} colour
  * @property {"line" | "area" | "bound" | "bar"} [style] a bound, such as a limit, is dashed
  * @property {"mean" | "max" | "total" | "none"} [summary] of the range shown; the mean by default
+ * @property {boolean} [mayBeOffChart] if it would press the others into the lower half
  * @typedef {Look & Curve} Line
  *
  * @typedef {Object} LineChart
@@ -113,6 +114,14 @@ function layOutLines(chart) {
     };
 }
 
+/** @param {LineChart} chart @param {Line} line @returns {boolean} */
+function isOffChart(chart, line) {
+    /** @param {Line} one */
+    const highest = one => Math.max(0, ...one.high.map(value => value || 0));
+    const others = chart.lines.filter(other => other !== line);
+    return Boolean(line.mayBeOffChart) && highest(line) > 2 * Math.max(...others.map(highest));
+}
+
 /** @param {Board} board @param {string} title @param {string} note @param {LineChart} chart */
 function addLineChart(board, title, note, chart) {
     const { data, series, bands, owners } = layOutLines(chart);
@@ -121,6 +130,10 @@ function addLineChart(board, title, note, chart) {
         const swatch = element("i", line.style || "line");
         swatch.style.color = colour(line.colour);
         const parts = [swatch, element("bdi", "", line.label), " ", values[i]];
+        if (isOffChart(chart, line)) {
+            series[owners.lastIndexOf(line)].auto = false;
+            parts.push(element("span", "value", ", above the chart"));
+        }
         return element(line.style === "bar" ? "span" : "button", "key", ...parts);
     });
     const section = board.addSection(title, note);

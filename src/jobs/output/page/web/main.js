@@ -3,3 +3,4 @@ const dataElement = /** @type {HTMLScriptElement} */ (document.getElementById("d
 const pageData = JSON.parse(dataElement.text);
 if (pageData.page === "report") drawReport(pageData);
 else drawUsage(pageData);
+makeTablesSortable();

@@ -8,7 +8,7 @@
  * @property {string} [joined] what its lines are in the view of all nodes
  * @property {number} [height]
  * @property {number} [least]
- * @property {string} [ifZero] is said in place of a chart of zeros
+ * @property {boolean} [unlessZero] there is no chart of zeros
  * @property {(Look & {key: string, unlessZero?: boolean})[]} lines
  * A key stands for KEY/PART too, each of which is a line named after its part.
  */
@@ -40,7 +40,10 @@ const JOB_PLANS = [
             { key: "memory_peak", label: "peak so far", colour: "green", style: "bound" },
             { key: "memory_usage", label: "with cache", colour: "purple", summary: "max" },
             { key: "memory_swap", label: "swap", colour: "pink", summary: "max", unlessZero: true },
-            { key: "memory_limit_bytes", label: "limit", colour: "red", style: "bound" },
+            {
+                key: "memory_limit_bytes", label: "limit", colour: "red",
+                style: "bound", mayBeOffChart: true,
+            },
         ],
     },
     {
@@ -92,7 +95,7 @@ const GPU_PLANS = [
     gpuPlan("GPU temperature", "gpu_temperature", UNITS.celsius, "the hottest GPU", "max"),
 ];
 const GPU_THROTTLING_PLAN = {
-    ...gpuPlan("GPU throttling", "gpu_throttled", UNITS.share, GPU_MEAN), ifZero: "none",
+    ...gpuPlan("GPU throttling", "gpu_throttled", UNITS.share, GPU_MEAN), unlessZero: true,
 };
 
 /** @type {Plan[]} */
@@ -176,7 +179,9 @@ class View {
                     const label = (part || wanted.label) + this.coverage(key);
                     const own = part ? PALETTE[i % PALETTE.length] : wanted.colour;
                     const curve = /** @type {Curve} */ (this.data.curves.get(key));
-                    return { ...wanted, ...curve, label, colour: own };
+                    // A span's mean would miss a peak that its last sample shows.
+                    const mean = key === "memory_peak" ? curve.high : curve.mean;
+                    return { ...wanted, ...curve, mean, label, colour: own };
                 })
                 .filter(line => !wanted.unlessZero || line.high.some(Boolean)),
         );
@@ -201,9 +206,8 @@ class View {
         const lines = this.linesOf(plan);
         const remarks = [plan.about, this.isTotal && plan.joined, this.shortfall(lines)];
         const note = remarks.filter(Boolean).join("; ");
-        if (plan.ifZero && lines.every(line => !line.high.some(Boolean)))
-            this.board.addAbsent(title, plan.ifZero);
-        else addLineChart(this.board, title, note, { ...this.data, lines, unit, least, height });
+        if (!plan.unlessZero || lines.some(line => line.high.some(Boolean)))
+            addLineChart(this.board, title, note, { ...this.data, lines, unit, least, height });
     }
 
     /** @param {Row} row of a node, or of one of its GPUs */
@@ -281,7 +285,7 @@ class View {
     /** @param {Row[]} lanes */
     addAll(lanes) {
         if (this.data.curves.size === 0) {
-            this.board.addAbsent("Use over time", "no data: there is no archive to draw it from");
+            this.board.addAbsent("Use over time, since there is no archive");
             this.addSteps(lanes);
             return;
         }
@@ -292,7 +296,8 @@ class View {
         JOB_PLANS.forEach(plan => this.add(plan));
         this.add(powerPlan(this.report.energy_estimate ? "this job (estimate)" : "this job"));
         this.addGpus();
-        this.board.addDivider("Around the job", "shared with the system and with other jobs");
+        if (NODE_PLANS.some(plan => this.hasData(plan)))
+            this.board.addDivider("Around the job", "shared with the system and with other jobs");
         this.board.addPairs(() => NODE_PLANS.forEach(plan => this.add(plan)));
     }
 }
