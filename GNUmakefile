@@ -116,8 +116,8 @@ bench: all test-programs
 generate: $(BUILD)/generate $(BUILD)/generate-fields
 	$< pmns >pmns
 	$< help >help
-	$< docs >docs/metrics.md
-	$<-fields ledger <docs/ledger.md >$(BUILD)/generated && cp $(BUILD)/generated docs/ledger.md
+	$< docs >docs/reference/metrics.md
+	$<-fields ledger <docs/reference/ledger.md >$(BUILD)/generated && cp $(BUILD)/generated docs/reference/ledger.md
 	$<-fields pmlogconf <conf/pcp/pmlogconf/jobs >$(BUILD)/generated && \
 		cp $(BUILD)/generated conf/pcp/pmlogconf/jobs
 

@@ -1,4 +1,4 @@
-# Scrapes pmproxy on each node. See docs/history.md.
+# Scrapes pmproxy on each node. See docs/admin/history.md.
 
 scrape_configs:
   - job_name: linux_cgroups

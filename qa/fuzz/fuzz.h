@@ -1,4 +1,4 @@
-/* What every target needs. docs/fuzzing.md says what each covers. */
+/* What every target needs. docs/internals/fuzzing.md says what each covers. */
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 

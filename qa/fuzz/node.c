@@ -184,7 +184,7 @@ static struct text start_and_stop(const struct config *config, struct input path
     struct text listing = {0};
     for (uint32_t serial = 0; serial < SERIAL_MOUNT; serial++)
         describe_indom(node, serial, &listing);
-    /* Ids that are running out are given up, as docs/instances.md says. */
+    /* Ids that are running out are given up, as docs/reference/instances.md says. */
     if (node->registry.id_ceiling > INT32_MAX - (1 << 26))
         text_free(&listing);
 

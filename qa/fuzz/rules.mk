@@ -1,4 +1,4 @@
-# Fuzzing and ThreadSanitizer: see docs/fuzzing.md. Each is the sanitized build, with other flags
+# Fuzzing and ThreadSanitizer: see docs/internals/fuzzing.md. Each is the sanitized build, with other flags
 # and in a folder of its own.
 
 FUZZ_ALL = $(notdir $(wildcard qa/fuzz/seeds/*))

@@ -72,10 +72,13 @@ START_TEST(time_tells_idle_from_unknown)
     assert_fact(facts, "timeline/dates/", "['2025-03-01','2025-03-02','2025-03-03']");
     assert_fact(facts, "timeline/total/",
                 "{'cpu_hours':[2.0,0.0,null],'cpu_allocated_hours':[8.0,0.0,16.0],"
-                "'cpu_efficiency':[0.25,null,null]}");
-    assert_fact(facts, "timeline/users/0/", "{'cpu_allocated_hours':[0.0,0.0,16.0],'user':'bob'}");
-    assert_fact(facts, "timeline/accounts/0/account/", NULL);
-    assert_fact(facts, "timeline/accounts/1/", NULL);
+                "'cpu_efficiency':[0.25,null,null],'cpu_wasted_hours':[6.0,0.0,null]}");
+    assert_fact(facts, "timeline/users/cpu_allocated_hours/0/",
+                "{'name':'bob','values':[0.0,0.0,16.0]}");
+    assert_fact(facts, "timeline/users/cpu_wasted_hours/",
+                "[{'name':'alice','values':[6.0,0.0,0.0]}]");
+    assert_fact(facts, "timeline/accounts/cpu_allocated_hours/0/name/", NULL);
+    assert_fact(facts, "timeline/accounts/cpu_allocated_hours/1/", NULL);
     assert_fact(facts, "wasteful/1/", NULL);
     assert_fact(facts, "warnings/0/kind/", "'incomplete'");
     json_decref(facts);
@@ -93,14 +96,34 @@ START_TEST(the_largest_are_named)
     }
     write_run(0, 29, "\"user\":\"u29\",\"host\":\"n2\",\"cpus_allocated\":29,\"cpu_ns\":0");
     json_t *facts = gather();
-    assert_fact(facts, "timeline/users/7/user/", "'u23'");
-    assert_fact(facts, "timeline/users/8/others/", "22");
-    assert_fact(facts, "timeline/users/8/cpu_allocated_hours/", "[506.0]");
+    assert_fact(facts, "timeline/users/cpu_allocated_hours/7/name/", "'u23'");
+    assert_fact(facts, "timeline/users/cpu_allocated_hours/8/others/", "22");
+    assert_fact(facts, "timeline/users/cpu_allocated_hours/8/values/", "[506.0]");
     assert_fact(facts, "wasteful/0/job/", "'29'");
     assert_fact(facts, "wasteful/0/hosts/", "2");
-    assert_fact(facts, "wasteful/0/cpu_wasted_ns/", "4.176e14");
+    assert_fact(facts, "wasteful/0/cpu_wasted_hours/", "116.0");
     assert_fact(facts, "wasteful/19/job/", "'11'");
     assert_fact(facts, "wasteful/20/", NULL);
+    json_decref(facts);
+}
+END_TEST
+
+START_TEST(each_figure_has_its_own_largest)
+{
+    for (int size = 1; size <= 30; size++) {
+        char *members =
+            alloc_format("\"user\":\"u%d\",\"cpus_allocated\":%d,\"cpu_ns\":0", size, 10 + size);
+        write_run(0, size, members);
+        free(members);
+    }
+    write_run(0, 99,
+              "\"user\":\"small\",\"cpus_allocated\":1,\"cpu_ns\":0,\"gpus_allocated\":4,"
+              "\"gpu_busy_ns\":0,\"gpu_measured_ns\":28800000000000");
+    json_t *facts = gather();
+    assert_fact(facts, "timeline/users/gpu_allocated_hours/", "[{'name':'small','values':[8.0]}]");
+    assert_fact(facts, "wasteful/20/job/", "'99'");
+    assert_fact(facts, "wasteful/20/gpu_wasted_hours/", "8.0");
+    assert_fact(facts, "wasteful_users/30/user/", "'small'");
     json_decref(facts);
 }
 END_TEST
@@ -128,7 +151,7 @@ START_TEST(an_empty_ledger_has_no_figures)
     assert_fact(facts, "total/jobs/", "0");
     assert_fact(facts, "total/memory_peak_bytes/", NULL);
     assert_fact(facts, "timeline/",
-                "{'step':'day','dates':[],'total':{},'users':[],'accounts':[]}");
+                "{'step':'day','dates':[],'total':{},'users':{},'accounts':{}}");
     json_decref(facts);
 }
 END_TEST
@@ -138,6 +161,7 @@ SUITE(usage_page_facts)
     use_scratch_folder(tests);
     tcase_add_test(tests, time_tells_idle_from_unknown);
     tcase_add_test(tests, the_largest_are_named);
+    tcase_add_test(tests, each_figure_has_its_own_largest);
     tcase_add_test(tests, long_periods_have_longer_steps);
     tcase_add_test(tests, an_empty_ledger_has_no_figures);
 }

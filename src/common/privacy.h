@@ -1,4 +1,4 @@
-/* What the agent and the commands agree on about private jobs. See docs/security.md. */
+/* What the agent and the commands agree on about private jobs. See docs/admin/security.md. */
 #ifndef COMMON_PRIVACY_H
 #define COMMON_PRIVACY_H
 

@@ -772,7 +772,7 @@ const struct metric cgroup_metrics[] = {
     {"storage.write_bytes", 103, &kind_byte_counter, FIELD(STORAGE_WRITE), .jobs_only = true,
      .summary = "Bytes that the job's processes have sent to storage", .help = STORAGE_HELP},
 
-    {"cpu.programs", 152, &kind_text, FROM(value_programs, FS_READ), .jobs_only = true,
+    {"programs", 152, &kind_text, FROM(value_programs, FS_READ), .jobs_only = true,
      .is_private = true,
      .summary = "The five programs that used most CPU time, as NAME:NANOSECONDS,...",
      .help = "The most first. A name is the kernel's, of 15 bytes at most, with %XX for all but\n"

@@ -1,6 +1,6 @@
 /*
  * What lets ids outlive the agent. pmdaCache's own file is rewritten in place and has no
- * high-water mark, so this takes its place. docs/instances.md has the format.
+ * high-water mark, so this takes its place. docs/internals/storage.md has the format.
  */
 #ifndef AGENT_PMDA_JOURNAL_H
 #define AGENT_PMDA_JOURNAL_H

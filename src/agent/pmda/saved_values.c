@@ -1,4 +1,4 @@
-/* docs/instances.md has the format. No value has a tab: each is in its printable form. */
+/* docs/internals/storage.md has the format. No value has a tab: each is in its printable form. */
 #include "agent/pmda/saved_values.h"
 
 #include "common/scan.h"

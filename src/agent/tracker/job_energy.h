@@ -1,4 +1,4 @@
-/* What the table holds of energy and GPUs. docs/energy.md has the rules. */
+/* What the table holds of energy and GPUs. docs/reference/energy.md has the rules. */
 #ifndef AGENT_TRACKER_JOB_ENERGY_H
 #define AGENT_TRACKER_JOB_ENERGY_H
 
@@ -123,7 +123,7 @@ int64_t job_gpu_energy(const struct job_energy *job);
 
 /* A live job's energy and GPU counters as text, so that they do not fall at a restart. */
 
-/* Appends nothing for a job that has no such figures. docs/instances.md has the format. */
+/* Appends nothing for a job that has no such figures. docs/internals/storage.md has the format. */
 void job_energy_format(const struct job_energy *job, struct text *counters);
 
 /* For a job that has no energy yet. It stops at the first part that is malformed. */

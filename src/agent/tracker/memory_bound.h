@@ -1,6 +1,6 @@
 /*
  * What a run's memory can have been between two samples, and so what limit would have been enough
- * for a job. docs/advice.md gives the reasoning. Sizes are in bytes.
+ * for a job. docs/reference/advice.md gives the reasoning. Sizes are in bytes.
  */
 #ifndef AGENT_TRACKER_MEMORY_BOUND_H
 #define AGENT_TRACKER_MEMORY_BOUND_H

@@ -1,4 +1,4 @@
-/* docs/instances.md has the format. */
+/* docs/internals/storage.md has the format. */
 #include "agent/tracker/saved_counters.h"
 
 #include "agent/tracker/job_energy.h"

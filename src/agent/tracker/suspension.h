@@ -30,7 +30,7 @@ int64_t suspension_total_ns(const struct run *run);
 /* The latest part of a job's life in which it was not suspended. */
 struct span suspension_last_active(const struct run *job);
 
-/* Appends nothing for a run that was never suspended. docs/instances.md has the format. */
+/* Appends nothing for a run that was never suspended. docs/internals/storage.md has the format. */
 void suspension_format(const struct run *run, struct text *counters);
 void suspension_restore(struct run *run, const char *counters);
 

@@ -32,7 +32,7 @@ int32_t zone_first_day(int32_t day, enum calendar_unit unit, int shift);
 
 /*
  * The whole year, month or day that the text names, or for a time of day an empty period there.
- * Returns null, or what is wrong with the text. docs/usage.md lists the forms.
+ * Returns null, or what is wrong with the text. docs/reference/usage.md lists the forms.
  */
 const char *dates_parse(const char *text, int64_t now_ns, struct period *period);
 

@@ -1,7 +1,7 @@
 /*
  * Chooses the files that a scan reads, so that it gives the same answer as if it read them all.
  * Outside the period those are the files with a record of one of its jobs, and for each node the
- * ones that say when it was last heard of. docs/usage.md has the rules.
+ * ones that say when it was last heard of. docs/internals/storage.md has the rules.
  */
 #ifndef JOBS_LEDGER_SCAN_PLAN_H
 #define JOBS_LEDGER_SCAN_PLAN_H

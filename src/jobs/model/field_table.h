@@ -219,7 +219,7 @@ FIELD(ENERGY_ESTIMATE, "energy_estimate", UNIT_FLAG, OF_JOB, "energy.estimate",
 FIELD(ENERGY_WHOLE_NODE, "energy_whole_node", UNIT_FLAG, OF_JOB,
       .node_metric = "linux_cgroups.node.energy.whole_node",
       .help = "true if the source covers all of the node")
-FIELD(PROGRAMS, "programs", UNIT_PROGRAMS, OF_JOB, "cpu.programs", .title = "PROGRAMS",
+FIELD(PROGRAMS, "programs", UNIT_PROGRAMS, OF_JOB, "programs", .title = "PROGRAMS",
       .help = "the [programs](#programs) that used most CPU time, the most first")
 FIELD(ARCHIVE, "archive", UNIT_TEXT, OF_JOB, .help = "the archive's base name, relative to `ROOT`")
 

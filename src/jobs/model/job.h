@@ -1,7 +1,7 @@
 /*
  * Joins runs into jobs. This is the only place that decides which runs are copies of one record,
  * which are one job, which attempt each is in, whose word counts, and whether a node is missing.
- * docs/ledger.md gives the rules.
+ * docs/reference/ledger.md gives the rules.
  */
 #ifndef JOBS_MODEL_JOB_H
 #define JOBS_MODEL_JOB_H

@@ -1,4 +1,4 @@
-/* How a job or a step ended. docs/ledger.md has the rules. */
+/* How a job or a step ended. docs/reference/ledger.md has the rules. */
 #ifndef JOBS_MODEL_OUTCOME_H
 #define JOBS_MODEL_OUTCOME_H
 

@@ -1,5 +1,5 @@
 /*
- * Writes a version 2 PCP archive, as LOGARCHIVE(5) lays it out. docs/record.md says why
+ * Writes a version 2 PCP archive, as LOGARCHIVE(5) lays it out. docs/internals/storage.md says why
  * libpcp_import is not used. The files only ever grow by whole records, and no descriptor is kept
  * between calls. Errors are negative errno values; after one, call archive_resume again.
  */

@@ -1,4 +1,4 @@
-/* What a job should do differently next time. docs/advice.md has the thresholds. */
+/* What a job should do differently next time. docs/reference/advice.md has the thresholds. */
 #ifndef JOBS_MODEL_ADVICE_ADVICE_H
 #define JOBS_MODEL_ADVICE_ADVICE_H
 

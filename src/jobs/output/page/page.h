@@ -9,7 +9,7 @@
 /* Both return false, with errno set and no message, only if the stream could not be written. */
 
 /*
- * The facts are those of docs/report.md. The charts come from the archives that `hosts` names;
+ * The facts are those of docs/reference/report.md. The charts come from the archives that `hosts` names;
  * one that cannot be read gets a message, and a line in the page.
  */
 bool page_write_report(const json_t *facts, FILE *stream);
