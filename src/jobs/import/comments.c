@@ -91,7 +91,8 @@ bool import_store_comments(const struct importer *importer, const struct record_
                                NULL,     note_job,
                                &search,  &warnings};
     struct text error = {0};
-    bool succeeded = ledger_scan_list_days(&scan);
+    bool succeeded = importer->scheduler->can_store_comments(importer->timeout_ns, &error) &&
+                     ledger_scan_list_days(&scan);
     if (succeeded)
         ledger_scan_run(&scan);
     succeeded = succeeded && find_uncommented(importer, &search, &error);

@@ -41,6 +41,8 @@ struct scheduler_client {
                                             struct text *error);
     /* Whether the scheduler or its database hides users' jobs from each other. */
     enum scheduler_status (*ask_privacy)(int64_t timeout_ns, bool *is_private, struct text *error);
+    /* Whether this release of the scheduler stores a comment as it is given. */
+    bool (*can_store_comments)(int64_t timeout_ns, struct text *error);
     /* Sets the administrator's comment on the newest record with the run's id. */
     enum scheduler_status (*store_comment)(const struct run *run, const char *comment,
                                            int64_t timeout_ns, struct text *error);

@@ -499,6 +499,33 @@ static enum scheduler_status ask_privacy(int64_t timeout_ns, bool *is_private, s
                         error);
 }
 
+/* It prints "slurm 23.02.7", or a distribution's name for it in place of "slurm". */
+static size_t take_release_year(char *output, size_t length, void *year)
+{
+    char *end = memchr(output, '\n', length);
+    if (end == NULL)
+        return 0;
+    *end = '\0';
+    const char *release = output + strcspn(output, " ");
+    scan_spaces(&release);
+    scan_number32(&release, year);
+    return length;
+}
+
+static bool can_store_comments(int64_t timeout_ns, struct text *error)
+{
+    char *words[] = {"sacctmgr", "--version"};
+    uint32_t year = 0;
+    if (run_sacctmgr((struct subprocess){&(struct name_list){words, COUNT_OF(words)},
+                                         .timeout_ns = timeout_ns, take_release_year, &year},
+                     error) != SCHEDULER_ANSWERED)
+        return false;
+    if (year < 23)
+        text_append(error, "that needs Slurm 23.02 or later. An older sacctmgr stores a comment "
+                           "in lower case, which no tool can then read");
+    return year >= 23;
+}
+
 /* The raw id of an array's last element would mean all its elements. */
 static enum scheduler_status store_comment(const struct run *run, const char *comment,
                                            int64_t timeout_ns, struct text *error)
@@ -525,5 +552,5 @@ static bool is_id(const char *typed)
     return *typed == '\0';
 }
 
-const struct scheduler_client slurm_client = {"slurm",        is_id,       ask_database,
-                                              ask_controller, ask_privacy, store_comment};
+const struct scheduler_client slurm_client = {
+    "slurm", is_id, ask_database, ask_controller, ask_privacy, can_store_comments, store_comment};
