@@ -35,6 +35,7 @@ timed --by none --format json >/dev/null
 grep -q "\"jobs\":$jobs,.*\"cpu_ns\":${cpu_s}[0-9]\{9\}," "$tmp/output" ||
     fail "the totals are not what was written: $(cat "$tmp/output")"
 measure --by user
+measure --by program
 measure --by day,account --timezone Europe/Berlin --format csv
 measure --format html
 

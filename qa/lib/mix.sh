@@ -57,7 +57,9 @@ mix_submit_disturbed() {
     local name
     case_job cancelled alice --wrap 'sleep 600'
     case_job requeued bob --requeue --wrap '[ "$SLURM_RESTART_COUNT" ] || sleep 600; sleep 1'
-    case_job suspended alice -A biology -N 2 -t 10 --wrap 'srun sh -c "until [ -e go-$SLURM_JOB_ID ]; do sleep 0.2; done"'
+    # It runs on once resumed, since Slurm counts whole seconds and would else often count none.
+    case_job suspended alice -A biology -N 2 -t 10 --wrap \
+        'srun sh -c "until [ -e go-$SLURM_JOB_ID ]; do sleep 0.2; done; sleep 2"'
     case_job shrunk bob -N 2 --wrap 'sleep 2; scontrol update job $SLURM_JOB_ID NumNodes=1; sleep 1'
     for name in cancelled requeued suspended; do
         wait_for 60 job_is $name RUNNING
