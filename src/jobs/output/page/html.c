@@ -100,7 +100,7 @@ static bool write_with_options(struct text *page, const char *sentences)
         size_t length = strncmp(at, "-R ", 3) == 0 ? 3 : 0;
         length += *at == ' ' ? 1 : strcspn(at + length, " ");
         bool is_option = *at == '-' || memchr(at, '=', length) != NULL;
-        length -= is_option && strchr(".,", at[length - 1]) != NULL;
+        length -= is_option && strchr(".,:", at[length - 1]) != NULL;
         char *word = alloc_checked(strndup(at, length));
         text_append(page, is_option ? "<code>" : "");
         html_text(page, word);

@@ -176,13 +176,20 @@ class Board {
 
     /** @param {HTMLElement} section @param {Chart} chart @returns {uPlot} */
     addChart(section, chart) {
+        const font = `11px ${getComputedStyle(document.body).fontFamily}`;
         /** @type {uPlot.Axis} */
         const look = {
-            font: `11px ${getComputedStyle(document.body).fontFamily}`,
+            font,
             stroke: colour("faint"),
             grid: { stroke: colour("grid"), width: 1 },
             ticks: { show: false },
             gap: 5,
+        };
+        /** @type {uPlot.Axis} */
+        const valueAxis = {
+            // The charts line up at the usual width, but a figure must never lose its first digits.
+            size: (_, labels) => Math.max(70, ...(labels || []).map(l => textWidth(l, font) + 6)),
+            space: 28,
         };
         /** @type {uPlot.Axis} */
         const timeAxis = {
@@ -211,7 +218,7 @@ class Board {
                 bind: { dblclick: () => () => (this.zoom(this.axis.from, this.axis.until), null) },
             },
             scales: { x: { time: false, range: () => [this.from, this.until] }, y: chart.scale },
-            axes: [{ ...look, ...timeAxis }, { ...look, size: 70, space: 28, ...chart.axis }],
+            axes: [{ ...look, ...timeAxis }, { ...look, ...valueAxis, ...chart.axis }],
             series: [{}, ...chart.series],
             bands: chart.bands || [],
             hooks: {

@@ -77,6 +77,15 @@ function element(tag, className, ...children) {
     return made;
 }
 
+const RULER = document.createElement("canvas").getContext("2d");
+
+/** @param {string} text @param {string} font @returns {number} in CSS pixels */
+function textWidth(text, font) {
+    if (!RULER) return 0;
+    RULER.font = font;
+    return Math.ceil(RULER.measureText(text).width);
+}
+
 /** @param {string} name of a variable of page.css @returns {string} */
 function colour(name) {
     return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
