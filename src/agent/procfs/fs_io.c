@@ -294,23 +294,13 @@ static int read_daemon(const struct fs_io_query *query, struct fs_io_row *row)
     return status;
 }
 
-/* The read of io that follows shows that the pid had not passed to another process. */
-static int reread_stat(const struct fs_io_query *query, struct fs_io_row *row)
-{
-    int process_fd = process_open(query->root, row->pid);
-    if (process_fd < 0)
-        return process_fd;
-    int status = process_read_stat(process_fd, &row->stat);
-    close(process_fd);
-    return status;
-}
-
 static int read_row(struct sampling *sampling, struct fs_io_row *row)
 {
     bool was_open = row->is_open;
     int status = was_open ? 0 : open_row(sampling->query, row);
+    /* The read of io that follows shows that the pid had not passed to another process. */
     if (was_open && row->role == FS_IO_USER)
-        status = reread_stat(sampling->query, row);
+        status = process_read_stat_by_pid(sampling->query->root, row->pid, &row->stat);
     if (status == 0 && row->role == FS_IO_DAEMON)
         status = read_daemon(sampling->query, row);
     else if (status == 0)

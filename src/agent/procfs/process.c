@@ -189,15 +189,28 @@ int process_read(int process_fd, const char *name, size_t limit, struct text *co
     return file_read_at(process_fd, name, limit, content);
 }
 
-int process_read_stat(int process_fd, struct process_stat *stat)
+static int read_stat_at(int directory_fd, const char *path, struct process_stat *stat)
 {
     enum { STAT_BYTES = 1024 };
     struct text content = {0};
-    int result = process_read(process_fd, "stat", STAT_BYTES, &content);
+    int result = file_read_at(directory_fd, path, STAT_BYTES, &content);
     if (result == 0 && !process_parse_stat(text_string(&content), stat))
         result = -ESRCH;
     text_free(&content);
     return result;
+}
+
+int process_read_stat(int process_fd, struct process_stat *stat)
+{
+    return read_stat_at(process_fd, "stat", stat);
+}
+
+int process_read_stat_by_pid(const char *root, uint32_t pid, struct process_stat *stat)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/proc/%u/stat", root, pid) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    return read_stat_at(AT_FDCWD, path, stat);
 }
 
 static int read_status(int process_fd, struct process_status *status)

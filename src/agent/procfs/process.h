@@ -74,6 +74,7 @@ int process_open(const char *root, uint32_t pid);
  */
 int process_read(int process_fd, const char *name, size_t limit, struct text *content);
 int process_read_stat(int process_fd, struct process_stat *stat);
+int process_read_stat_by_pid(const char *root, uint32_t pid, struct process_stat *stat);
 int process_read_status(const char *root, uint32_t pid, struct process_status *status);
 void process_read_cgroups(const char *root, uint32_t pid, struct text *content);
 

@@ -336,7 +336,7 @@ static struct run *new_run(const struct input *input, int instance)
 {
     struct run *run =
         run_new((enum run_type)input->owner, sizeof(struct decoded_run) - sizeof(struct run));
-    decoded(run)->steps = (struct run_list){0};
+    *decoded(run) = (struct decoded_run){*run};
     run->instance = instance;
     run_set_number(run, FIELD_TIME, input->result->time_ns);
     set_instance_name(run, input);
