@@ -1,4 +1,5 @@
-/* How measured energy is divided between jobs. Pure arithmetic; docs/reference/energy.md gives the rule. */
+/* How measured energy is divided between jobs. Pure arithmetic; docs/reference/energy.md gives the
+ * rule. */
 #ifndef AGENT_ENERGY_ENERGY_H
 #define AGENT_ENERGY_ENERGY_H
 

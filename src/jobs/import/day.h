@@ -1,4 +1,5 @@
-/* Imports the scheduler's records of what ended on one UTC day. docs/reference/import.md has the method. */
+/* Imports the scheduler's records of what ended on one UTC day. docs/reference/import.md has the
+ * method. */
 #ifndef JOBS_IMPORT_DAY_H
 #define JOBS_IMPORT_DAY_H
 

@@ -1,4 +1,5 @@
-/* What is known of one job as a whole, and the JSON object of docs/reference/report.md that says it. */
+/* What is known of one job as a whole, and the JSON object of docs/reference/report.md that says
+ * it. */
 #ifndef JOBS_MODEL_SUMMARY_H
 #define JOBS_MODEL_SUMMARY_H
 

@@ -1,4 +1,5 @@
-/* An array or a heterogeneous job as a whole, and the JSON object of docs/reference/report.md that says it.
+/* An array or a heterogeneous job as a whole, and the JSON object of docs/reference/report.md that
+ * says it.
  */
 #ifndef JOBS_MODEL_WHOLE_H
 #define JOBS_MODEL_WHOLE_H

@@ -9,8 +9,8 @@
 /* Both return false, with errno set and no message, only if the stream could not be written. */
 
 /*
- * The facts are those of docs/reference/report.md. The charts come from the archives that `hosts` names;
- * one that cannot be read gets a message, and a line in the page.
+ * The facts are those of docs/reference/report.md. The charts come from the archives that `hosts`
+ * names; one that cannot be read gets a message, and a line in the page.
  */
 bool page_write_report(const json_t *facts, FILE *stream);
 
