@@ -27,7 +27,8 @@ static struct steps steps_of(const struct breakdown *in_time)
         first = MIN(first, in_time->rows[i]->first_day);
         last = MAX(last, in_time->rows[i]->first_day);
     }
-    size_t capacity = 0;
+    size_t capacity = 1;
+    steps.first_days = alloc_zeroed(capacity, sizeof *steps.first_days);
     for (int32_t day = first; day <= last; day = zone_first_day(day, in_time->unit, 1)) {
         steps.first_days = alloc_room(steps.first_days, &capacity, steps.count + 1, sizeof day);
         steps.first_days[steps.count++] = day;
