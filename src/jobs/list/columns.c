@@ -148,15 +148,13 @@ static void fill_program(struct cell *cell, const void *job)
 
 static void set_programs_json(struct cell *cell, const struct programs *programs)
 {
-    json_t *object = object_new();
-    object_set_programs(object, "", programs);
-    char *array =
-        alloc_checked(json_dumps(json_object_get(object, ""), JSON_COMPACT | JSON_PRESERVE_ORDER));
-    text_append(&cell->buffer, array);
+    json_t *array = array_of_programs(programs);
+    char *json = alloc_checked(json_dumps(array, JSON_COMPACT | JSON_PRESERVE_ORDER));
+    text_append(&cell->buffer, json);
     cell->kind = CELL_NUMERAL;
     cell->text = cell->buffer.data;
-    free(array);
-    json_decref(object);
+    free(json);
+    json_decref(array);
 }
 
 /* Text and CSV have only the names. */
@@ -173,8 +171,10 @@ static void fill_programs(struct cell *cell, const void *job)
     programs_free(&programs);
 }
 
-/* One with no name or title has its field's, or its waste's. A new one goes last, for the sake of
- * spreadsheets. */
+/*
+ * A column with no name or title takes those of its field or its kind of waste. A new one goes
+ * last, for the sake of spreadsheets.
+ */
 static const struct list_column columns[] = {
     {{FIELD_COLUMN(FIELD_ID), .is_key = true}, .is_usual = true},
     {{FIELD_COLUMN(FIELD_JOB)}, "RAW-ID"},

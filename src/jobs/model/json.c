@@ -161,7 +161,7 @@ bool object_is_running(const json_t *object)
     return member_is(object, "state", "running") || member_is(object, "state", "suspended");
 }
 
-void object_set_programs(json_t *object, const char *name, const struct programs *programs)
+json_t *array_of_programs(const struct programs *programs)
 {
     json_t *array = array_new();
     for (size_t i = 0; i < programs->count && i < MAX_PROGRAMS_SHOWN; i++) {
@@ -172,9 +172,13 @@ void object_set_programs(json_t *object, const char *name, const struct programs
             json_object_set_new(entry, "estimate", json_true());
         json_array_append_new(array, entry);
     }
+    return array;
+}
+
+void object_set_programs(json_t *object, const char *name, const struct programs *programs)
+{
     if (programs->count > 0)
-        json_object_set(object, name, array);
-    json_decref(array);
+        json_object_set_new(object, name, array_of_programs(programs));
 }
 
 bool array_read_programs(const json_t *array, struct text *list)

@@ -19,7 +19,8 @@ void object_set_real(json_t *object, const char *name, double value);
 void format_utc_time(char text[32], int64_t time_ns);
 void object_set_time(json_t *object, const char *name, int64_t time_ns);
 
-/* An array of the first MAX_PROGRAMS_SHOWN. */
+/* The first MAX_PROGRAMS_SHOWN. An object gets no member if there are none. */
+json_t *array_of_programs(const struct programs *programs);
 void object_set_programs(json_t *object, const char *name, const struct programs *programs);
 /* Appends such an array to a list in the agent's form. False if it is anything else. */
 bool array_read_programs(const json_t *array, struct text *list);

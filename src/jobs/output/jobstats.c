@@ -15,17 +15,21 @@ static struct job last_attempt_of(const struct job *job)
     return last;
 }
 
-/* A node counts all its CPUs for a job that nothing confines, which is right only if it had them.
- */
+/* A job that nothing confines is given the whole node, which is right only if it had that. */
+static bool has_figures(const struct summary *summary)
+{
+    bool knows_cpus = summary->sum.jobs[FLAG_WHOLE_NODE] == 0 ||
+                      run_real(summary->scheduled, FIELD_CPUS_ALLOCATED) ==
+                          sum_real(&summary->allocation, FIELD_CPUS_ALLOCATED);
+    return summary->job->runs.count > 0 && summary->is_complete &&
+           summary->sum.jobs[FLAG_UNMEASURED] == 0 && knows_cpus;
+}
+
 bool jobstats_has_figures(const struct job *job)
 {
     struct job last = last_attempt_of(job);
     struct summary summary = summary_of(&last, false);
-    bool knows_cpus = summary.sum.jobs[FLAG_WHOLE_NODE] == 0 ||
-                      run_real(summary.scheduled, FIELD_CPUS_ALLOCATED) ==
-                          sum_real(&summary.allocation, FIELD_CPUS_ALLOCATED);
-    return last.runs.count > 0 && summary.is_complete && summary.sum.jobs[FLAG_UNMEASURED] == 0 &&
-           knows_cpus;
+    return has_figures(&summary);
 }
 
 static json_t *object_in(json_t *object, const char *name)
@@ -102,10 +106,10 @@ static char *encode(const json_t *figures)
 
 char *jobstats_comment(const struct job *job)
 {
-    if (!jobstats_has_figures(job))
-        return alloc_string("JS1:None");
     struct job last = last_attempt_of(job);
     struct summary summary = summary_of(&last, false);
+    if (!has_figures(&summary))
+        return alloc_string("JS1:None");
     if (!(summary.elapsed_s >= 1))
         return alloc_string("JS1:Short");
     json_t *figures = object_new();

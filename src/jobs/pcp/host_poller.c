@@ -1,6 +1,7 @@
 #include "jobs/pcp/host_poller.h"
 
 #include "common/alloc.h"
+#include "jobs/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -345,6 +346,17 @@ struct host_poller *poller_start(const struct poller_plan *plan, char **error)
         .collected = alloc_zeroed(pool->count, sizeof *poller->collected),
         .down = alloc_zeroed(pool->count, sizeof *poller->down),
     };
+    return poller;
+}
+
+struct host_poller *poller_start_or_print(const struct poller_plan *plan)
+{
+    char *error = NULL;
+    struct host_poller *poller = poller_start(plan, &error);
+    if (poller == NULL) {
+        message_print("%s", error);
+        free(error);
+    }
     return poller;
 }
 

@@ -70,6 +70,8 @@ struct host_poller;
 
 /* Null if there are too many hosts: the caller then frees `error`. */
 struct host_poller *poller_start(const struct poller_plan *plan, char **error);
+/* Likewise, but it prints the error. */
+struct host_poller *poller_start_or_print(const struct poller_plan *plan);
 /* Does not wait for a host that is silent. */
 void poller_stop(struct host_poller *poller);
 

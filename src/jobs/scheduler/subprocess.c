@@ -49,8 +49,7 @@ static const char **make_environment(const struct subprocess *process)
     return variables;
 }
 
-/* A file, unlike a pipe, takes all of it at once. Returns a descriptor or a negative errno value.
- */
+/* A file, unlike a pipe, takes all of it at once. Returns a descriptor or -errno. */
 static int open_input(const struct text *input)
 {
     int fd = input != NULL ? memfd_create("input", MFD_CLOEXEC)

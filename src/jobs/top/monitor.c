@@ -164,14 +164,13 @@ static void gather(struct monitor *monitor, const struct round *round)
         gather_one(monitor);
 }
 
-bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan,
-                   char **error)
+bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan)
 {
     static const struct probe probe = {open_reader, take_jobs, discard_jobs, close_reader};
     with_steps = monitor->view.steps;
     plan.probe = &probe;
     plan.context = monitor;
-    monitor->poller = poller_start(&plan, error);
+    monitor->poller = poller_start_or_print(&plan);
     if (monitor->poller == NULL)
         return false;
     host_status_init(&monitor->host_status, hosts);

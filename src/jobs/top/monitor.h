@@ -24,9 +24,8 @@ struct monitor {
     const char *failure; /* null while some host answers */
 };
 
-/* Needs `many`, `view` and `samples_left`. Takes the first sample. As poller_start. */
-bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan,
-                   char **error);
+/* Needs `many`, `view` and `samples_left`. Takes the first sample. False after a message. */
+bool monitor_start(struct monitor *monitor, const struct hosts *hosts, struct poller_plan plan);
 void monitor_free(struct monitor *monitor);
 
 /* Both count a sample. The second is as poller_poll. */

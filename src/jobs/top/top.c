@@ -151,12 +151,8 @@ static int show_jobs(const struct settings *settings, const struct hosts *hosts,
     struct monitor monitor = {.many = settings->options.is_host_list,
                               .view = settings->view,
                               .samples_left = settings->samples};
-    char *error = NULL;
-    if (!monitor_start(&monitor, hosts, plan, &error)) {
-        message_print("%s", error);
-        free(error);
+    if (!monitor_start(&monitor, hosts, plan))
         return EXIT_FAILURE;
-    }
     if (monitor.many)
         monitor_announce(&monitor);
     if (monitor.failure != NULL) {

@@ -161,13 +161,9 @@ int top_metrics_run(const struct hosts *hosts, struct poller_plan plan, struct v
 {
     plan.probe = &values_probe;
     plan.context = &wanted;
-    char *error = NULL;
-    struct host_poller *poller = poller_start(&plan, &error);
-    if (poller == NULL) {
-        message_print("%s", error);
-        free(error);
+    struct host_poller *poller = poller_start_or_print(&plan);
+    if (poller == NULL)
         return EXIT_FAILURE;
-    }
     struct listing listing = {.many = wanted.many, .table.format = format};
     if (format == FORMAT_TEXT)
         table_add_all(&listing.table, text_columns, COUNT_OF(text_columns));

@@ -269,13 +269,9 @@ int top_processes_run(const struct options *options, struct poller_plan plan, ui
     bool is_among_many = options->is_host_list;
     plan.probe = &processes_probe;
     plan.context = &is_among_many;
-    char *error = NULL;
-    struct host_poller *poller = poller_start(&plan, &error);
-    if (poller == NULL) {
-        message_print("%s", error);
-        free(error);
+    struct host_poller *poller = poller_start_or_print(&plan);
+    if (poller == NULL)
         return EXIT_FAILURE;
-    }
     struct listing listing = {options, .user_names = object_new()};
     host_status_init(&listing.host_status, &options->hosts);
     take_round(&listing, poller_await(poller));

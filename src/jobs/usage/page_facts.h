@@ -15,12 +15,12 @@
  *     dates           the first day of each step, "2026-03-01", with none missing
  *     total           VALUES for each figure, under its name
  *     users, accounts for each figure, the 8 that have most of it as {name, values}, the most
- * first; then {others, values}, where `others` is how many more have any wasteful        the 20
- * jobs with most of each kind of waste, by CPU time wasted. Each is a ROW for its part of the
- * period, with `job`, `array`, `name`, `user`, `cluster`, `account`, `partition`, `program`,
- * `hosts` (a count) and `start` (local time) wasteful_users  the ROWs of the users who wasted any,
- * in the same order warnings        an array of {kind, text}: see warning_kind_name. `text` is a
- * whole message
+ *                     first; then {others, values}, where `others` counts the rest that have any
+ *   wasteful        the 20 jobs with most of each kind of waste, by CPU time wasted. Each is a ROW
+ *                   for its part of the period, with `job`, `array`, `name`, `user`, `cluster`,
+ *                   `account`, `partition`, `program`, `hosts` (a count) and `start` (local time)
+ *   wasteful_users  the ROWs of the users who wasted any, in the same order
+ *   warnings        an array of {kind, text}: see warning_kind_name. `text` is a whole message
  *
  * A ROW has the fields of `usage --format json`. A sum too large for json_int_t is a real, so
  * read each with json_number_value.
